@@ -1,0 +1,62 @@
+PYTHON ?= python3
+BIN := .venv/bin
+FOLDERS := dashboards models orchestrator scenarios simulator solvers
+# mypy, import-linter and editors cannot follow pyproject.toml's folder mapping, so they get links.
+LINKS := $(addprefix nfweave/,$(FOLDERS))
+KERNELS := $(shell grep -rl --include='*.py' '^@kernel' $(FOLDERS))
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+
+.PHONY: demo setup python test lint format constraints reference clean
+
+demo: python ## Plan an example, and write its report to out/
+	$(BIN)/nfweave plan scenarios/regional-isp.yaml --out out
+
+setup: python .venv/.dev ## Everything that the tests need
+	@tools/system-packages browser
+
+python: .venv/.installed .venv/.kernels $(LINKS) ## Python's part of the set-up
+
+test: setup
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+lint: python .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+
+constraints: $(BIN)/uv ## Pin the dependencies again
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		--output-file constraints.txt pyproject.toml
+
+reference: python ## Write the files in docs/ that come from the code
+	$(BIN)/nfweave schema scenario > docs/scenario.schema.json
+	$(BIN)/nfweave schema plan > docs/plan.schema.json
+
+clean:
+	rm -rf .venv out build *.egg-info $(LINKS)
+
+$(BIN)/uv:
+	@PYTHON=$(PYTHON) tools/system-packages python
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --compile-bytecode --editable .
+	@touch $@
+
+.venv/.dev: .venv/.installed
+	$(INSTALL) --editable '.[dev]'
+	@touch $@
+
+# Numba's cache misses a change to a kernel that another file's kernel calls.
+.venv/.kernels: $(KERNELS) | $(BIN)/uv
+	@find $(FOLDERS) -name '*.nb[ic]' -delete
+	@touch $@
+
+$(LINKS):
+	@ln -sfn ../$(notdir $@) $@

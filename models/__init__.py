@@ -1,0 +1,1 @@
+"""Typed data, and the readers that make it from files."""

@@ -1,0 +1,52 @@
+"""How hot loops are compiled, and how long that has taken."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import NDArray
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Records = NDArray[Any]
+
+
+def kernel(function: F) -> F:
+    """Compile on first use, and keep the machine code on disk."""
+    return cast(F, numba.njit(cache=True, error_model="numpy")(function))
+
+
+def kernel_in_place(function: F) -> F:
+    """A kernel that allocates nothing, and so is spared counting references to its arrays."""
+    return cast(F, numba.njit(cache=True, error_model="numpy", _nrt=False)(function))
+
+
+class _CompileTimer(event.Listener):  # type: ignore[misc]
+    seconds = 0.0
+    _depth = 0
+    _since = 0.0
+
+    def on_start(self, _: object) -> None:
+        if self._depth == 0:
+            self._since = time.monotonic()
+        self._depth += 1
+
+    def on_end(self, _: object) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self.seconds += time.monotonic() - self._since
+
+
+_timer = _CompileTimer()
+event.register("numba:compiler_lock", _timer)
+
+
+def clock() -> float:
+    """Monotonic seconds that stand still during compilation, so a first run decides as later ones do."""
+    return time.monotonic() - _timer.seconds

@@ -1,0 +1,1 @@
+"""Readers for scenarios, networks and demand tables."""

@@ -1,0 +1,1 @@
+"""The path from a scenario to a checked plan."""

@@ -1,0 +1,1 @@
+"""What a plan does to packets over time."""

@@ -1,0 +1,1 @@
+"""Pure decisions: a scenario in, a plan out."""
