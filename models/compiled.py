@@ -27,6 +27,20 @@ def kernel_in_place(function: F) -> F:
     return cast(F, numba.njit(cache=True, error_model="numpy", _nrt=False)(function))
 
 
+def kernel_step(function: F) -> F:
+    """A piece of a kernel that allocates nothing. It is inlined, as passing many arrays to a call is slow."""
+    return cast(F, numba.njit(cache=True, error_model="numpy", _nrt=False, forceinline=True)(function))
+
+
+def grown(table: NDArray[Any], rows: int) -> NDArray[Any]:
+    """`table` if it has `rows` rows, or else a longer copy that ends in zeros."""
+    if rows <= len(table):
+        return table
+    longer = np.zeros((max(rows, 2 * len(table), 16), *table.shape[1:]), table.dtype)
+    longer[: len(table)] = table
+    return longer
+
+
 class _CompileTimer(event.Listener):  # type: ignore[misc]
     seconds = 0.0
     _depth = 0

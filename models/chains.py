@@ -1,0 +1,105 @@
+"""Chains, and the demand entries that make many of them at once."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from nfweave.models import units
+from nfweave.models.errors import BadValueError, suggest
+from nfweave.models.fields import (
+    Availability,
+    Capacity,
+    Count,
+    Duration,
+    Name,
+    OneOrMany,
+    Rate,
+    Share,
+    Strict,
+)
+from nfweave.models.rules import Config, Match
+from nfweave.models.traffic import Traffic
+
+MAX_FUNCTIONS = 32
+MAX_ROUTES = 1024
+
+Functions = Annotated[OneOrMany[Name], Field(max_length=MAX_FUNCTIONS)]
+Factor = Annotated[float, Field(ge=0, le=1e9)]
+
+
+def _rate_unit(unit: str) -> str:
+    units.RATE.factor(unit)
+    return unit
+
+
+RateUnit = Annotated[str, AfterValidator(_rate_unit)]
+
+
+class Terms(Strict):
+    """What a chain asks for, apart from its ends and its rate."""
+
+    functions: Functions = ()
+    """In the order that packets from `from` meet them."""
+    max_latency: Duration | None = None
+    """A bound on the 99th percentile, one way. Default: none."""
+    min_availability: Availability | None = None
+    max_loss: Share = 0.001
+    """The share of its packets that may be lost in simulation."""
+    flows: Count = 0
+    """State entries and NAT ports that no other chain can take."""
+    split: Annotated[int, Field(ge=1, le=MAX_ROUTES)] = 1
+    """Spread the flows over this many routes, each with instances of its own."""
+    traffic: Traffic = Traffic.model_construct()
+    match: Match | None = None
+    """Default: the two sites' prefixes."""
+    config: Config | None = None
+
+
+class Chain(Terms):
+    """Traffic between two sites that must pass some functions, and its SLA."""
+
+    name: Name
+    source: Name = Field(alias="from")
+    exits: Annotated[OneOrMany[Name], Field(min_length=1)] = Field(alias="to")
+    """A site, or several: routes and backups may end at any."""
+    functions: Functions
+    rate: Capacity
+    reverse_rate: Rate | None = None
+    """The way back. Default: the same as `rate`."""
+
+    @model_validator(mode="after")
+    def _configures_its_own_functions(self) -> Self:
+        for name, settings in self.config or ():
+            if settings is not None and name not in self.functions:
+                cause = f"'{name}' is configured, but is not among the chain's functions"
+                raise BadValueError(cause, suggest(name, self.functions), "config", name)
+        return self
+
+    @property
+    def rate_back(self) -> int:
+        return self.rate if self.reverse_rate is None else self.reverse_rate
+
+
+class DemandClass(Terms):
+    """Terms for the chains made from demands."""
+
+    reverse_ratio: Factor = 0
+    """The rate of the way back, as a multiple of the demand. Default: one way."""
+
+
+class Demands(DemandClass):
+    """Makes one chain of each demand in a file, or in the topology."""
+
+    name: Name | None = None
+    """Put before each chain's name."""
+    file: str | None = None
+    """CSV, xlsx or SNDlib, beside the scenario. Default: the topology's own demands."""
+    sheet: Name | None = None
+    """Which sheet of a workbook, if several hold a table."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for a file whose numbers could be read either way."""
+    unit: RateUnit | None = None
+    """The unit of rates that the file gives as plain numbers."""
+    scale: Annotated[Factor, Field(gt=0)] = 1
+    mix: Annotated[tuple[DemandClass, ...], Field(max_length=1000)] = ()
+    """Terms that are dealt to the demands in turn, over those of this entry."""

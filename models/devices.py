@@ -1,0 +1,139 @@
+"""Devices, the functions that run on them, and fixed instances."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from nfweave.models.errors import BadValueError
+from nfweave.models.fields import (
+    DEFAULT_BUFFER,
+    Amount,
+    Availability,
+    Buffer,
+    Capacity,
+    Count,
+    Money,
+    Name,
+    OneOrMany,
+    PacketRate,
+    Rate,
+    Strict,
+    Time,
+)
+
+Kind = Literal["server", "fpga", "p4"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+ALL_SITES = ("all",)
+
+Resources = Annotated[dict[Name, Amount], Field(max_length=64)]
+DeviceCount = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+class Priced(Strict):
+    cost: Money = 0
+    """Paid once."""
+    monthly_cost: Money = 0
+    """Paid for each month of the horizon."""
+
+    def total_cost(self, months: int) -> float:
+        return self.cost + self.monthly_cost * months
+
+
+class DeviceType(Priced):
+    """Devices of one model that a plan may use."""
+
+    name: Name
+    kind: Kind = "server"
+    """Default: the name, if that is a kind, or else server."""
+    site: Name | None = None
+    sites: OneOrMany[Name] | None = None
+    """A list of sites, or `all`, which is the default."""
+    count: DeviceCount = 1
+    """Up to this many at each site."""
+    owned: DeviceCount = 0
+    """How many at each site are paid for already. They still pay `monthly_cost` while in use."""
+    capacity: Resources | None = None
+    """Any resource names. Default: those of the catalogue's device of this kind."""
+    throughput: Capacity | None = None
+    """Used once by each visit, both directions together. Default: unlimited."""
+    latency: Time = 0
+    """Added once by each visit."""
+    availability: Availability | None = None
+    """Required once any chain asks for availability."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kind_from_name(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("name") in KINDS:
+            return {"kind": data["name"]} | data
+        return data
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.site is not None and self.sites is not None:
+            raise BadValueError("both site and sites are given", "keep one of them", "sites")
+        if self.owned > self.count:
+            raise BadValueError(
+                f"{self.owned} are owned, but count allows only {self.count}",
+                f"set count to {self.owned} or more",
+                "owned",
+            )
+        return self
+
+    def price(self, months: int, *, owned: bool) -> float:
+        return self.monthly_cost * months if owned else self.total_cost(months)
+
+
+class Profile(Priced):
+    """One instance of a function on one kind of device. Its costs are a licence for each instance."""
+
+    latency: Time
+    """Added to each packet after it is served."""
+    throughput: Capacity
+    """Both directions of all its chains together."""
+    packet_rate: PacketRate | None = None
+    max_flows: Count | None = None
+    needs: Resources = Field(default_factory=dict)
+    """Taken from the device once."""
+    needs_per_gbps: Resources = Field(default_factory=dict)
+    """Taken from the device for each Gbit/s carried."""
+    buffer: Buffer = DEFAULT_BUFFER
+    """Packets that its queue holds, the one in service included."""
+
+
+class Function(Strict):
+    """A network function, on each kind of device that can run it."""
+
+    description: str | None = None
+    server: Profile | None = None
+    fpga: Profile | None = None
+    p4: Profile | None = None
+
+    @model_validator(mode="after")
+    def _runs_somewhere(self) -> Self:
+        if not self.profiles:
+            raise BadValueError("the function runs on no kind of device", "add server, fpga or p4")
+        return self
+
+    @property
+    def profiles(self) -> dict[Kind, Profile]:
+        return {kind: profile for kind in KINDS if (profile := getattr(self, kind))}
+
+
+class FixedInstance(Strict):
+    """An instance to pack. Its packets are not described, so no chain shares it."""
+
+    name: Name
+    function: Name | None = None
+    """Limits it to the kinds of device that run this function."""
+    needs: Resources | None = None
+    """Default: the function's."""
+    throughput: Rate = 0
+    max_latency: Time | None = None
+    """A bound on the function's latency plus the device's."""
+
+    @model_validator(mode="after")
+    def _has_a_size(self) -> Self:
+        if self.function is None and self.needs is None and not self.throughput:
+            raise BadValueError("the instance needs nothing", "add needs, function or throughput")
+        return self

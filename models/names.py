@@ -1,0 +1,21 @@
+"""Making names unique."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+
+def unique_names(wanted: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
+    """The names as given, but for repeats, which become NAME-2, NAME-3 and so on."""
+    names = list(wanted)
+    seen = Counter(reserved)
+    taken = {*names, *seen}
+    result = []
+    for name in names:
+        seen[name] += 1
+        unique = name
+        if seen[name] > 1:
+            while (unique := f"{name}-{seen[name]}") in taken:
+                seen[name] += 1
+            taken.add(unique)
+        result.append(unique)
+    return result

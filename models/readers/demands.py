@@ -1,0 +1,123 @@
+"""Chains from a scenario's demand entries."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from nfweave.models import units
+from nfweave.models.chains import Chain, DemandClass, Demands, Terms
+from nfweave.models.errors import BadValueError, Fault, InputError, shorten, suggest
+from nfweave.models.readers.document import Document, KeyPath
+from nfweave.models.readers.files import read_text
+from nfweave.models.readers.networks import read_network_file
+from nfweave.models.readers.source import Demand, Quantity, Source
+from nfweave.models.readers.tables import read_table
+from nfweave.models.readers.validation import Locate, validate
+
+
+@dataclass(frozen=True)
+class DemandChain:
+    chain: Chain
+    """Its name may still repeat another's, unless the table gave it."""
+    named: bool
+    locate: Locate
+
+
+def demand_chains(
+    entry: Demands, at: KeyPath, document: Document, topology: Source, sites: Collection[str]
+) -> Iterator[DemandChain]:
+    source = _read(entry, at, document, sites) if entry.file else topology
+    if not source.demands:
+        fix = "check the file" if entry.file else "add file: with a table of them"
+        document.fail(at, f"{source.origin} holds no demands", fix)
+    classes = [_stated(entry) | _stated(each) for each in entry.mix] or [_stated(entry)]
+    resolve = _SiteNames(sites)
+    count = 0
+    for demand in source.demands:
+
+        def locate(keys: KeyPath, cause: str, fix: str | None, demand: Demand = demand) -> Fault:
+            if keys and keys[0] in Terms.keys and keys[0] not in demand.terms:
+                return document.fault((*at, *keys), cause, fix)
+            place = f"{demand.source} to {demand.target}"
+            return Fault(f"{place}{''.join(f', {key}' for key in keys[:1])}: {cause}", fix, source.origin, demand.line)
+
+        try:
+            ends = resolve(demand.source), resolve(demand.target)
+            if not (rate := _rate(demand.rate, entry)):
+                continue
+            chain = _chain(demand, ends, rate, classes[count % len(classes)], entry, locate)
+        except BadValueError as error:
+            raise InputError(locate((), error.cause, error.fix)) from None
+        count += 1
+        yield DemandChain(chain, "name" in demand.terms, locate)
+
+
+def _read(entry: Demands, at: KeyPath, document: Document, sites: Collection[str]) -> Source:
+    path = document.beside(entry.file or "")
+    suffix = path.suffix.lower()
+    if suffix in (".xml", ".sndlib", ".json") or (suffix == ".txt" and "DEMANDS (" in read_text(path)):
+        return read_network_file(path)
+    if suffix not in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm"):
+        document.fail((*at, "file"), f"{shorten(path.name)} is not a known kind of table", "save it as CSV or xlsx")
+    return read_table(path, entry, sites)
+
+
+def _stated(terms: DemandClass) -> dict[str, Any]:
+    return {key: getattr(terms, key) for key in terms.model_fields_set & DemandClass.keys}
+
+
+def _chain(
+    demand: Demand, ends: tuple[str, str], rate: int, shared: dict[str, Any], entry: Demands, locate: Locate
+) -> Chain:
+    own = dict(demand.terms)
+    name = own.pop("name", None) or "-".join(ends)[:150]
+    back = own.pop("reverse_rate", None)
+    if "traffic" in own and "traffic" in shared:
+        inherited = shared["traffic"].model_dump(exclude_unset=True)
+        if own["traffic"].get("arrivals", "bursty") != "bursty":
+            inherited.pop("burst", None)
+        own["traffic"] = inherited | own["traffic"]
+    terms = shared | (_stated(validate(DemandClass, own, locate)) if own else {})
+    if "functions" not in terms:
+        raise InputError(locate(("functions",), "no functions are given", "list them, or write functions: []"))
+    ratio = terms.pop("reverse_ratio", 0)
+    rate_back = units.RATE.checked(rate * ratio, "back") if back is None else _rate(Quantity(back), entry, demand.rate)
+    chain = {
+        "name": f"{entry.name}-{name}" if entry.name else name,
+        "from": ends[0],
+        "to": ends[1],
+        "rate": units.RATE.write(rate),
+        "reverse_rate": units.RATE.write(rate_back),
+    }
+    return validate(Chain, chain | {"functions": ()}, locate).model_copy(update=terms)
+
+
+def _rate(given: Quantity, entry: Demands, like: Quantity | None = None) -> int:
+    text = str(given.value).strip()
+    if text[-1:].isdigit() or text.endswith("."):
+        stated = given.unit or (like.unit if like else None)
+        if stated and entry.unit and units.RATE.factor(stated) != units.RATE.factor(entry.unit):
+            cause = f"the file counts in {stated}, but the scenario says {entry.unit}"
+            raise BadValueError(cause, "remove unit; use scale to multiply the rates")
+        if not (stated or entry.unit) and text.strip("0."):
+            raise BadValueError(f"the rate {shorten(text)} has no unit", "add unit: Mbps, say, to the demands entry")
+        text += f" {stated or entry.unit or ''}"
+    return units.RATE.checked(units.RATE.parse(text) * entry.scale, f"{text}, once scaled,")
+
+
+class _SiteNames:
+    """A table's spelling of a site, in any letter case that leaves no doubt."""
+
+    def __init__(self, sites: Collection[str]) -> None:
+        self._sites = sites
+        self._folded: dict[str, list[str]] = {}
+        for site in sites:
+            self._folded.setdefault(site.casefold(), []).append(site)
+
+    def __call__(self, name: str) -> str:
+        if name in self._sites:
+            return name
+        matches = self._folded.get(" ".join(name.split()).casefold(), [])
+        if len(matches) != 1:
+            raise BadValueError(f"unknown site {shorten(name)}", suggest(name, self._sites))
+        return matches[0]

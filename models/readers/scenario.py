@@ -1,0 +1,183 @@
+"""Reads a scenario, checks every name in it, and fills in its defaults."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nfweave.models.catalogue import catalogue
+from nfweave.models.chains import Chain
+from nfweave.models.devices import ALL_SITES, DeviceType, FixedInstance, Function
+from nfweave.models.errors import BadValueError, Fault, InputError, closest, shorten, suggest
+from nfweave.models.names import unique_names
+from nfweave.models.readers.demands import demand_chains
+from nfweave.models.readers.document import Document, KeyPath, read_document
+from nfweave.models.readers.source import Source
+from nfweave.models.readers.topology import build_network, read_source
+from nfweave.models.readers.validation import Locate, validate
+from nfweave.models.scenario import MAX_CHAINS, Scenario, ScenarioFile
+from nfweave.models.topology import Topology
+
+N = TypeVar("N", Chain, DeviceType, FixedInstance)
+
+MAX_RESOURCES = 64
+MAX_DEVICE_PLACES = 200_000
+_MOST_FAULTS = 50
+
+
+def read_scenario(given: str | PathLike[str] | Mapping[str, Any]) -> Scenario:
+    """From a YAML or JSON file, or from the same keys as Python data."""
+    document = Document(dict(given)) if isinstance(given, Mapping) else read_document(Path(given))
+    if not isinstance(document.data, dict):
+        document.fail((), "this is not a scenario", "start from the one that `nfweave init` writes")
+    return _Resolver(validate(ScenarioFile, document.data, document.fault), document).scenario()
+
+
+class _Resolver:
+    def __init__(self, written: ScenarioFile, document: Document) -> None:
+        self.written = written
+        self.document = document
+        self.notes: list[str] = []
+        self.faults: dict[Fault, None] = {}
+
+    def scenario(self) -> Scenario:
+        written, document = self.written, self.document
+        topology = written.topology or Topology(sites=["site"])
+        source = read_source(topology, document)
+        try:
+            network = build_network(topology, source, document, self.notes)
+        except BadValueError as error:
+            document.fail(("topology",), error.cause, error.fix)
+        functions = catalogue().functions | written.functions
+        devices = self._devices(network.sites)
+        chains = self._chains(source, network.sites, functions)
+        instances = self._by_name("instances", written.instances)
+        self._check_needs(devices.values(), functions)
+        if any(chain.min_availability for chain in chains.values()):
+            self._check_availability()
+        if self.faults:
+            raise InputError(*self.faults)
+        if not chains and not instances:
+            self.notes.append("The scenario has no chains, demands or instances.")
+        return Scenario(
+            name=written.name or (document.path.stem if document.path else "scenario"),
+            description=written.description,
+            seed=written.seed,
+            max_utilization=written.max_utilization,
+            horizon=written.horizon,
+            currency=written.currency,
+            network=network,
+            devices=devices,
+            functions=functions,
+            instances=instances,
+            chains=chains,
+            simulation=written.simulation,
+            notes=tuple(self.notes),
+        )
+
+    def _report(self, fault: Fault) -> None:
+        self.faults[fault] = None
+        if len(self.faults) >= _MOST_FAULTS:
+            raise InputError(*self.faults)
+
+    def _known(self, what: str, names: Iterable[str], known: Collection[str], at: KeyPath, locate: Locate) -> None:
+        for name in names:
+            if name not in known:
+                self._report(locate(at, f"unknown {what} {shorten(name)}", suggest(name, known)))
+
+    def _by_name(self, key: str, entries: Iterable[N]) -> dict[str, N]:
+        named: dict[str, N] = {}
+        for index, entry in enumerate(entries):
+            if entry.name in named:
+                self._report(self.document.fault((key, index, "name"), *_repeated(entry.name)))
+            named[entry.name] = entry
+        return named
+
+    def _devices(self, sites: Collection[str]) -> dict[str, DeviceType]:
+        stock = catalogue().devices
+        entries = self.written.devices
+        if entries is None:
+            entries = tuple(stock.values())
+            self.notes.append("No devices are listed, so every site may use the catalogue's, priced in servers.")
+        resolved, places = [], 0
+        for index, device in enumerate(entries):
+            where = (device.site,) if device.site is not None else device.sites
+            if where is None or (where == ALL_SITES and "all" not in sites):
+                where = tuple(sites)
+            key = "sites" if device.site is None else "site"
+            self._known("site", where, sites, ("devices", index, key), self.document.fault)
+            if (places := places + len(where)) > MAX_DEVICE_PLACES:
+                fix = f"the limit is {MAX_DEVICE_PLACES:,} pairs of a device entry and a site"
+                self.document.fail(("devices",), "too many devices are offered", fix)
+            capacity = stock[device.kind].capacity if device.capacity is None else device.capacity
+            update = {"site": None, "sites": tuple(dict.fromkeys(where)), "capacity": capacity}
+            resolved.append(device.model_copy(update=update))
+        return self._by_name("devices", resolved)
+
+    def _chains(self, source: Source, sites: Collection[str], functions: Collection[str]) -> dict[str, Chain]:
+        chains = self._by_name("chains", self.written.chains)
+        for index, chain in enumerate(self.written.chains):
+            for what, names, known, key in (
+                ("site", [chain.source], sites, "from"),
+                ("site", chain.exits, sites, "to"),
+                ("function", chain.functions, functions, "functions"),
+            ):
+                self._known(what, names, known, ("chains", index, key), self.document.fault)
+        made = list(self._demand_chains(source, sites, functions))
+        for chain, name in zip(made, unique_names((chain.name for chain in made), chains), strict=True):
+            chains[name] = chain if name == chain.name else chain.model_copy(update={"name": name})
+        return chains
+
+    def _demand_chains(self, source: Source, sites: Collection[str], functions: Collection[str]) -> Iterator[Chain]:
+        given = {chain.name for chain in self.written.chains}
+        count = len(given)
+        several = isinstance(self.document.data.get("demands"), list | tuple)
+        for index, entry in enumerate(self.written.demands):
+            at: KeyPath = ("demands", index) if several else ("demands",)
+            for keys, terms in [(at, entry), *(((*at, "mix", i), each) for i, each in enumerate(entry.mix))]:
+                self._known("function", terms.functions, functions, (*keys, "functions"), self.document.fault)
+            if self.faults:
+                continue
+            for made in demand_chains(entry, at, self.document, source, sites):
+                self._known("function", made.chain.functions, functions, ("functions",), made.locate)
+                if made.named and made.chain.name in given:
+                    self._report(made.locate(("name",), *_repeated(made.chain.name)))
+                if (count := count + 1) > MAX_CHAINS:
+                    self.document.fail(at, "there are too many chains", f"the limit is {MAX_CHAINS:,}")
+                if made.named:
+                    given.add(made.chain.name)
+                yield made.chain
+
+    def _check_needs(self, devices: Iterable[DeviceType], functions: Mapping[str, Function]) -> None:
+        offered = {resource for device in devices for resource in device.capacity or ()}
+        if len(offered) > MAX_RESOURCES:
+            self.document.fail(("devices",), "too many resources are named", f"the limit is {MAX_RESOURCES}")
+        check = partial(self._check_resources, offered)
+        for name, function in self.written.functions.items():
+            for kind, profile in function.profiles.items():
+                check(profile.needs, ("functions", name, kind, "needs"))
+                check(profile.needs_per_gbps, ("functions", name, kind, "needs_per_gbps"))
+        for index, instance in enumerate(self.written.instances):
+            check(instance.needs or {}, ("instances", index, "needs"))
+            if instance.function is not None:
+                at = ("instances", index, "function")
+                self._known("function", [instance.function], functions, at, self.document.fault)
+
+    def _check_resources(self, offered: set[str], needs: Mapping[str, float], at: KeyPath) -> None:
+        # A resource that is merely absent rules out some devices. One that is nearly present is a slip.
+        for name in needs:
+            if name not in offered and (match := closest(name, sorted(offered), cutoff=0.79)):
+                self._report(self.document.fault((*at, name), f"no device has '{name}'", f"did you mean '{match}'?"))
+
+    def _check_availability(self) -> None:
+        cause = "a chain asks for availability, so each device must state its own"
+        if self.written.devices is None:
+            self._report(self.document.fault((), cause, "list devices, each with availability"))
+        for index, device in enumerate(self.written.devices or ()):
+            if device.availability is None:
+                self._report(self.document.fault(("devices", index), cause, "add availability: 0.999, say"))
+
+
+def _repeated(name: str) -> tuple[str, str]:
+    return f"the name '{name}' is used twice", "give each its own"

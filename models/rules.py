@@ -1,0 +1,115 @@
+"""Which packets a chain claims, and how its functions are configured."""
+
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
+
+from nfweave.models.errors import BadValueError, shorten, suggest
+from nfweave.models.fields import Strict
+
+MAX_RULES = 10_000
+NAT_PORTS_PER_ADDRESS = 65536 - 1024
+
+_PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "icmpv6": 58, "sctp": 132}
+
+
+def _prefix(value: object) -> IPv4Network | IPv6Network:
+    try:
+        prefix = ip_network(str(value), strict=False)
+    except ValueError:
+        raise BadValueError(f"{shorten(value)} is not an address or prefix", "write it like 10.1.0.0/16") from None
+    try:
+        return ip_network(str(value))
+    except ValueError:
+        raise BadValueError(f"{value} has host bits set", f"did you mean {prefix}?") from None
+
+
+def _protocol(value: object) -> int:
+    text = str(value).lower()
+    if text.isdecimal() and len(text) <= 3 and int(text) < 256:
+        return int(text)
+    if text not in _PROTOCOLS:
+        raise BadValueError(f"unknown protocol {shorten(value)}", suggest(text, _PROTOCOLS))
+    return _PROTOCOLS[text]
+
+
+def _ports(value: object) -> tuple[int, int]:
+    ends = [end.strip() for end in str(value).split("-")]
+    if len(ends) <= 2 and all(end.isdecimal() and len(end) <= 5 for end in ends):
+        low, high = int(ends[0]), int(ends[-1])
+        if low <= high <= 65535:
+            return low, high
+    raise BadValueError(f"{shorten(value)} is not a port or range", "write it like 443 or 1024-65535")
+
+
+_INTEGER_OR_TEXT = WithJsonSchema({"type": ["integer", "string"]})
+
+Prefix = Annotated[
+    IPv4Network | IPv6Network,
+    PlainValidator(_prefix),
+    PlainSerializer(str),
+    WithJsonSchema({"type": "string"}),
+]
+Protocol = Annotated[int, PlainValidator(_protocol), _INTEGER_OR_TEXT]
+Ports = Annotated[
+    tuple[int, int],
+    PlainValidator(_ports),
+    PlainSerializer(lambda ends: ends[0] if ends[0] == ends[1] else f"{ends[0]}-{ends[1]}"),
+    _INTEGER_OR_TEXT,
+]
+
+
+class Match(Strict):
+    """A set of packets. A field left out matches anything."""
+
+    src: Prefix | None = None
+    dst: Prefix | None = None
+    proto: Protocol | None = None
+    src_port: Ports | None = None
+    dst_port: Ports | None = None
+
+    @model_validator(mode="after")
+    def _one_family(self) -> Self:
+        if self.src and self.dst and self.src.version != self.dst.version:
+            raise BadValueError("no packet has both an IPv4 and an IPv6 address", "use one family", "dst")
+        return self
+
+
+class FirewallRule(Match):
+    action: Literal["allow", "deny"]
+    direction: Literal["forward", "reverse"] = "forward"
+
+
+class FirewallConfig(Strict):
+    """The first rule that matches decides. Replies to allowed flows pass."""
+
+    default: Literal["allow", "deny"] = "deny"
+    rules: Annotated[tuple[FirewallRule, ...], Field(max_length=MAX_RULES)] = ()
+
+
+class NatConfig(Strict):
+    public: Prefix
+    """The address or prefix that flows leave with."""
+
+    @model_validator(mode="after")
+    def _ipv4(self) -> Self:
+        if self.public.version != 4:
+            raise BadValueError("NAT translates IPv4 only", "give an IPv4 address or prefix", "public")
+        return self
+
+
+class Config(Strict):
+    """Settings by function name. Those of other functions are kept as they are written."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, dict[str, Any]]
+
+    firewall: FirewallConfig | None = None
+    nat: NatConfig | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        # The chain checks the names, against its own functions.
+        return data

@@ -1,0 +1,72 @@
+"""A scenario: as its file is written, and with every name and default resolved."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from nfweave.models.chains import Chain, Demands
+from nfweave.models.devices import DeviceType, FixedInstance, Function
+from nfweave.models.fields import AboveZero, Duration, Months, Name, OneOrMany, Share, Strict
+from nfweave.models.network import Network
+from nfweave.models.topology import Topology
+
+MAX_CHAINS = 200_000
+MAX_INSTANCES = 200_000
+
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Simulation(Strict):
+    duration: Duration | None = None
+    """How long every packet is simulated and counted, after warm-up. Default: fitted to the load."""
+
+
+class ScenarioFile(Strict):
+    """A network, its devices, and the chains to place on them."""
+
+    schema_address: str | None = Field(None, alias="$schema")
+    format: Literal[1, "1"] = 1
+    name: Name | None = None
+    """Default: the file's name."""
+    description: str | None = None
+    seed: Seed = 1
+    max_utilization: Annotated[Share, AboveZero] = 0.8
+    """The ceiling on every throughput and link capacity."""
+    horizon: Months = 36
+    """A plan's cost is the total over this period."""
+    currency: Name | None = None
+    topology: Topology | None = None
+    """Default: one site."""
+    devices: Annotated[tuple[DeviceType, ...], Field(max_length=20_000)] | None = None
+    """Default: the catalogue's devices, at every site."""
+    functions: Annotated[dict[Name, Function], Field(max_length=1000)] = Field(default_factory=dict)
+    """Your own, beside the catalogue's. One with a catalogue name replaces that function."""
+    instances: Annotated[tuple[FixedInstance, ...], Field(max_length=MAX_INSTANCES)] = ()
+    chains: Annotated[tuple[Chain, ...], Field(max_length=MAX_CHAINS)] = ()
+    demands: OneOrMany[Demands] = ()
+    simulation: Simulation = Simulation.model_construct()
+
+
+@dataclass(frozen=True, repr=False)
+class Scenario:
+    """What planning works on. Each device type lists its `sites` and its `capacity`."""
+
+    name: str
+    description: str | None
+    seed: int
+    max_utilization: float
+    horizon: int
+    currency: str | None
+    network: Network
+    devices: dict[str, DeviceType]
+    functions: dict[str, Function]
+    instances: dict[str, FixedInstance]
+    chains: dict[str, Chain]
+    simulation: Simulation
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading it."""
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.network.sites)} sites, {len(self.network.links)} links, {len(self.chains)} chains"
+        return f"<Scenario {self.name!r}: {sizes}>"

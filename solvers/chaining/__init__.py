@@ -1,0 +1,1 @@
+"""Finds and books routes for one chain at a time."""

@@ -1,0 +1,63 @@
+"""What the search over stages minimises."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nfweave.models.capacity.inventory import Inventory
+from nfweave.models.compiled import Records
+from nfweave.solvers.chaining.records import PRICE
+
+_HARDWARE_WORTH = 4
+"""In servers, where the scenario gives no price: so software goes first when cost is silent."""
+
+
+@dataclass(frozen=True)
+class Pricing:
+    """Weights on money, and on room that later chains may need.
+
+    The defaults take what is cheapest now, keep hardware for the chains that need it, and avoid waste.
+    """
+
+    money: float = 1.0
+    opening: float = 1.0
+    """On a device's price when it is started."""
+    filling: float = 0.1
+    """On a device's price, for the share of it that is taken."""
+    spare: float = 1.0
+    """On the room that a new instance leaves unused."""
+    hardware: float = 0.1
+    """In servers, for each function that runs on an FPGA or a P4 switch."""
+    links: float = 0.02
+    """In servers, for taking all that is left of a link."""
+    per_ns: float = 1e-13
+    per_risk: float = 0.0
+
+
+_FREE = {"money": 0.0, "opening": 0.0, "filling": 0.0, "spare": 0.0, "hardware": 0.0, "links": 0.0}
+
+THRIFTY = Pricing()
+AMORTISED = Pricing(opening=0.02, filling=1.0, spare=0.3, hardware=0.0)
+"""As if later chains will fill whatever is bought, which favours devices that are cheap for their size."""
+DIRECT = Pricing(filling=0.02, spare=0.1, hardware=0.02, links=30.0)
+"""For networks whose links run out before their devices do."""
+FASTEST = Pricing(**_FREE, per_ns=1e-9)
+SAFEST = Pricing(**_FREE, per_risk=1e3)
+
+
+class PriceList:
+    """A pricing applied to a scenario's devices."""
+
+    def __init__(self, inventory: Inventory, pricing: Pricing) -> None:
+        groups = inventory.tables.groups
+        paid = groups["price"][groups["price"] > 0]
+        self.server = float(paid.min()) if len(paid) else 1.0
+        """The unit that weights are in: the cheapest device that has a price."""
+        nominal = np.where(groups["kind"] == 0, 1, _HARDWARE_WORTH) * (self.server * 1e-3 if len(paid) else 1.0)
+        worth = np.where(groups["price"] > 0, groups["price"], nominal)
+        self.groups: Records = np.zeros(len(groups), PRICE)
+        self.groups["owned"] = pricing.opening * (groups["price_owned"] + 1e-6 * worth)
+        self.groups["bought"] = pricing.opening * worth
+        self.groups["whole"] = pricing.filling * np.where(groups["owned"] > 0, np.minimum(worth, self.server), worth)
+        self.groups["stop"] = pricing.hardware * np.minimum(worth, self.server) * (groups["kind"] > 0)
+        self.shunned = 1e3 * len(inventory.sites) * float(worth.max(initial=1.0)) * (1 + pricing.links)

@@ -1,0 +1,185 @@
+"""Writes a solution out as a plan, with names in place of numbers."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from fractions import Fraction
+
+import numpy as np
+
+from nfweave.models.capacity.inventory import RESOURCE_UNIT
+from nfweave.models.capacity.ledger import Booking
+from nfweave.models.names import unique_names
+from nfweave.models.plan import (
+    ChainPlan,
+    Costs,
+    Device,
+    Instance,
+    LatencyParts,
+    LinkLoad,
+    Plan,
+    Route,
+    Unplaced,
+    Walk,
+)
+from nfweave.models.units import MICROSECOND
+from nfweave.solvers.chaining.admission import Admitted
+from nfweave.solvers.solution import Solution
+
+
+def export(solution: Solution, refusals: Mapping[str, ChainPlan], bound: float, *, refusals_proved: bool) -> Plan:
+    scenario = solution.ledger.inventory.scenario
+    writer = _Writer(solution)
+    instances, links = writer.instances(), writer.links()
+    costs = Costs(
+        devices=_money(math.fsum(device.cost for device in writer.devices.values())),
+        licences=_money(math.fsum(instance.cost for instance in instances)),
+        links=_money(math.fsum(link.cost for link in links)),
+    )
+    cost = _money(costs.devices + costs.licences + costs.links)
+    # The bound comes from floating-point solvers.
+    bound = cost if math.isclose(bound, cost, rel_tol=1e-7) else _money(bound)
+    return Plan(
+        name=scenario.name,
+        status="optimal" if bound == cost and refusals_proved else "feasible",
+        cost=cost,
+        lower_bound=bound,
+        costs=costs,
+        currency=scenario.currency,
+        horizon_months=scenario.horizon,
+        seed=scenario.seed,
+        notes=list(scenario.notes),
+        devices=list(writer.devices.values()),
+        instances=instances,
+        unplaced=[
+            Unplaced(name=instance.name, reason=solution.fixed.why_unplaced(item))
+            for item, instance in enumerate(solution.fixed.instances)
+            if item not in solution.holds
+        ],
+        links=links,
+        chains=[refusals.get(name) or writer.chain(solution.admitted[name]) for name in scenario.chains],
+    )
+
+
+def _money(amount: float) -> float:
+    return float(f"{amount:.12g}")
+
+
+class _Writer:
+    def __init__(self, solution: Solution) -> None:
+        self.solution = solution
+        self.ledger = solution.ledger
+        self.inventory = solution.ledger.inventory
+        self.devices = self._name_devices()
+        self.names = self._name_instances()
+
+    def _name_devices(self) -> dict[int, Device]:
+        ledger, inventory = self.ledger, self.inventory
+        rows = ledger.accounts.devices
+        in_use = sorted(np.flatnonzero(rows["users"]).tolist(), key=lambda device: rows["group"][device])
+        seen: Counter[int] = Counter()
+        devices = []
+        for number in in_use:
+            group = ledger.tables.groups[rows["group"][number]]
+            seen[rows["group"][number]] += 1
+            ordinal = seen[rows["group"][number]]
+            entry, site = inventory.types[group["type"]], inventory.sites[group["site"]]
+            used = (ledger.tables.capacity[group["type"]] - ledger.accounts.free[number]) / RESOURCE_UNIT
+            device = Device(
+                name=f"{entry.name}-{site}-{ordinal}",
+                type=entry.name,
+                kind=entry.kind,
+                site=site,
+                owned=ordinal <= entry.owned,
+                cost=_money(entry.price(inventory.scenario.horizon, owned=ordinal <= entry.owned)),
+                used={name: amount for name, amount in zip(inventory.resources, used, strict=True) if amount},
+                reserved_bps=rows["bits"][number],
+            )
+            devices.append(device)
+        names = unique_names(device.name for device in devices)
+        return {n: each.model_copy(update={"name": name}) for n, each, name in zip(in_use, devices, names, strict=True)}
+
+    def _name_instances(self) -> dict[int, str]:
+        ledger = self.ledger
+        queues = [q for device in self.devices for q in sorted(ledger.instances_on(device)) if ledger.users[q]]
+        seen: Counter[str] = Counter()
+        wanted = []
+        for queue in queues:
+            function, _ = self.inventory.describe_profile(int(ledger.accounts.queues["profile"][queue]))
+            seen[function] += 1
+            wanted.append(f"{function}-{seen[function]}")
+        return dict(zip(queues, unique_names(wanted, self.inventory.scenario.instances), strict=True))
+
+    def instances(self) -> list[Instance]:
+        instances = []
+        for item, hold in sorted(self.solution.holds.items()):
+            fixed, device = self.solution.fixed.instances[item], self.devices[hold.device].name
+            instances.append(
+                Instance(
+                    name=fixed.name,
+                    function=fixed.function,
+                    device=device,
+                    cost=hold.fee,
+                    reserved_bps=hold.bits,
+                )
+            )
+        for queue, name in self.names.items():
+            row = self.ledger.accounts.queues[queue]
+            function, kind = self.inventory.describe_profile(int(row["profile"]))
+            instance = Instance(
+                name=name,
+                function=function,
+                device=self.devices[int(row["device"])].name,
+                cost=self.ledger.tables.profiles["fee"][row["profile"]],
+                reserved_bps=row["bits"],
+                utilization=round(
+                    row["work"] / self.inventory.scenario.functions[function].profiles[kind].throughput, 6
+                ),
+            )
+            instances.append(instance)
+        return instances
+
+    def links(self) -> list[LinkLoad]:
+        reserved = self.ledger.accounts.queues["bits"][: self.ledger.arc_count].reshape(-1, 2).tolist()
+        prices = self.ledger.tables.arcs["price"][::2].tolist()
+        return [
+            LinkLoad(
+                name=link.name,
+                between=link.between,
+                capacity_bps=link.capacity,
+                reserved_bps=bits,
+                cost=_money(price * sum(bits)),
+            )
+            for link, bits, price in zip(self.inventory.links, reserved, prices, strict=True)
+            if any(bits)
+        ]
+
+    def chain(self, admitted: Admitted) -> ChainPlan:
+        chain = admitted.chain
+        shares: dict[tuple[bytes, ...], Fraction] = {}
+        routes = {}
+        for leg in admitted.legs:
+            key = tuple(booking.path.tobytes() for booking in leg.bookings)
+            shares[key] = shares.get(key, 0) + leg.share
+            backup = self._walk(chain.source, leg.backup) if leg.backup else None
+            routes[key] = Route(**dict(self._walk(chain.source, leg.primary)), share=float(shares[key]), backup=backup)
+        parts = max(map(self.ledger.latency, admitted.bookings), key=sum)
+        devices = {d for each in admitted.bookings for d in self.ledger.accounts.queues["device"][each.path].tolist()}
+        stated = all(self.inventory.scenario.devices[self.devices[d].type].availability for d in devices if d >= 0)
+        return ChainPlan(
+            name=chain.name,
+            accepted=True,
+            latency_us=sum(parts) / MICROSECOND,
+            latency_parts=LatencyParts(**{f"{cause}_us": ns / MICROSECOND for cause, ns in parts._asdict().items()}),
+            availability=round(self.solution.admission.availability(chain, admitted.legs), 12) if stated else None,
+            routes=list(routes.values()),
+        )
+
+    def _walk(self, source: str, booking: Booking) -> Walk:
+        steps = booking.ways[0]
+        hops = [(self.inventory.links[arc // 2], 1 - arc % 2) for arc in steps if arc < self.ledger.arc_count]
+        return Walk(
+            instances=[self.names[queue] for queue in steps if queue >= self.ledger.arc_count],
+            sites=[source, *(link.between[end] for link, end in hops)],
+            links=[link.name for link, _ in hops],
+        )

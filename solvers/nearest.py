@@ -1,0 +1,94 @@
+"""The SLA closest to a refused chain's that would be accepted. Every answer has been tried on the ledger."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from nfweave.models import units
+from nfweave.models.chains import Chain
+from nfweave.solvers.chaining.admission import Admission
+from nfweave.solvers.chaining.pricing import THRIFTY
+
+_PARTS = 10**12
+"""Unavailability is searched in these parts of 1, as a whole number like the other terms."""
+
+
+@dataclass(frozen=True)
+class _Term:
+    """One figure of an SLA, as a whole number that is easier to meet the nearer it is to `loosest`."""
+
+    key: str
+    asked: int
+    loosest: int
+    update: Callable[[int], dict[str, Any]]
+
+
+def _terms(chain: Chain) -> list[_Term]:
+    def rates(rate: int) -> dict[str, Any]:
+        back = chain.reverse_rate and max(chain.reverse_rate * rate // chain.rate, 1)
+        if back and rate != chain.rate:
+            back = units.round_digits(back, 3, up=False)
+        return {"rate": rate, "reverse_rate": back}
+
+    def availability(down: int) -> dict[str, Any]:
+        return {"min_availability": round(1 - down / _PARTS, 12) if down < _PARTS else None}
+
+    terms = [
+        _Term("rate", chain.rate, max(units.round_digits(chain.rate >> 14, 1, up=False), 1), rates),
+        _Term("split", chain.split, 1, lambda routes: {"split": routes}),
+        _Term("flows", chain.flows, 0, lambda flows: {"flows": flows}),
+    ]
+    if chain.max_latency:
+        terms.append(_Term("max_latency", chain.max_latency, units.TIME.most, lambda ns: {"max_latency": ns}))
+    if chain.min_availability:
+        terms.append(_Term("min_availability", round((1 - chain.min_availability) * _PARTS), _PARTS, availability))
+    return [term for term in terms if term.asked != term.loosest]
+
+
+class Negotiator:
+    def __init__(self, admission: Admission, digits: int) -> None:
+        self._admission = admission
+        self._digits = digits
+
+    def passes(self, chain: Chain) -> bool:
+        with self._admission.ledger.trial():
+            return self._admission.admit(chain, THRIFTY) is not None
+
+    def nearest(self, chain: Chain, yielding: str) -> Chain | None:
+        """Loosen every term, then take each back as far as it goes, the `yielding` one last."""
+        terms = sorted(_terms(chain), key=lambda term: term.key == yielding)
+        if terms and self.passes(only_one := chain.model_copy(update=terms[-1].update(terms[-1].loosest))):
+            return self._tightened(only_one, terms[-1])
+        offer = chain.model_copy(update={key: to for term in terms for key, to in term.update(term.loosest).items()})
+        if not self.passes(offer):
+            return None
+        for term in terms:
+            restored = offer.model_copy(update={key: getattr(chain, key) for key in term.update(term.asked)})
+            offer = restored if self.passes(restored) else self._tightened(offer, term)
+        return offer
+
+    def _tightened(self, offer: Chain, term: _Term) -> Chain:
+        refused, accepted = term.asked, term.loosest
+        while (middle := self._between(refused, accepted)) is not None:
+            candidate = offer.model_copy(update=term.update(middle))
+            if self.passes(candidate):
+                offer, accepted = candidate, middle
+            else:
+                refused = middle
+        return offer
+
+    def _between(self, refused: int, accepted: int) -> int | None:
+        """A round number between the two. Most answers are near what was asked, so wide gaps are cut near it."""
+        low, high = sorted((refused, accepted))
+        middle = math.sqrt(max(low, 1) * high)
+        if high > 10**4 * low > 0:
+            middle = 8 * low if refused == low else high / 8
+        rounded = (units.round_digits(middle, self._digits, up=up) for up in (False, True))
+        return next((each for each in rounded if low < each < high), None)
+
+
+def changed_keys(chain: Chain, offer: Chain) -> dict[str, Any]:
+    """The keys in which the offer differs, as a scenario writes them."""
+    keys = {key for key in Chain.model_fields if getattr(offer, key) != getattr(chain, key)}
+    return offer.model_dump(include=keys)

@@ -1,0 +1,181 @@
+"""Why a chain was refused, and what would be accepted instead."""
+
+from collections import Counter
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from nfweave.models import units
+from nfweave.models.capacity.accounts import Flow, link_holds, need_for_rate, work_of
+from nfweave.models.capacity.ports import public_prefix
+from nfweave.models.chains import MAX_ROUTES, Chain
+from nfweave.models.compiled import Ints
+from nfweave.models.plan import Binding, ChainPlan, Refusal
+from nfweave.solvers.chaining.admission import Admission
+from nfweave.solvers.chaining.distances import UNREACHABLE
+from nfweave.solvers.chaining.pricing import FASTEST
+from nfweave.solvers.chaining.router import Limits, flow_of
+from nfweave.solvers.nearest import Negotiator, changed_keys
+from nfweave.solvers.reach import Reach, Reaches
+
+_YIELDS: dict[Binding, str] = {
+    "latency": "max_latency",
+    "availability": "min_availability",
+    "nat_ports": "flows",
+}
+_FEW = 100
+"""Up to this many refusals are negotiated to three digits, and more to two."""
+
+Cause = tuple[Binding, str]
+
+
+def refusal(name: str, binding: Binding, cause: str, nearest: dict[str, Any] | None) -> ChainPlan:
+    offer = "No looser SLA would pass."
+    if nearest:
+        terms = " and ".join(f"no {key}" if value is None else f"{key}: {value}" for key, value in nearest.items())
+        offer = f"The nearest SLA that would pass has {terms}."
+    reason = f"{cause[0].upper()}{cause[1:]}. {offer}"
+    return ChainPlan(name=name, accepted=False, reason=reason, refusal=Refusal(binding=binding, nearest=nearest))
+
+
+class Explainer:
+    """Explains refusals against a ledger that holds the accepted chains, and leaves it as it was."""
+
+    def __init__(self, admission: Admission, refusals: int) -> None:
+        self.admission = admission
+        self.ledger = admission.ledger
+        self.inventory = admission.ledger.inventory
+        self.alone = Admission(admission.empty, admission.router.budget)
+        self.reaches = Reaches(admission.empty)
+        self.negotiator = Negotiator(admission, 3 if refusals <= _FEW else 2)
+
+    def explain(self, chain: Chain) -> ChainPlan:
+        binding, cause = self._cause(chain, self.reaches(chain))
+        offer = None
+        if binding not in ("connectivity", "function"):
+            offer = self.negotiator.nearest(chain, _YIELDS.get(binding, "rate"))
+        return refusal(chain.name, binding, cause, changed_keys(chain, offer) if offer else None)
+
+    def _cause(self, chain: Chain, reach: Reach) -> Cause:
+        if reach.propagation >= UNREACHABLE:
+            return "connectivity", f"no path joins '{chain.source}' to {' or '.join(map(repr, chain.exits))}"
+        for function, groups in zip(chain.functions, reach.runs, strict=True):
+            if not groups.any():
+                return "function", self._cannot_run(function)
+        if (public := public_prefix(chain)) and chain.flows > (free := self.ledger.ports.free(public)):
+            return (
+                "nat_ports",
+                f"{public} has {free:,} free NAT ports, and the chain reserves {chain.flows:,} flows",
+            )
+        unprotected = chain.model_copy(update={"min_availability": None})
+        if chain.min_availability and self.negotiator.passes(unprotected):
+            return (
+                "availability",
+                f"no route, even with a backup, reaches min_availability {chain.min_availability}",
+            )
+        if chain.max_latency and (too_slow := self._too_slow(unprotected, chain.max_latency, reach)):
+            return "latency", too_slow
+        return self._lacks_room(unprotected, reach)
+
+    def _cannot_run(self, function: str) -> str:
+        tables, profiles = self.inventory.tables, self.inventory.scenario.functions[function].profiles
+        for group in tables.groups:
+            device = self.inventory.types[group["type"]]
+            if device.kind in profiles:
+                number = self.inventory.profile_index(function, group["kind"])
+                needs = tables.needs[number] + (tables.needs_per_gbps[number] > 0)
+                if shortage := self.inventory.shortage(needs, tables.capacity[group["type"]]):
+                    return f"no device has the capacity for '{function}': {shortage} on '{device.name}'"
+        return f"'{function}' runs on {' or '.join(profiles)}, and no such device is connected to the chain's sites"
+
+    def _too_slow(self, chain: Chain, bound: int, reach: Reach) -> str | None:
+        """Why the bound is too tight even for an empty network, if it is."""
+        show = units.TIME.show
+        if reach.propagation > bound:
+            return f"max_latency is {show(bound)}, and propagation alone takes {show(reach.propagation)}"
+        with self.alone.ledger.trial():
+            if self.alone.admit(chain, FASTEST):
+                return None
+            if not (fastest := self.alone.admit(chain.model_copy(update={"max_latency": None}), FASTEST)):
+                return (
+                    f"max_latency is {show(bound)}, and no route takes under {show(reach.least_latency)}"
+                    * reach.hopeless
+                )
+            parts = max(map(self.alone.ledger.latency, fastest.bookings), key=sum)
+        return (
+            f"max_latency is {show(bound)}, and the fastest route takes {show(sum(parts))}: "
+            f"{show(parts.propagation)} on links, {show(parts.processing)} in functions "
+            f"and {show(parts.transmission + parts.queueing)} in queues"
+        )
+
+    def _lacks_room(self, chain: Chain, reach: Reach) -> Cause:
+        empty, router = self.admission.empty, self.admission.router
+        routes = max(empty.fewest_routes(chain) or MAX_ROUTES, chain.split)
+        flow = flow_of(chain, Fraction(1, routes))
+        within = " within its max_latency" if chain.max_latency else ""
+        with self.ledger.trial():
+            # The routes of a split chain that do fit stay booked, so what stops the next one shows.
+            self.admission.route(chain, FASTEST, Limits(empty.bound(chain)), within_risk=False)
+            limits = Limits(empty.bound(chain), exact=True, crowd=True, ignore_links=True)
+            path = router.find(chain, flow, self.inventory.burden(chain.traffic), limits, FASTEST)
+            if path is None and chain.functions:
+                stage = min(router.furthest_stage, len(chain.functions) - 1)
+                lack = self._device_lack(chain, flow, stage, reach)
+                return (
+                    "device_capacity",
+                    f"no device{within} has capacity left for '{chain.functions[stage]}': {lack}",
+                )
+            if path is not None and (full := self._full_link(path, flow)):
+                return "link_capacity", f"no path{within} has capacity left: {full}"
+        if chain.split > 1:
+            return (
+                "device_capacity",
+                f"there is no capacity for {chain.split} routes with instances of their own",
+            )
+        return (
+            "latency",
+            "the queues that it would share would take it, or an accepted chain, past max_latency",
+        )
+
+    def _full_link(self, path: Ints, flow: Flow) -> str | None:
+        ledger = self.ledger
+        arcs = path[path < ledger.arc_count].tolist()
+        for arc in [*arcs, *(each ^ 1 for each in arcs)]:
+            there, back = arcs.count(arc), arcs.count(arc ^ 1)
+            rate = there * flow.rate + back * flow.rate_back
+            if not link_holds(
+                ledger.tables, ledger.accounts, arc, rate, there * flow.packets + back * flow.packets_back
+            ):
+                link, queue = self.inventory.links[arc // 2], ledger.accounts.queues[arc]
+                room = int(queue["limit"] - queue["bits"])
+                place = f"the link '{link.name}' towards '{link.between[1 - arc % 2]}'"
+                if room >= rate:
+                    return f"{place} has no room for the encapsulation of its packets"
+                show = units.RATE.show
+                return f"{place} has {show(room)} left of the {show(queue['limit'])} allowed, and needs {show(rate)}"
+        return None
+
+    def _device_lack(self, chain: Chain, flow: Flow, stage: int, reach: Reach) -> str:
+        """What most of the devices within reach are short of."""
+        ledger, tables = self.ledger, self.ledger.tables
+        both = flow.rate + flow.rate_back
+        lacks: Counter[str] = Counter()
+        for number in np.flatnonzero(reach.allowed[stage])[:64].tolist():
+            group = tables.groups[number]
+            profile = self.inventory.profile_index(chain.functions[stage], group["kind"])
+            row, name = tables.profiles[profile], self.inventory.types[group["type"]].name
+            needs = tables.needs[profile] + [need_for_rate(each, both) for each in tables.needs_per_gbps[profile]]
+            if work_of(both, self.inventory.burden(chain.traffic).stretch[row["service"]]) > row["limit"]:
+                lacks[f"one instance on '{name}' has too little throughput or packet rate"] += 1
+            elif flow.flows > row["max_flows"]:
+                lacks[f"one instance on '{name}' holds at most {row['max_flows']:,} flows"] += 1
+            for device in ledger.devices_in(number):
+                if not ledger.accounts.devices["users"][device]:
+                    continue
+                if ledger.accounts.devices["bits"][device] + both > group["limit"]:
+                    lacks[f"the throughput of each '{name}' is used up; raise its count"] += 2
+                elif shortage := self.inventory.shortage(needs, ledger.accounts.free[device]):
+                    lacks[f"its instances are full, and for another {shortage} on '{name}'"] += 2
+        default = "the devices cannot hold it beside the chain's other functions, in time"
+        return lacks.most_common(1)[0][0] if lacks else default
