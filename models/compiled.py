@@ -1,7 +1,8 @@
 """How hot loops are compiled, and how long that has taken."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
@@ -64,3 +65,18 @@ event.register("numba:compiler_lock", _timer)
 def clock() -> float:
     """Monotonic seconds that stand still during compilation, so a first run decides as later ones do."""
     return time.monotonic() - _timer.seconds
+
+
+@contextmanager
+def when_compiling(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` whenever a kernel that is not on disk yet starts to compile."""
+
+    class Notifier(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            notify()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notifier()):
+        yield

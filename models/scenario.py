@@ -64,6 +64,7 @@ class Scenario:
     instances: dict[str, FixedInstance]
     chains: dict[str, Chain]
     simulation: Simulation
+    file: str | None = None
     notes: tuple[str, ...] = ()
     """What was assumed in reading it."""
 

@@ -1,1 +1,41 @@
-"""nfweave."""
+"""Plans network function chains on servers, FPGAs and P4 switches.
+
+>>> import nfweave
+>>> result = nfweave.plan("example:starter")
+>>> result.plan.complete
+True
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nfweave.api.loading import load
+    from nfweave.api.planning import plan, verify
+    from nfweave.api.result import Result
+    from nfweave.models.errors import InputError
+    from nfweave.models.plan import Plan
+    from nfweave.models.scenario import Scenario
+
+__all__ = ["InputError", "Plan", "Result", "Scenario", "load", "plan", "verify"]
+
+# Imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "InputError": "models.errors",
+    "Plan": "models.plan",
+    "Result": "api.result",
+    "Scenario": "models.scenario",
+    "load": "api.loading",
+    "plan": "api.planning",
+    "verify": "api.planning",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'nfweave' has no attribute '{name}'")
+        return getattr(import_module(f"nfweave.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -34,9 +34,10 @@ class _Run:
     def __init__(self, scenario: Scenario, budget: Budget, margins: Margins, progress: Progress) -> None:
         self.scenario = scenario
         self.budget = budget
+        self.margins = margins
         self.progress = progress
         self.empty = EmptyNetwork(Inventory(scenario, margins))
-        self.fixed = FixedInventory(self.empty.inventory)
+        self.fixed = FixedInventory(Inventory(scenario) if margins.ceilings else self.empty.inventory)
         self.hopeless: set[str] = set()
         self.chains = self._hardest_first()
         self._packing_bounds: dict[frozenset[int], float] = {}
@@ -116,6 +117,8 @@ class _Run:
             bound = self._packing_bounds.get(items, 0.0)
             if (names or items not in self._packing_bounds) and solution.ledger.cost() > bound:
                 chains = [chain for chain in self.chains if chain.name in names]
-                bound = max(bound, lower_bound(self.empty, chains, self.fixed, sorted(items)))
+                # Margins bind this plan, but not every plan.
+                empty = self.empty if self.margins == Margins() else EmptyNetwork(Inventory(self.scenario))
+                bound = max(bound, lower_bound(empty, chains, self.fixed, sorted(items)))
             self._bounds[key] = bound
         return self._bounds[key]

@@ -42,7 +42,7 @@ def demand_chains(
             return Fault(f"{place}{''.join(f', {key}' for key in keys[:1])}: {cause}", fix, source.origin, demand.line)
 
         try:
-            ends = resolve(demand.source), resolve(demand.target)
+            ends = resolve(demand.source), resolve.exits(demand.target)
             if not (rate := _rate(demand.rate, entry)):
                 continue
             chain = _chain(demand, ends, rate, classes[count % len(classes)], entry, locate)
@@ -67,10 +67,10 @@ def _stated(terms: DemandClass) -> dict[str, Any]:
 
 
 def _chain(
-    demand: Demand, ends: tuple[str, str], rate: int, shared: dict[str, Any], entry: Demands, locate: Locate
+    demand: Demand, ends: tuple[str, list[str]], rate: int, shared: dict[str, Any], entry: Demands, locate: Locate
 ) -> Chain:
     own = dict(demand.terms)
-    name = own.pop("name", None) or "-".join(ends)[:150]
+    name = own.pop("name", None) or "-".join([ends[0], *ends[1]])[:150]
     back = own.pop("reverse_rate", None)
     if "traffic" in own and "traffic" in shared:
         inherited = shared["traffic"].model_dump(exclude_unset=True)
@@ -113,6 +113,9 @@ class _SiteNames:
         self._folded: dict[str, list[str]] = {}
         for site in sites:
             self._folded.setdefault(site.casefold(), []).append(site)
+
+    def exits(self, names: str) -> list[str]:
+        return [names] if names in self._sites else [self(name.strip()) for name in names.split("|")]
 
     def __call__(self, name: str) -> str:
         if name in self._sites:

@@ -73,6 +73,7 @@ class _Resolver:
             instances=instances,
             chains=chains,
             simulation=written.simulation,
+            file=str(document.path) if document.path else None,
             notes=tuple(self.notes),
         )
 

@@ -1,0 +1,38 @@
+"""Planning, and checking a plan."""
+
+from nfweave.api.loading import ScenarioLike, load
+from nfweave.api.result import Result
+from nfweave.models import units
+from nfweave.models.compiled import when_compiling
+from nfweave.models.errors import BadValueError, Fault, InputError
+from nfweave.models.plan import Plan
+from nfweave.models.progress import Progress, silent
+from nfweave.orchestrator.planner import make_plan
+from nfweave.solvers import verifier
+
+
+def plan(
+    scenario: ScenarioLike,
+    *,
+    time_limit: str | float = "10s",
+    simulate: bool = True,
+    solver: str = "joint",
+    progress: Progress = silent,
+) -> Result:
+    """Solve, verify and simulate a scenario.
+
+    `time_limit` (text with a unit, or seconds) bounds the search for a cheaper plan. It is counted in work
+    done, so one scenario gives one plan. `progress` is called with each step's name and the share done.
+    """
+    try:
+        limit = units.TIME.parse(time_limit if isinstance(time_limit, str) else f"{time_limit}s")
+    except BadValueError as error:
+        raise InputError(Fault(f"time limit: {error.cause}", "write it like 10s, up to 1h")) from None
+    loaded = load(scenario)
+    with when_compiling(lambda: progress("Compiling (first run only)", None)):
+        return Result(loaded, make_plan(loaded, solver, limit / units.SECOND, progress, simulate=simulate))
+
+
+def verify(scenario: ScenarioLike, plan: Plan) -> list[verifier.Violation]:
+    """Everything that is wrong with a plan for this scenario. Empty if it is sound."""
+    return verifier.verify(load(scenario), plan)

@@ -1,0 +1,133 @@
+"""The `nfweave` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+BAD_INPUT = 2
+INCOMPLETE = 3
+
+app = typer.Typer(
+    help="Plan network function chains on servers, FPGAs and P4 switches.",
+    epilog="Exit status: 0 done; 2 bad input; 3 done, but something was refused or could not be placed.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ScenarioArgument = Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file, or example:NAME.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of a summary.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"nfweave {version('nfweave')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def plan(
+    scenario: ScenarioArgument,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write plan.json and report.html here.")] = None,
+    as_json: JsonFlag = False,
+    time_limit: Annotated[str, typer.Option(metavar="TIME", help="How long to search for a cheaper plan.")] = "10s",
+    simulate: Annotated[bool, typer.Option(help="Check the plan packet by packet.")] = True,
+    solver: Annotated[str, typer.Option(metavar="NAME", help="The solver to use.")] = "joint",
+) -> None:
+    """Find what to run where, what it costs, and whether every SLA holds."""
+    import nfweave
+    from nfweave.cli.progress import showing_progress
+    from nfweave.orchestrator.output import prepare_folder
+
+    loaded = nfweave.load(scenario)
+    if out:
+        prepare_folder(out)
+    with showing_progress() as progress:
+        result = nfweave.plan(loaded, time_limit=time_limit, simulate=simulate, solver=solver, progress=progress)
+        if out:
+            progress("Writing the report", None)
+            result.save(out)
+    if as_json:
+        sys.stdout.write(result.to_json())
+    else:
+        from nfweave.cli.summary import print_plan
+
+        print_plan(result.scenario, result.plan)
+    if out:
+        print(f"Wrote {out / 'plan.json'} and {out / 'report.html'}", file=sys.stderr)
+    raise typer.Exit(0 if result.plan.complete else INCOMPLETE)
+
+
+@app.command()
+def check(scenario: ScenarioArgument, as_json: JsonFlag = False) -> None:
+    """Read a scenario and its files, without planning."""
+    import nfweave
+    from nfweave.cli.facts import print_facts, scenario_facts
+
+    print_facts(scenario_facts(nfweave.load(scenario)), as_json=as_json)
+
+
+@app.command()
+def topology(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A network file, sndlib/NAME or topozoo/NAME.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what a network file holds."""
+    from nfweave.cli.facts import print_facts, topology_facts
+
+    print_facts(topology_facts(file), as_json=as_json)
+
+
+@app.command()
+def init(
+    path: Annotated[Path, typer.Argument(metavar="[PATH]", help="The file, or a folder for it.")] = Path(
+        "scenario.yaml"
+    ),
+    example: Annotated[
+        str, typer.Option(metavar="NAME", help="starter, hybrid-chain, regional-isp, abilene or germany50.")
+    ] = "starter",
+) -> None:
+    """Write a scenario to start from. No file is overwritten."""
+    from nfweave.cli.starter import write_starter
+
+    written = write_starter(path, example)
+    print(f"Wrote {written}. Next: nfweave plan {written} --out out", file=sys.stderr)
+
+
+@app.command()
+def catalogue(as_json: JsonFlag = False) -> None:
+    """List the built-in functions and devices, with each figure's source."""
+    from nfweave.cli.catalogue import print_catalogue
+
+    print_catalogue(as_json=as_json)
+
+
+@app.command()
+def schema(document: Annotated[Literal["scenario", "plan"], typer.Argument()] = "scenario") -> None:
+    """Print a JSON Schema, for editors and other tools."""
+    from nfweave.models.schema import json_schema
+
+    sys.stdout.write(json_schema(document))
+
+
+def main() -> None:
+    from nfweave.models.errors import InputError
+
+    try:
+        app(prog_name="nfweave")
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,52 @@
+"""A plan, on one screen."""
+
+from nfweave.cli.tables import console, table
+from nfweave.dashboards import figures
+from nfweave.models.plan import ChainPlan, Plan
+from nfweave.models.scenario import Scenario
+from nfweave.models.units import RATE, TIME
+
+_ROWS = 12
+
+
+def print_plan(scenario: Scenario, plan: Plan) -> None:
+    terminal = console()
+    terminal.print(
+        f"{plan.name}: {figures.verdict(scenario, plan)}", style="bold green" if plan.complete else "bold red"
+    )
+    terminal.print(f"Cost {figures.money(plan.cost, plan)} over {plan.horizon_months} months; {figures.proof(plan)}.")
+    if bill := figures.bill(scenario, plan):
+        rows = [(row.item, _some(row.where), row.quantity, figures.money(row.cost, plan)) for row in bill]
+        terminal.print("", table(("Item", "Where", "Quantity", "Cost"), rows[: 2 * _ROWS], left=2), sep="")
+    accepted = [entry for entry in plan.chains if entry.accepted]
+    if len(accepted) > _ROWS:
+        accepted.sort(key=lambda entry: -figures.tightness(scenario.chains[entry.name], entry))
+        terminal.print(f"\nThe {_ROWS} chains closest to their bounds, of {len(accepted):,}:", end="")
+    if accepted:
+        hosts = {instance.name: instance.device for instance in plan.instances}
+        headings = "Chain", "Runs on", "Rate", "Bound", "Planned p99", "Simulated p99"
+        terminal.print("", table(headings, (_row(scenario, each, hosts) for each in accepted[:_ROWS]), left=2), sep="")
+    left_out = [f"Refused {entry.name}: {entry.reason}" for entry in plan.refused]
+    left_out += [f"Not placed {entry.name}: {entry.reason}." for entry in plan.unplaced]
+    if len(left_out) > _ROWS:
+        left_out[_ROWS:] = [f"... and {len(left_out) - _ROWS:,} more, in the report and in plan.json."]
+    for lines, style in ((left_out, "red"), ([f"Note: {note}" for note in figures.notes(plan)], "yellow")):
+        if lines:
+            terminal.print("\n" + "\n".join(lines), style=style, soft_wrap=True)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def _row(scenario: Scenario, entry: ChainPlan, hosts: dict[str, str]) -> tuple[str, ...]:
+    chain = scenario.chains[entry.name]
+    walks = [walk for route in entry.routes for walk in (route, route.backup) if walk]
+    return (
+        entry.name,
+        _some(list(dict.fromkeys(hosts[instance] for walk in walks for instance in walk.instances))),
+        RATE.show(chain.rate),
+        TIME.show(chain.max_latency) if chain.max_latency else "-",
+        figures.microseconds(entry.latency_us),
+        figures.microseconds(entry.simulated.worst_p99_us if entry.simulated else None),
+    )

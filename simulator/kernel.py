@@ -1,0 +1,272 @@
+"""The compiled loop that moves packets through queues, exactly.
+
+A FIFO queue needs no departure events: when a packet arrives, its departure follows from the one before
+(Lindley's recursion). So the only events are arrivals at queues, kept on a calendar wheel with about one
+event to a bucket. Arrivals at one instant go in the order that the packets were sent. Where a queue's
+packets can only come in order, the wheel is skipped. A queue with two priorities does need an event each
+time that its server comes free.
+
+The kernel allocates nothing. When a table runs short it returns, and the engine grows it and calls again.
+"""
+
+from typing import Any
+
+from nfweave.models.compiled import Records, kernel_in_place, kernel_step
+from nfweave.simulator.events import allocate, discard, earliest, reschedule, schedule, unshelve
+from nfweave.simulator.fabric import END, FORK, JOIN
+from nfweave.simulator.machine import (
+    DONE,
+    EPOCH_BITS,
+    LOST,
+    NEEDS_CHUNKS,
+    NEEDS_FATES,
+    NEEDS_PACKETS,
+    NEEDS_RINGS,
+    Machine,
+)
+
+_SMALLEST_RING = 16
+
+
+@kernel_in_place
+def inject(machine: Machine, sent: Records) -> None:
+    state = machine.state[0]
+    for index in range(len(sent)):
+        at = allocate(machine)
+        packet = machine.packets[at]
+        packet.time = packet.birth = sent[index].time
+        packet.step, packet.size = machine.entries[sent[index].route], sent[index].size
+        packet.fork, packet.serial = END, state.serial
+        state.serial += 1
+        if packet.step == END:
+            _finish(machine, at, sent[index].route, packet.time)
+        else:
+            schedule(machine, at, 0)
+
+
+@kernel_in_place
+def advance(machine: Machine, until: int) -> int:
+    """Handle every event before `until`."""
+    state, wheel = machine.state[0], machine.wheel
+    while state.now < until and (state.pending or state.due or state.shelved):
+        bucket = state.now >> state.shift
+        if bucket >> EPOCH_BITS != state.epoch:
+            shelf = (bucket >> EPOCH_BITS) & (len(machine.shelves) - 1)
+            if state.spare < machine.shelves[shelf].count:
+                return NEEDS_PACKETS
+            if state.spare_chunks < 2:
+                return NEEDS_CHUNKS
+            state.epoch = bucket >> EPOCH_BITS
+            unshelve(machine, machine.shelves, shelf)
+        if not (state.pending or state.due):
+            bucket |= len(wheel) - 1
+        horizon = min((bucket + 1) << state.shift, until)
+        first, wheel[bucket & (len(wheel) - 1)] = wheel[bucket & (len(wheel) - 1)], END
+        reschedule(machine, first, horizon)
+        while state.due:
+            if state.spare < state.most_copies:
+                return NEEDS_PACKETS
+            if state.spare_chunks <= state.most_copies:
+                return NEEDS_CHUNKS
+            if state.fates == len(machine.fates):
+                return NEEDS_FATES
+            if not _handle(machine, earliest(machine), horizon):
+                return NEEDS_RINGS
+        state.now = horizon
+    state.now = until
+    return DONE
+
+
+@kernel_step
+def _handle(machine: Machine, at: int, horizon: int) -> bool:
+    """Take a packet as far as it can go without waiting its turn. False if a queue's ring could not grow."""
+    scheduled = machine.packets[at].step >= 0
+    if not scheduled:
+        at = _serve_next(machine, at, horizon)
+    while at != END:
+        packet = machine.packets[at]
+        step = machine.steps[packet.step]
+        if step.queue == JOIN:
+            at = _join(machine, at, step)
+        elif step.queue == FORK:
+            if scheduled:
+                _fork(machine, at, step, horizon)
+            else:
+                schedule(machine, at, horizon)
+            return True
+        else:
+            queue = machine.queues[step.queue]
+            in_turn = scheduled
+            if not queue.merges:
+                queue.on_wheel -= scheduled
+                in_turn |= not queue.on_wheel and packet.time < machine.state[0].next_change
+            if not (in_turn and _ring_has_room(machine, queue)):
+                queue.on_wheel += not queue.merges
+                schedule(machine, at, horizon)
+                return not in_turn
+            at = _arrive(machine, at, step, queue, horizon)
+        scheduled = False
+    return True
+
+
+@kernel_step
+def _arrive(machine: Machine, at: int, step: Any, queue: Any, horizon: int) -> int:
+    """Returns the packet if it goes on to another step, or else END."""
+    packet = machine.packets[at]
+    if queue.two_priorities:
+        full = queue.waiting + (queue.free_at > packet.time) >= queue.buffer
+    else:
+        if queue.free_at <= packet.time and not step.probe:
+            queue.in_run = 0
+        # It is full if the packet taken `buffer` places earlier has not left.
+        full = queue.in_run >= queue.buffer and machine.rings[queue.ring + queue.in_run % queue.buffer] > packet.time
+    if full or queue.down:
+        queue.dropped += _counted(machine, packet.time, step)
+        return _drop(machine, at, step)
+    if queue.two_priorities and (queue.free_at > packet.time or queue.first_high != END or queue.first_low != END):
+        _join_line(machine, at, step, queue, horizon)
+        return END
+    return _serve(machine, at, step, queue, max(packet.time, queue.free_at))
+
+
+@kernel_step
+def _serve(machine: Machine, at: int, step: Any, queue: Any, start: int) -> int:
+    packet = machine.packets[at]
+    service = max(int(packet.size * queue.per_byte + 0.5), queue.least)
+    if step.probe:
+        start = max(start, step.probe_free_at) if step.probe_birth == packet.birth else start
+        step.probe_birth, step.probe_free_at = packet.birth, start + service
+        # A picosecond early, so that a packet which it would have held up does not tie with it.
+        service -= 1
+    else:
+        queue.free_at = start + service
+        if not queue.two_priorities:
+            place = queue.in_run if queue.in_run < queue.buffer else queue.in_run % queue.buffer
+            machine.rings[queue.ring + place] = queue.free_at
+            queue.in_run += 1
+        if _counted(machine, packet.time, step):
+            queue.packets += 1
+            queue.busy += service
+            queue.waited += start - packet.time
+            queue.longest_wait = max(queue.longest_wait, start - packet.time)
+    packet.time = start + service + queue.latency + step.delay
+    return _onward(machine, at, step)
+
+
+@kernel_step
+def _counted(machine: Machine, time: int, step: Any) -> bool:
+    return bool(machine.state[0].count_from <= time < machine.state[0].count_until and not step.probe)
+
+
+@kernel_step
+def _ring_has_room(machine: Machine, queue: Any) -> bool:
+    """A ring holds the departure times of one busy run. It starts small, as most runs are short."""
+    if queue.in_run < queue.ring_size or queue.ring_size == queue.buffer:
+        return True
+    state, size = machine.state[0], min(max(4 * queue.ring_size, _SMALLEST_RING), queue.buffer)
+    if state.rings_used + size > len(machine.rings):
+        return False
+    for place in range(queue.ring_size):
+        machine.rings[state.rings_used + place] = machine.rings[queue.ring + place]
+    queue.ring, queue.ring_size = state.rings_used, size
+    state.rings_used += size
+    return True
+
+
+@kernel_step
+def _join_line(machine: Machine, at: int, step: Any, queue: Any, horizon: int) -> None:
+    packets = machine.packets
+    if queue.first_high == END and queue.first_low == END:
+        alarm = allocate(machine)
+        packets[alarm].time, packets[alarm].step, packets[alarm].serial = queue.free_at, -1 - step.queue, -1
+        schedule(machine, alarm, horizon)
+    packets[at].next = END
+    queue.waiting += not step.probe
+    if (queue.first_high if step.high else queue.first_low) != END:
+        packets[queue.last_high if step.high else queue.last_low].next = at
+    elif step.high:
+        queue.first_high = at
+    else:
+        queue.first_low = at
+    if step.high:
+        queue.last_high = at
+    else:
+        queue.last_low = at
+
+
+@kernel_step
+def _serve_next(machine: Machine, alarm: int, horizon: int) -> int:
+    packets = machine.packets
+    queue, now = machine.queues[-1 - packets[alarm].step], packets[alarm].time
+    if queue.first_high != END:
+        at = queue.first_high
+        queue.first_high = packets[at].next
+    else:
+        at = queue.first_low
+        queue.first_low = packets[at].next
+    step = machine.steps[packets[at].step]
+    queue.waiting -= not step.probe
+    at = _serve(machine, at, step, queue, now)
+    if queue.first_high == END and queue.first_low == END:
+        discard(machine, alarm)
+    else:
+        packets[alarm].time = max(queue.free_at, now)
+        schedule(machine, alarm, horizon)
+    return at
+
+
+@kernel_step
+def _fork(machine: Machine, at: int, step: Any, horizon: int) -> None:
+    """The packet stays behind as the record of its copies."""
+    record, branch, size = machine.packets[at], step.next, machine.packets[at].size
+    record.size = 0
+    while branch != END:
+        new = allocate(machine)
+        copy = machine.packets[new]
+        copy.time, copy.birth, copy.serial = record.time, record.birth, record.serial
+        copy.step, copy.size, copy.fork = branch, size, at
+        schedule(machine, new, horizon)
+        record.size += 1
+        branch = machine.steps[branch].sibling
+
+
+@kernel_step
+def _join(machine: Machine, at: int, step: Any) -> int:
+    """The last copy to arrive goes on for all."""
+    copy = machine.packets[at]
+    record = machine.packets[copy.fork]
+    awaited, lost = abs(record.size) - 1, record.size < 0 or copy.time == LOST
+    record.size, record.time = -awaited if lost else awaited, max(record.time, copy.time)
+    if awaited:
+        discard(machine, at)
+        return END
+    finished, copy.time, copy.fork = copy.fork, record.time, record.fork
+    discard(machine, finished)
+    return _drop(machine, at, step) if lost else _onward(machine, at, step)
+
+
+@kernel_step
+def _drop(machine: Machine, at: int, step: Any) -> int:
+    if step.join == END:
+        _finish(machine, at, step.route, LOST)
+        return END
+    machine.packets[at].step, machine.packets[at].time = step.join, LOST
+    return at
+
+
+@kernel_step
+def _onward(machine: Machine, at: int, step: Any) -> int:
+    if step.next == END:
+        _finish(machine, at, step.route, machine.packets[at].time)
+        return END
+    machine.packets[at].step = step.next
+    return at
+
+
+@kernel_step
+def _finish(machine: Machine, at: int, route: int, time: int) -> None:
+    state, packet = machine.state[0], machine.packets[at]
+    fate = machine.fates[state.fates]
+    fate.serial, fate.birth, fate.time, fate.route, fate.size = packet.serial, packet.birth, time, route, packet.size
+    state.fates += 1
+    discard(machine, at)

@@ -1,0 +1,130 @@
+"""Simulates a plan, and writes what each chain and queue saw into it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from nfweave.models import units
+from nfweave.models.errors import Fault, InputError
+from nfweave.models.plan import Measured, Plan, QueueLoad, Simulated, SimulationRun
+from nfweave.models.progress import Progress, silent
+from nfweave.models.scenario import Scenario
+from nfweave.models.walks import Hop
+from nfweave.simulator.fabric import PICOSECONDS, Fabric, Route
+from nfweave.simulator.layout import PER_NANOSECOND, Direction, Layout
+from nfweave.simulator.recorder import Recorder
+from nfweave.simulator.sources import Sources, Stream
+from nfweave.simulator.statistics import measure, microseconds
+from nfweave.simulator.timeline import Timeline
+
+MAX_PACKETS = 2 * 10**9
+MAX_IN_FLIGHT = 10**8
+
+_ENOUGH_PACKETS = 1000
+_ENOUGH_BURSTS = 100
+"""A direction with fewer of either is topped up with probes."""
+_DEFAULT_PACKETS = 2_000_000
+_DEFAULT_PACKETS_EACH = 200_000
+"""With no duration given: as long as the first of these takes, in all or for the thinnest direction."""
+
+
+@dataclass(frozen=True)
+class _Periods:
+    """In ps. Sending goes on after the counted period, so that the last counted packets meet full queues."""
+
+    warm_up: int
+    duration: int
+    cool_down: int
+
+    @property
+    def counted(self) -> tuple[int, int]:
+        return self.warm_up, self.warm_up + self.duration
+
+    @property
+    def end(self) -> int:
+        return self.warm_up + self.duration + self.cool_down
+
+
+def simulate(scenario: Scenario, plan: Plan, progress: Progress = silent) -> Plan:
+    layout = Layout(scenario, plan)
+    if not layout.directions:
+        return plan
+    periods = _periods(scenario, layout.directions)
+    streams, routes, tally_of, expected = [], [], [], [0.0] * len(layout.directions)
+    for tally, direction in enumerate(layout.directions):
+        for stream, probe in _streams(direction, periods.duration):
+            streams.append(stream)
+            routes += [Route(visits, probe=probe) for visits in direction.routes]
+            tally_of += [tally] * len(direction.routes)
+            expected[tally] += stream.packet_rate * periods.duration / PICOSECONDS
+    fabric = Fabric(layout.queues, routes)
+    recorder = Recorder(expected, np.array(tally_of), np.array([route.probe for route in routes]), periods.counted)
+    timeline = Timeline(fabric, Sources(streams, scenario.seed), periods.counted, recorder.take)
+    timeline.run(periods.end, (), lambda done: progress("Simulating packets", done))
+    seen = {
+        (direction.chain.name, direction.reverse): measure(row, recorder.latencies(tally), periods.duration)
+        for tally, (direction, row) in enumerate(zip(layout.directions, recorder.tallies, strict=True))
+    }
+    run = SimulationRun(
+        duration_us=microseconds(periods.duration),
+        warm_up_us=microseconds(periods.warm_up),
+        packets=np.sum(recorder.tallies["sent"] - recorder.tallies["probes"]),
+        queues=list(_queue_loads(layout, fabric, periods.duration)),
+    )
+    chains = [entry.model_copy(update={"simulated": _both_ways(entry.name, seen)}) for entry in plan.chains]
+    return plan.model_copy(update={"chains": chains, "simulation": run})
+
+
+def _periods(scenario: Scenario, directions: list[Direction]) -> _Periods:
+    rates = [direction.packet_rate for direction in directions]
+    queueing = max(direction.planned - direction.fixed for direction in directions)
+    if scenario.simulation.duration:
+        duration = scenario.simulation.duration * PER_NANOSECOND
+    else:
+        seconds = min(_DEFAULT_PACKETS / sum(rates), _DEFAULT_PACKETS_EACH / min(rates))
+        # Long enough for the slowest queue to fill and empty many times, if that is within reason.
+        seconds = max(seconds, min(200 * queueing / PICOSECONDS, 10 * _DEFAULT_PACKETS / sum(rates)))
+        duration = PER_NANOSECOND * units.round_digits(min(seconds * units.SECOND + 1, units.TIME.most), 2, up=False)
+    crossing = max(direction.fixed for direction in directions)
+    settling = min(max(duration // 10, 5 * queueing), duration)
+    periods = _Periods(crossing + settling, duration, crossing + min(queueing, settling))
+    packets = sum(rates) * periods.end / PICOSECONDS
+    in_flight = sum(direction.packet_rate * direction.fixed for direction in directions) / PICOSECONDS
+    if packets > MAX_PACKETS or in_flight > MAX_IN_FLIGHT:
+        cause = (
+            f"the simulation would send {packets:.3g} packets, {in_flight:.3g} of them at once; "
+            f"the limits are {MAX_PACKETS:.0e} and {MAX_IN_FLIGHT:.0e}"
+        )
+        raise InputError(Fault(cause, "shorten simulation.duration, or plan with --no-simulate", scenario.file))
+    return periods
+
+
+def _streams(direction: Direction, duration: int) -> Iterator[tuple[Stream, bool]]:
+    """The direction's own stream and, if that is too thin for a p99, one of probes."""
+    traffic = direction.chain.traffic
+    name = f"{'reverse' if direction.reverse else 'forward'} {direction.chain.name}"
+    yield Stream(name, direction.packet_rate, traffic, direction.shares), False
+    enough = max(_ENOUGH_PACKETS, _ENOUGH_BURSTS * traffic.burst) * PICOSECONDS / duration
+    if direction.packet_rate < enough:
+        # Probes come at random times whatever the chain's arrivals, or they could fall into step with a queue.
+        random = traffic.model_copy(update={"arrivals": "bursty"})
+        yield Stream(f"probe {name}", enough - direction.packet_rate, random, direction.shares), True
+
+
+def _both_ways(chain: str, seen: dict[tuple[str, bool], Measured]) -> Simulated | None:
+    forward = seen.get((chain, False))
+    return Simulated(**dict(forward), reverse=seen.get((chain, True))) if forward else None
+
+
+def _queue_loads(layout: Layout, fabric: Fabric, duration: int) -> Iterator[QueueLoad]:
+    for step, row in zip(layout.numbers, fabric.queues, strict=True):
+        yield QueueLoad(
+            name=step.link if isinstance(step, Hop) else step,
+            towards=step.towards if isinstance(step, Hop) else None,
+            packets=row["packets"],
+            dropped=row["dropped"],
+            utilization=round(row["busy"] / duration, 6),
+            mean_wait_us=microseconds(row["waited"] / max(row["packets"], 1)),
+            max_wait_us=microseconds(row["longest_wait"]),
+        )

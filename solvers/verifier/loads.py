@@ -1,0 +1,61 @@
+"""The traffic on each queue and device: with everything up, and after each single failure."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from nfweave.models.traffic import Traffic
+from nfweave.models.walks import Step
+from nfweave.solvers.verifier.layout import Element, Layout, Path
+
+Mixture = dict[Traffic, float]
+"""bit/s of each kind of traffic."""
+
+
+class Loads:
+    def __init__(self, layout: Layout) -> None:
+        routes = [route for each in layout.routes.values() for route in each]
+        queues, devices = _tally((route, 1) for route in routes)
+        self.queues: dict[Step, list[Mixture]] = defaultdict(list, {step: [mix] for step, mix in queues.items()})
+        """Each mixture that the queue may have to carry."""
+        self.devices: dict[str, float] = defaultdict(float, devices)
+        """The most bit/s that visits may bring."""
+        moves: dict[Element, list[tuple[Path, int]]] = defaultdict(list)
+        for route in routes:
+            if route.backup:
+                for element in route.elements - route.backup.elements:
+                    moves[element] += [(route, -1), (route.backup, 1)]
+        # A backup that no failure calls on must still be able to run.
+        idle = [[(r, -1), (r.backup, 1)] for r in routes if r.backup and r.elements <= r.backup.elements]
+        for moved in dict.fromkeys(map(tuple, [*moves.values(), *idle])):
+            queue_changes, device_changes = _tally(moved)
+            for step, change in queue_changes.items():
+                if max(change.values()) > 0 or step not in queues:
+                    before = queues.get(step, {})
+                    self.queues[step].append({k: max(before.get(k, 0) + change.get(k, 0), 0) for k in before | change})
+            for device, rate in device_changes.items():
+                self.devices[device] = max(self.devices[device], devices.get(device, 0) + rate)
+        self.flows: dict[str, float] = defaultdict(float)
+        """Table space is held on backups too."""
+        for path in (path for chain in layout.routes for path in layout.paths(chain) if path.chain.flows):
+            for instance in path.walk.instances:
+                self.flows[instance] += path.chain.flows * path.share
+
+    def peak_bits(self, step: Step) -> float:
+        return max((sum(mixture.values()) for mixture in self.queues.get(step, ())), default=0.0)
+
+
+def _tally(paths: Iterable[tuple[Path, int]]) -> tuple[dict[Step, Mixture], dict[str, float]]:
+    by_traffic: dict[Traffic, dict[Step, float]] = defaultdict(lambda: defaultdict(float))
+    devices: dict[str, float] = defaultdict(float)
+    for path, sign in paths:
+        rates = by_traffic[path.chain.traffic]
+        for steps, rate in path.ways:
+            for step in steps:
+                rates[step] += sign * rate
+            for device in path.visits:
+                devices[device] += sign * rate
+    queues: dict[Step, Mixture] = defaultdict(dict)
+    for traffic, rates in by_traffic.items():
+        for step, rate in rates.items():
+            queues[step][traffic] = rate
+    return queues, devices

@@ -1,0 +1,111 @@
+"""Every name means something, and every route really runs its chain."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from nfweave.models.chains import Chain
+from nfweave.models.plan import ChainPlan, Plan, Walk
+from nfweave.models.scenario import Scenario
+from nfweave.models.walks import steps_of
+from nfweave.solvers.verifier.layout import Violation
+
+
+def check_structure(scenario: Scenario, plan: Plan) -> Iterator[Violation]:
+    messages = [*_lists(scenario, plan), *_devices(scenario, plan), *_instances(scenario, plan)]
+    if not messages:
+        routes = _Routes(scenario, plan)
+        messages = [f"chain '{entry.name}': {fault}" for entry in plan.chains for fault in routes.faults(entry)]
+    return (Violation("structure", message) for message in messages)
+
+
+def _repeats(what: str, names: Iterable[str]) -> Iterator[str]:
+    return (f"the {what} '{name}' is listed twice" for name, count in Counter(names).items() if count > 1)
+
+
+def _lists(scenario: Scenario, plan: Plan) -> Iterator[str]:
+    chains = [entry.name for entry in plan.chains]
+    instances = [entry.name for entry in plan.instances] + [entry.name for entry in plan.unplaced]
+    yield from _repeats("device", (device.name for device in plan.devices))
+    yield from _repeats("link", (link.name for link in plan.links))
+    yield from _repeats("instance", instances)
+    yield from _repeats("chain", chains)
+    for what, listed, known in (
+        ("chain", chains, scenario.chains),
+        ("link", [link.name for link in plan.links], scenario.network.links),
+        ("unplaced instance", [entry.name for entry in plan.unplaced], scenario.instances),
+    ):
+        yield from (f"the {what} '{name}' is not in the scenario" for name in listed if name not in known)
+    for what, wanted, present in (
+        ("chain", scenario.chains, set(chains)),
+        ("instance", scenario.instances, set(instances)),
+    ):
+        yield from (f"the {what} '{name}' is missing from the plan" for name in wanted if name not in present)
+
+
+def _devices(scenario: Scenario, plan: Plan) -> Iterator[str]:
+    places = {(name, site) for name, entry in scenario.devices.items() for site in entry.sites or ()}
+    for device in plan.devices:
+        if (device.type, device.site) not in places:
+            yield f"the scenario has no '{device.type}' at '{device.site}' for the device '{device.name}'"
+        elif device.kind != scenario.devices[device.type].kind:
+            yield f"the device '{device.name}' is not of the kind that its type is"
+    for (name, site), count in Counter((device.type, device.site) for device in plan.devices).items():
+        if (name, site) in places and count > scenario.devices[name].count:
+            yield f"{count} '{name}' are used at '{site}', which has {scenario.devices[name].count}"
+
+
+def _instances(scenario: Scenario, plan: Plan) -> Iterator[str]:
+    kinds = {device.name: device.kind for device in plan.devices}
+    for instance in plan.instances:
+        fixed, function = scenario.instances.get(instance.name), scenario.functions.get(instance.function or "")
+        if instance.device not in kinds:
+            yield f"the instance '{instance.name}' is on '{instance.device}', which is not listed"
+        elif fixed and fixed.function != instance.function:
+            yield f"the instance '{instance.name}' does not run the function that the scenario gives it"
+        elif not (fixed and fixed.function is None) and not (function and kinds[instance.device] in function.profiles):
+            yield f"the instance '{instance.name}' cannot run '{instance.function}' on {kinds[instance.device]}"
+
+
+class _Routes:
+    def __init__(self, scenario: Scenario, plan: Plan) -> None:
+        self.scenario = scenario
+        sites = {device.name: device.site for device in plan.devices}
+        self.instances = {each.name: each for each in plan.instances if each.name not in scenario.instances}
+        self.site_of = {name: sites[instance.device] for name, instance in self.instances.items()}
+
+    def faults(self, entry: ChainPlan) -> Iterator[str]:
+        chain = self.scenario.chains[entry.name]
+        if not entry.accepted:
+            if entry.routes or not entry.reason:
+                yield "a refused chain needs a reason, and has no routes"
+            return
+        shares = [route.share for route in entry.routes]
+        if not (abs(sum(shares) - 1) < 1e-9 and min(shares) > 0):
+            yield "the shares of its routes do not add up to 1"
+        if chain.functions and len({tuple(route.instances) for route in entry.routes}) < chain.split:
+            yield f"it asks for {chain.split} different routes"
+        for route in entry.routes:
+            faults = [fault for walk in (route, route.backup) if walk and (fault := self._walk_fault(chain, walk))]
+            yield from faults
+            if route.backup and not faults and self._devices(route) & self._devices(route.backup):
+                yield "a backup shares a device with its route"
+
+    def _devices(self, walk: Walk) -> set[str]:
+        return {self.instances[name].device for name in walk.instances}
+
+    def _walk_fault(self, chain: Chain, walk: Walk) -> str | None:
+        if len(walk.sites) != len(walk.links) + 1:
+            return "a walk needs one site more than it has links"
+        if walk.sites[0] != chain.source or walk.sites[-1] not in chain.exits:
+            return f"a walk runs from '{walk.sites[0]}' to '{walk.sites[-1]}', which are not its ends"
+        for name, *ends in zip(walk.links, walk.sites, walk.sites[1:], strict=False):
+            link = self.scenario.network.links.get(name)
+            if link is None or sorted(link.between) != sorted(ends):
+                return f"no link '{name}' joins '{ends[0]}' and '{ends[1]}'"
+        if unknown := [name for name in walk.instances if name not in self.instances]:
+            return f"'{unknown[0]}' is not an instance that chains may use"
+        if tuple(self.instances[name].function for name in walk.instances) != chain.functions:
+            return "a walk's instances do not run its functions in order"
+        if len(steps_of(walk, self.site_of)) != len(walk.links) + len(walk.instances):
+            return "a walk does not pass its instances' sites in order"
+        return None
