@@ -1,6 +1,6 @@
 """A plan in the making: a ledger, and whose each reservation is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 from nfweave.models.capacity.ledger import Booking, Hold
 from nfweave.models.chains import Chain
 from nfweave.solvers.budget import Budget
-from nfweave.solvers.chaining.admission import Admission, Admitted
+from nfweave.solvers.chaining.admission import Admission, Admitted, Choice
 from nfweave.solvers.chaining.empty import EmptyNetwork
 from nfweave.solvers.chaining.pricing import Pricing
 from nfweave.solvers.chaining.router import Limits
@@ -43,6 +43,11 @@ class Solution:
 
     def admit(self, chain: Chain, pricing: Pricing, limits: Limits | None = None) -> bool:
         if admitted := self.admission.admit(chain, pricing, limits):
+            self._record(admitted, present=True)
+        return admitted is not None
+
+    def adopt(self, chain: Chain, routes: Sequence[Choice]) -> bool:
+        if admitted := self.admission.adopt(chain, routes):
             self._record(admitted, present=True)
         return admitted is not None
 

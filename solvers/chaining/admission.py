@@ -1,14 +1,17 @@
 """A whole chain: its routes, split by flow hash where needed, with backups where availability needs them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from nfweave.models.capacity.inventory import risk_of
-from nfweave.models.capacity.ledger import Booking, Ledger
+from nfweave.models.capacity.ledger import Booking, ConflictError, Ledger
 from nfweave.models.capacity.ports import public_prefix
 from nfweave.models.chains import MAX_ROUTES, Chain
+from nfweave.models.compiled import Ints
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.availability import Footprint, availability, footprint
 from nfweave.solvers.chaining.empty import EmptyNetwork
@@ -19,6 +22,14 @@ from nfweave.solvers.chaining.router import Limits, Router, flow_of, marked
 _HALVINGS = 3
 """How often a split chain's share is halved in search of room."""
 _ROUNDING = 1e-13
+
+
+class Choice(NamedTuple):
+    """A route as the ledger's queue numbers."""
+
+    share: Fraction
+    path: Ints
+    backup: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -52,9 +63,6 @@ class Admission:
 
     def admit(self, chain: Chain, pricing: Pricing, limits: Limits | None = None) -> Admitted | None:
         limits = replace(limits or Limits(), bound=self.empty.bound(chain))
-        public = public_prefix(chain)
-        if public and chain.flows > self.ledger.ports.free(public):
-            return None
         # Cheapest first: no backups, then backups, then backups for the most reliable routes.
         ways = [(False, pricing), (True, pricing), (True, SAFEST)] if chain.min_availability else [(False, pricing)]
         for protect, route_pricing in ways:
@@ -62,14 +70,34 @@ class Admission:
                 legs = self.route(chain, route_pricing, limits, within_risk=not protect)
                 if legs and protect:
                     legs = self._protect(chain, legs, route_pricing, limits)
-                if legs and self._available_enough(chain, legs):
-                    if public:
-                        self.ledger.reserve_ports(public, chain.flows)
+                if legs and self._complete(chain, legs):
                     trial.keep()
                     return Admitted(chain, tuple(legs))
             if protect and legs is None:
                 break
         return None
+
+    def adopt(self, chain: Chain, routes: Sequence[Choice]) -> Admitted | None:
+        """Book routes that were chosen elsewhere, if they fit and meet the chain's SLA."""
+        burden, bound = self.ledger.inventory.burden(chain.traffic), self.empty.bound(chain)
+        with self.ledger.trial() as trial, suppress(ConflictError):
+            legs = [
+                Leg(share, *(self.ledger.book(p, flow_of(chain, share), burden, bound) for p in paths if p is not None))
+                for share, *paths in routes
+            ]
+            if self._complete(chain, legs):
+                trial.keep()
+                return Admitted(chain, tuple(legs))
+        return None
+
+    def _complete(self, chain: Chain, legs: list[Leg]) -> bool:
+        """Check what concerns the whole chain, and reserve its NAT ports."""
+        public = public_prefix(chain)
+        if (public and chain.flows > self.ledger.ports.free(public)) or not self._available_enough(chain, legs):
+            return False
+        if public:
+            self.ledger.reserve_ports(public, chain.flows)
+        return True
 
     def release(self, admitted: Admitted) -> None:
         for booking in admitted.bookings:
