@@ -1,25 +1,57 @@
 """First fit, under several orders of items and preferences among types."""
 
+from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
 
 from nfweave.models.compiled import Flags, Floats, Ints, kernel_in_place
+from nfweave.solvers.budget import Budget
 from nfweave.solvers.packing.instance import Instance, Layout
 
 # Below this many steps, interpreting the kernel is quicker than loading its machine code.
 _INTERPRETED_STEPS = 20_000
+# With more kinds than this, they are dealt into batches that do not look far back, to keep the time linear.
+_BATCH = 4000
 
 
 def textbook(instance: Instance) -> Layout:
     """Largest first, into the first bin with room, or else a new bin of the cheapest type."""
-    order = np.argsort(-_bulk(instance), kind="stable")
+    order = np.argsort(-instance.bulk, kind="stable")
     return _fit(instance, order, instance.cost + instance.fees, instance.fits, len(instance.kind_of))[0]
 
 
-def _bulk(instance: Instance) -> Floats:
-    """[kinds]: how large an item is, on the type where it is smallest."""
-    return np.asarray(np.where(instance.fits, instance.shares.sum(axis=2), np.inf).min(axis=1))
+def decreasing(instance: Instance, budget: Budget) -> Layout:
+    """The textbook's packing, unless there are many kinds."""
+    return _fit_in_batches(instance, -instance.bulk, instance.cost + instance.fees, instance.fits, budget)
+
+
+def variants(instance: Instance, charges: Floats, unplaced: bool, budget: Budget) -> Iterator[Layout]:
+    """Packings that send items to the types where their `charges` ([kinds, types]) are low."""
+    fits, bulk = instance.fits, instance.bulk
+    least = charges.min(axis=1, keepdims=True)
+    choosy_first = fits.sum(axis=1) - bulk / (1 + bulk.max())
+    yield _fit_in_batches(instance, -bulk, charges, charges <= 1.25 * least, budget)
+    yield _fit_in_batches(instance, choosy_first, charges, fits & (instance.fees <= least), budget)
+    if unplaced:
+        shares = instance.shares.sum(axis=2)
+        yield _fit_in_batches(instance, choosy_first, shares, fits, budget)
+        yield _fit_in_batches(instance, bulk, shares, fits, budget, dealt=False)
+
+
+def _fit_in_batches(
+    instance: Instance, rank: Floats, dislike: Floats, joins: Flags, budget: Budget, dealt: bool = True
+) -> Layout:
+    order = np.argsort(rank, kind="stable")
+    batches = -(-len(order) // _BATCH)
+    if dealt:
+        order = order[np.argsort(np.arange(len(order)) % batches, kind="stable")]
+    window = len(instance.kind_of) // batches
+    if batches > 1:
+        window = int(1.5 * (instance.bulk * instance.demand).sum() / batches) + 100
+    layout, steps = _fit(instance, order, dislike, joins, window)
+    budget.spend(1e-4 + 3e-9 * steps + 1e-7 * len(layout.bin_of) + 5e-9 * dislike.size)
+    return layout
 
 
 def _fit(instance: Instance, order: Ints, dislike: Floats, joins: Flags, window: int) -> tuple[Layout, int]:

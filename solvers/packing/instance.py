@@ -1,7 +1,7 @@
 """The solver's own view of a problem: identical items grouped into kinds, and numbers made small."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
@@ -68,9 +68,9 @@ class Instance:
         return self.sizes / np.maximum(self.capacity, 1)
 
     @cached_property
-    def peak_share(self) -> Floats:
-        """[kinds, types]: the share of the resource that a bin of only this kind runs out of."""
-        return np.asarray(self.shares.max(axis=2))
+    def bulk(self) -> Floats:
+        """[kinds]: how large an item is, on the type where it is smallest."""
+        return np.asarray(np.where(self.fits, self.shares.sum(axis=2), np.inf).min(axis=1))
 
     @cached_property
     def step(self) -> float:
@@ -84,22 +84,47 @@ class Instance:
             step = Fraction(math.gcd(int(step * denominator), int(exact * denominator)), denominator)
         return float(step)
 
+    @cached_property
+    def scale(self) -> float:
+        """The size of a typical cost, which tolerances are relative to."""
+        return float(max(self.cost.max(), self.fees.max())) or 1.0
+
+    def round_up(self, bound: float) -> float:
+        """To the next cost that a packing can have."""
+        return math.ceil(bound / self.step * (1 - 1e-14)) * self.step if self.step else bound
+
     def score(self, layout: Layout) -> Score:
         placed = layout.bin_of >= 0
         fees = self.fees[self.kind_of[placed], layout.types[layout.bin_of[placed]]]
         cost = math.fsum(self.cost[layout.types].tolist() + fees[fees > 0].tolist())
         return Score(int((~placed).sum()), cost, len(layout.types), int(layout.types.sum()))
 
+    def fill(self, layout: Layout) -> Floats:
+        """[bins]: the shares taken, summed over resources."""
+        placed = layout.bin_of >= 0
+        bins = layout.bin_of[placed]
+        shares = self.shares[self.kind_of[placed], layout.types[bins]].sum(axis=1)
+        return np.asarray(np.bincount(bins, shares, len(layout.types)), float)
+
     def spare(self, types: Ints) -> Ints:
         """[types]: the bins left when these are in use."""
         return self.count - np.bincount(types, minlength=len(self.count))
 
-    def subset(self, items: Ints, count: Ints) -> "Instance":
-        """Only these items, given in rising order, with `count` bins to put them in."""
+    def only(self, fits: Flags) -> "Instance":
+        """With fewer places for items to go."""
+        return replace(self, sizes=self.sizes * fits[:, :, None], fits=fits, fees=self.fees * fits)
+
+    def around(self, layout: Layout, items: Ints) -> tuple["Instance", Layout]:
+        """The instance and layout of only these items, in rising order, while all the others stay put.
+
+        A bin's items must be all among them or all not.
+        """
         kinds, demand = np.unique(self.kind_of[items], return_counts=True)
-        fits = self.fits[kinds] & (count > 0)
+        part = Layout.without_empty_bins(layout.bin_of[items], layout.types)
+        count = self.spare(layout.types) + np.bincount(part.types, minlength=len(self.count))
+        fits = self.fits[kinds]
         count = np.minimum(count, demand @ fits)
-        return Instance(self.sizes[kinds], fits, self.fees[kinds], demand, self.capacity, self.cost, count)
+        return Instance(self.sizes[kinds], fits, self.fees[kinds], demand, self.capacity, self.cost, count), part
 
 
 class Part(NamedTuple):
@@ -112,9 +137,7 @@ class Part(NamedTuple):
 
 def split(problem: PackingProblem) -> list[Part]:
     """Parts that share no type, and so are solved and bounded apart. Items that fit nowhere are left out."""
-    fits = (
-        problem.allowed.astype(bool) & (problem.count > 0) & (problem.sizes <= problem.capacity).all(axis=2)
-    )
+    fits = problem.allowed.astype(bool) & (problem.count > 0) & (problem.sizes <= problem.capacity).all(axis=2)
     group = np.arange(len(problem.count))
     for one in range(len(group)):
         linked = fits[fits[:, one]].any(axis=0)
