@@ -15,7 +15,7 @@ def blocks_of(behaviour: Behaviour) -> tuple[Block, ...]:
     """A function that lists no blocks is one block. If it declares no actions either, it may do anything."""
     if behaviour.blocks is not None:
         return behaviour.blocks
-    access = dict(behaviour.actions or _ANYTHING)
+    access = (behaviour.actions or _ANYTHING).model_dump()
     state = ("all",) if access.pop("stateful") else ()
     return (Block(type=OPAQUE, state=state, gives_label=bool(behaviour.labels), **access),)
 
