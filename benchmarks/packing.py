@@ -103,9 +103,7 @@ def planted(recipe: Recipe, bins: int, rng: np.random.Generator) -> tuple[Packin
             away = np.arange(types) != home
             growth = 1 + recipe.devices * away[:, None] * rng.uniform(0, 0.2, (types, resources))
             rows += [np.ceil(size * growth).astype(np.int64)] * copies
-            fees += [
-                recipe.devices * away * (rng.random(types) < 0.3) * rng.integers(1, 5, types) / 4
-            ] * copies
+            fees += [recipe.devices * away * (rng.random(types) < 0.3) * rng.integers(1, 5, types) / 4] * copies
             allowed += [~away | (rng.random(types) < recipe.compatible)] * copies
 
     used = np.bincount(fleet, times, types).astype(np.int64)
@@ -114,9 +112,7 @@ def planted(recipe: Recipe, bins: int, rng: np.random.Generator) -> tuple[Packin
     scale = 10**14 if recipe.devices else 1
     order = rng.permutation(len(rows))
     sizes = np.array(rows)[order] * scale
-    problem = PackingProblem(
-        sizes, np.array(allowed)[order], np.array(fees)[order], capacity * scale, cost, count
-    )
+    problem = PackingProblem(sizes, np.array(allowed)[order], np.array(fees)[order], capacity * scale, cost, count)
     return problem, math.fsum(used * cost)
 
 
@@ -132,11 +128,7 @@ def check(problem: PackingProblem, packing: Packing) -> None:
     seen, costs = list(packing.unplaced), []
     for bin_type, items in packing.bins:
         load = problem.sizes[items, bin_type].astype(object).sum(axis=0)
-        if (
-            not items
-            or not problem.allowed[items, bin_type].all()
-            or (load > problem.capacity[bin_type]).any()
-        ):
+        if not items or not problem.allowed[items, bin_type].all() or (load > problem.capacity[bin_type]).any():
             raise AssertionError(f"a bin of type {bin_type} cannot hold {items}")
         seen += items
         costs += [problem.cost[bin_type], *problem.fees[items, bin_type]]
@@ -208,9 +200,7 @@ def main() -> None:
             print(row(family, results))
         if families:
             print(row(f"all {suite}", [one for results in families.values() for one in results]), flush=True)
-    print(
-        f"{time.monotonic() - start:.0f} s in all. Times are real, with the baseline and without compilation."
-    )
+    print(f"{time.monotonic() - start:.0f} s in all. Times are real, with the baseline and without compilation.")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ from nfweave.solvers.packing.relaxation import Relaxation
 _MOST_PATTERNS = 40_000
 _FEW_PATTERNS = 8_000  # enough to search to the end
 _LONGEST = 10
-_NANOSECONDS_A_LIST = 6e6  # for one type and one length
+_NANOSECONDS_A_LIST = 4e6  # for one type and one length
 _MOST_BINS = 250
 # A short list is of use only if the slack is under this share of the fleet's worth.
 _TIGHT = 0.01
@@ -47,8 +47,7 @@ def complete_bins(
     first = whole
     if fleet.sum() > len(instance.demand):
         # Many items are alike, and the linear program can say where most of them go.
-        patterns, values = master.solution()
-        first = whole.adding(patterns.bins(np.floor(values + 1e-3).astype(np.int64)))
+        first = whole.adding(master.whole_bins())
     if not 0 < first.spare.sum() <= _MOST_BINS:
         return False
     stages = [_Stage(first, prices, progress)]

@@ -46,7 +46,7 @@ def list_patterns(
                 taken[path[depth]] -= 1
                 path[depth] += 1
             continue
-        work += 6 + resources
+        work += 3 + resources
         if work > limit or found == len(out):
             return found, False, work
         spare = demand[k] - taken[k] - 1
@@ -63,7 +63,7 @@ def list_patterns(
                 first += span // 2 * (profit[first + span // 2 - 1] > most)
                 span -= span // 2
             path[depth] = first + (profit[first] > most)
-            work += 14
+            work += 9
             continue
         if spare >= 0:
             for level in range(length):

@@ -56,8 +56,8 @@ def _dive(
             return progress.cutoff - spent
 
         if node.choices is None:
-            budget.spend(8e-5)
-            yield from relaxation.converge(allowance, _PRECISION, _MOST_EFFORT)
+            budget.spend(5e-5)
+            yield from relaxation.converge(allowance, _MOST_EFFORT, _PRECISION, 2 + 4 * departures)
             yield
             jitter = 1e-5 * (instance.scale + progress.score.cost)
             if relaxation.bound > allowance() or relaxation.master.value > allowance() + jitter:

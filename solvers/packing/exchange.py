@@ -121,7 +121,7 @@ def remove_overload(
                 for slot in range(slots):
                     if change[slot] < best:
                         best, give, take = change[slot], own, slot
-        scan = slots * (0.25 + 0.17 * (resources + charged)) + 12 * type_count * resources
+        scan = slots * (0.25 + 0.17 * (resources + charged)) + type_count * (25 + 18 * resources)
         work += 60 + bins + (filled[a] - 1) * scan
 
         stale[0], stale_count = a, 1

@@ -5,6 +5,8 @@ groups. A column sends each kind of one group to its cheapest type at some price
 columns for the latest prices (Dantzig-Wolfe decomposition).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nfweave.models.compiled import Floats
@@ -15,30 +17,50 @@ from nfweave.solvers.packing.prices import Prices
 from nfweave.solvers.packing.program import FORBIDDEN, PENALTY, Program
 
 _GROUPS = 60
+_SAMPLE_SIZES = 1_500_000
 _SMOOTHING = 0.6
+
+
+class _Quote(NamedTuple):
+    bound: float
+    rates: Floats  # [types, resources]: the price of all that a bin has of the resource
+    prices: Prices
+    charges: Floats  # [kinds, types]
 
 
 def fluid_prices(instance: Instance, rng: np.random.Generator, budget: Budget) -> tuple[Prices, Floats]:
     """The prices, and what each kind would pay on each type."""
+    stride = -(-instance.sizes.size // _SAMPLE_SIZES)
+    if stride == 1:
+        best = _best_quote(instance, rng, budget)
+    else:
+        # Rates found on a sample are nearly as good, and the prices that follow from them are as valid.
+        sample = instance.subset(np.arange(0, len(instance.kind_of), stride), -(-instance.count // stride))
+        best = _quote(instance, _best_quote(sample, rng, budget).rates, budget)
+    return best.prices, best.charges
+
+
+def _quote(instance: Instance, rates: Floats, budget: Budget) -> _Quote:
+    # A bin is charged for in full, even if nothing in it is scarce.
+    present = instance.capacity > 0
+    unpaid = np.maximum(instance.cost - (rates * present).sum(axis=1), 0.0)
+    rates = present * (rates + (unpaid / np.maximum(present.sum(axis=1), 1))[:, None])
+    paid = volume.charges(instance, (instance.shares * rates).sum(axis=2), np.ones(len(rates)))
+    prices = Prices(np.minimum(paid.min(axis=1), PENALTY * instance.scale), rates.sum(axis=1))
+    budget.spend(2e-4 + 3e-9 * instance.shares.size + 3e-8 * paid.size)
+    return _Quote(prices.bound(instance.cost, instance.demand, instance.count), rates, prices, paid)
+
+
+def _best_quote(instance: Instance, rng: np.random.Generator, budget: Budget) -> _Quote:
     kinds, types, resources = instance.sizes.shape
     groups = min(kinds, _GROUPS)
     # Amounts are counted in this many bins, which keeps the entries near 1.
     unit = max(float((instance.bulk * instance.demand).sum()) / groups, 1.0)
     program = _without_items(instance, groups, unit, rng)
-
-    def quote(rates: Floats) -> tuple[float, Floats, Prices, Floats]:
-        """`rates` is [types, resources]: the price of all of a bin's resource."""
-        # A bin is charged for in full, even if nothing in it is scarce.
-        rates = rates + np.maximum(instance.cost - rates.sum(axis=1), 0.0)[:, None] / resources
-        paid = volume.charges(instance, (instance.shares * rates).sum(axis=2), np.ones(types))
-        prices = Prices(np.minimum(paid.min(axis=1), PENALTY * instance.scale), rates.sum(axis=1))
-        budget.spend(2e-4 + 2e-9 * instance.shares.size + 2e-8 * paid.size)
-        return prices.bound(instance.cost, instance.demand, instance.count), rates, prices, paid
-
-    best = latest = quote(np.zeros((types, resources)))
+    best = latest = _quote(instance, np.zeros((types, resources)), budget)
     smoothing = _SMOOTHING
     while not budget.exhausted:
-        if _add_columns(program, instance, latest[3], groups, unit):
+        if _add_columns(program, instance, latest.charges, groups, unit):
             smoothing = _SMOOTHING
         elif smoothing:
             smoothing = 0.0
@@ -46,11 +68,11 @@ def fluid_prices(instance: Instance, rng: np.random.Generator, budget: Budget) -
             break
         program.solve_within(budget)
         rates = np.maximum(program.duals[groups:-types], 0.0).reshape(types, resources) * instance.scale
-        latest = quote(smoothing * best[1] + (1 - smoothing) * rates)
-        best = max(best, latest, key=lambda one: one[0])
-        if best[0] >= program.value * unit * instance.scale:
+        latest = _quote(instance, smoothing * best.rates + (1 - smoothing) * rates, budget)
+        best = max(best, latest, key=lambda one: one.bound)
+        if best.bound >= program.value * unit * instance.scale:
             break
-    return best[2], best[3]
+    return best
 
 
 def _without_items(instance: Instance, groups: int, unit: float, rng: np.random.Generator) -> Program:

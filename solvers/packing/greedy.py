@@ -8,6 +8,7 @@ import numpy as np
 from nfweave.models.compiled import Flags, Floats, Ints, kernel_in_place
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.packing.instance import Instance, Layout
+from nfweave.solvers.packing.volume import peak_charges
 
 # Below this many steps, interpreting the kernel is quicker than loading its machine code.
 _INTERPRETED_STEPS = 20_000
@@ -24,6 +25,16 @@ def textbook(instance: Instance) -> Layout:
 def decreasing(instance: Instance, budget: Budget) -> Layout:
     """The textbook's packing, unless there are many kinds."""
     return _fit_in_batches(instance, -instance.bulk, instance.cost + instance.fees, instance.fits, budget)
+
+
+def finish(instance: Instance, layout: Layout, budget: Budget) -> Layout:
+    """Put the unplaced items in new bins, of the types where they take the least costly share."""
+    items = np.flatnonzero(layout.bin_of < 0)
+    if not len(items):
+        return layout
+    rest = instance.around(layout, items)[0]
+    budget.spend(2e-4 + 5e-9 * rest.sizes.size)
+    return layout.replacing(items, _fit_in_batches(rest, -rest.bulk, peak_charges(rest), rest.fits, budget))
 
 
 def variants(instance: Instance, charges: Floats, unplaced: bool, budget: Budget) -> Iterator[Layout]:
@@ -50,7 +61,7 @@ def _fit_in_batches(
     if batches > 1:
         window = int(1.5 * (instance.bulk * instance.demand).sum() / batches) + 100
     layout, steps = _fit(instance, order, dislike, joins, window)
-    budget.spend(1e-4 + 3e-9 * steps + 1e-7 * len(layout.bin_of) + 5e-9 * dislike.size)
+    budget.spend(1e-4 + 4e-9 * steps + 2e-7 * len(layout.bin_of) + 1e-8 * dislike.size)
     return layout
 
 

@@ -119,12 +119,16 @@ class Instance:
 
         A bin's items must be all among them or all not.
         """
-        kinds, demand = np.unique(self.kind_of[items], return_counts=True)
         part = Layout.without_empty_bins(layout.bin_of[items], layout.types)
         count = self.spare(layout.types) + np.bincount(part.types, minlength=len(self.count))
+        return self.subset(items, count), part
+
+    def subset(self, items: Ints, count: Ints) -> "Instance":
+        """Only these items, in rising order, and this many bins."""
+        kinds, demand = np.unique(self.kind_of[items], return_counts=True)
         fits = self.fits[kinds]
         count = np.minimum(count, demand @ fits)
-        return Instance(self.sizes[kinds], fits, self.fees[kinds], demand, self.capacity, self.cost, count), part
+        return Instance(self.sizes[kinds], fits, self.fees[kinds], demand, self.capacity, self.cost, count)
 
 
 class Part(NamedTuple):

@@ -111,7 +111,7 @@ def best_patterns(
                 copies[written - 1] += times[b]
             lengths[found] = written - first
             found += 1
-    work = 2000 + bundles * (60 + 0.25 * cells + resources * resources) + steps * (2.2 + 0.15 * resources)
+    work = 2000 + bundles * (60 + 0.25 * cells + resources * resources) + steps * (2.7 + 0.15 * resources)
     return found, max(best, ceiling), work
 
 

@@ -43,10 +43,13 @@ def local_search(progress: Progress, rng: np.random.Generator, budget: Budget) -
         weights = np.vstack([1 / capacity[types], np.ones(capacity.shape[1])])
         each = len(items) / len(types)
         stride = int(min(2 + each + each * each / 2, 40 + each / 2, 100))
-        state = sizes.take(columns, axis=2), capacity, fees.take(columns, axis=1), allowance / instance.scale
+        used, local_types = np.unique(types, return_inverse=True)
+        state = sizes[used].take(columns, axis=2), capacity[used], fees[used].take(columns, axis=1)
         random = rng.integers(1, 2**31 - 1, 1)
         for _ in range(tries * tries):
-            fitted, work = remove_overload(*state, types, bin_of, weights, stride, random, _NANOSECONDS_A_CALL)
+            fitted, work = remove_overload(
+                *state, allowance / instance.scale, local_types, bin_of, weights, stride, random, _NANOSECONDS_A_CALL
+            )
             budget.spend(2e-5 + 1e-9 * work)
             if fitted:
                 everywhere = np.full(len(start.bin_of), -1)

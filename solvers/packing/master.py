@@ -12,6 +12,7 @@ import numpy as np
 from nfweave.models.compiled import Floats, Ints
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.packing.instance import Instance
+from nfweave.solvers.packing.partial import Choice
 from nfweave.solvers.packing.patterns import Patterns
 from nfweave.solvers.packing.program import FORBIDDEN, PENALTY, Program
 
@@ -54,6 +55,11 @@ class Master:
         types = program.rows[starts + lengths] - len(self.kinds)
         copies = program.entries[at].astype(np.int64)
         return Patterns(types, lengths, self.kinds[program.rows[at]], copies), program.values[used]
+
+    def whole_bins(self) -> Choice:
+        """The solution, rounded down."""
+        patterns, values = self.solution()
+        return patterns.bins(np.floor(values + 1e-3).astype(np.int64))
 
     def add(self, patterns: Patterns) -> None:
         ends = np.cumsum(patterns.lengths + 2)

@@ -11,6 +11,7 @@ from nfweave.solvers.packing.dive import dives
 from nfweave.solvers.packing.fleets import FleetTree
 from nfweave.solvers.packing.instance import Instance
 from nfweave.solvers.packing.master import Master
+from nfweave.solvers.packing.partial import Partial
 from nfweave.solvers.packing.patterns import Patterns
 from nfweave.solvers.packing.progress import Progress
 from nfweave.solvers.packing.relaxation import Relaxation
@@ -34,12 +35,18 @@ def pattern_search(progress: Progress, instance: Instance, rng: np.random.Genera
     budget.spend(5e-4 + 1e-7 * len(start.bin_of))
 
     def converge() -> Iterator[None]:
-        for _ in root.converge(lambda: progress.cutoff, 0.0, _MOST_EFFORT):
+        due = 0.9 * budget.left
+        for _ in root.converge(lambda: progress.cutoff, _MOST_EFFORT):
             if proves and not progress.score.unplaced:
                 progress.raise_bound(root.bound)
+            if root.solved and budget.left < due:
+                due = 0.85 * budget.left
+                _round_down(master, progress, budget)
             yield
         if proves:
             progress.learn(root.prices)
+        if root.solved:
+            _round_down(master, progress, budget)
 
     bounding, late = converge(), (1 - _HEAD_START) * budget.left
     for _ in bounding:
@@ -48,6 +55,14 @@ def pattern_search(progress: Progress, instance: Instance, rng: np.random.Genera
             break
     fleets = _FleetSearch(root, progress, rng, budget)
     yield from take_turns([(bounding, 0.5), (dives(root, progress, rng, budget), 1.0), (fleets.run(), 3.0)], budget)
+
+
+def _round_down(master: Master, progress: Progress, budget: Budget) -> None:
+    """With many identical items, the whole bins of any good solution are nearly all of a good packing."""
+    instance = master.instance
+    partial = Partial(instance, instance.demand, instance.count).adding(master.whole_bins())
+    budget.spend(2e-4 + 3e-5 * len(partial.fixed))
+    progress.offer(greedy.finish(instance, partial.layout(), budget), budget)
 
 
 class _FleetSearch:
@@ -78,7 +93,7 @@ class _FleetSearch:
                 self._open.append(known)
                 # Without fees the fleet's cost is known, and it is enough to ask whether the items fit.
                 node = self._root.narrowed(instance.demand, fleet, fleet * instance.fees.any())
-                yield from node.converge(lambda: progress.target, 0.0, _MOST_EFFORT // 10)
+                yield from node.converge(lambda: progress.target, _MOST_EFFORT // 10)
                 tree.add_cut(node.prices_for_any_fleet())
                 paid = instance.round_up(max(node.bound, (instance.cost * fleet).sum() * (1 - 1e-12)))
                 self._open.remove(known)

@@ -20,9 +20,11 @@ class Progress:
         self.fleets: list[Ints] = []  # bins of each type that the linear program says may be enough
 
     def offer(self, layout: Layout, budget: Budget) -> bool:
-        """Keep the layout if it is the best yet."""
-        budget.spend(8e-5 + len(layout.bin_of) * (1e-7 + 4e-9 * self.instance.capacity.size))
-        layout = retype(self.instance, layout)
+        """Keep the layout, with its bins on their best types, if it is the best yet."""
+        return self.offer_as_it_is(retype(self.instance, layout, budget), budget)
+
+    def offer_as_it_is(self, layout: Layout, budget: Budget) -> bool:
+        budget.spend(3e-5 + 4e-8 * len(layout.bin_of))
         score = self.instance.score(layout)
         if not score.beats(self.score):
             return False

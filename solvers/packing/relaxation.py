@@ -24,6 +24,7 @@ class Relaxation:
     def __init__(self, master: Master, prices: Prices, budget: Budget) -> None:
         self.master, self.prices, self._budget = master, prices, budget
         self.bound = self._bound_from(prices)
+        self.solved = False  # the master has a solution to read
         self._effort = _LEAST_EFFORT
 
     def narrowed(self, demand: Ints, most: Ints, least: Ints) -> "Relaxation":
@@ -32,12 +33,21 @@ class Relaxation:
     def copy(self) -> "Relaxation":
         return self.narrowed(self.master.demand, self.master.most, self.master.least)
 
-    def converge(self, cutoff: Callable[[], float], precision: float, most_effort: int) -> Iterator[None]:
-        """Until the bound passes the cutoff, or the value is within `precision` of the way there from it."""
+    def converge(
+        self, cutoff: Callable[[], float], most_effort: int, precision: float = 0.0, patience: float = np.inf
+    ) -> Iterator[None]:
+        """Until the bound passes the cutoff, or the value is within `precision` of the way there from it.
+
+        After `patience` rounds, any value under the cutoff will do.
+        """
         master = self.master
         while self.bound <= cutoff():
+            self.solved = False
             pivoting = yield from master.program.solve(self._budget)
-            value = master.value
+            self.solved, value = True, master.value
+            patience -= 1
+            if patience < 0 and value <= cutoff():
+                return
             close = 1e-6 * (value + master.instance.scale)
             misses = 0
             while True:
@@ -87,7 +97,7 @@ class Relaxation:
         keep[np.argsort(-gain, kind="stable")[len(master.kinds) + 20 :]] = False
         if keep.any():
             master.add(patterns.only(keep))
-        self._budget.spend(8e-5)
+        self._budget.spend(6e-5)
         return bool(keep.any()), True
 
     def _best_patterns(self, item: Floats, wanted: Floats, types: Flags, effort: int) -> tuple[Patterns, Floats]:
@@ -117,5 +127,5 @@ class Relaxation:
             entries = lengths[:number].sum()
             found.append(Patterns(np.full(number, t), lengths[:number], kinds[:entries], copies[:entries]))
             self._budget.spend(1.5e-5 + 1e-9 * work)
-        self._budget.spend(6e-5)
+        self._budget.spend(4e-5)
         return Patterns(*map(np.concatenate, zip(*found, strict=True))), worth

@@ -18,18 +18,23 @@ def charges(instance: Instance, measure: Floats, worth: Floats) -> Floats:
     return np.where(instance.fits, instance.fees + worth * measure, np.inf)
 
 
+def peak_charges(instance: Instance) -> Floats:
+    """What an item would pay in a bin full of its like. It is a guide to types, and gives no bound."""
+    return charges(instance, instance.shares.max(axis=2), instance.cost)
+
+
 def simple_prices(instance: Instance, budget: Budget) -> Iterator[Prices]:
     """From each resource alone: plain volume first, then volume with awkward sizes rounded."""
     totals = (instance.shares * instance.demand[:, None, None]).sum(axis=0)
     ranked = np.argsort(-totals, axis=1, kind="stable")
     types = np.arange(len(instance.cost))
     worth = instance.cost if instance.cost.any() else np.ones(len(types))
-    budget.spend(2e-9 * instance.shares.size)
+    budget.spend(5e-9 * instance.shares.size)
     for rounded in (False, True):
         for resource in ranked.T:
             share = instance.shares[:, types, resource]
             for measure in _dual_feasible(instance, share * _SHRINK) if rounded else [share]:
-                budget.spend(4e-5 + 5e-9 * share.size)
+                budget.spend(6e-5 + 1.5e-8 * share.size)
                 yield Prices(charges(instance, measure, worth).min(axis=1), worth)
                 if budget.exhausted:
                     return
