@@ -1,7 +1,8 @@
 """What a function does to packets, as a list of blocks. The service-graph compiler trusts these declarations.
 
 A function's blocks run in the order listed, on replies too. A block sees the packet fields that it reads, the
-results of the earlier blocks that it uses, its configuration and its state, and nothing else.
+results of the earlier blocks that it uses, its configuration and its state, and nothing else. It may be shown a
+packet that an earlier block drops, unless it uses that block's result or leaves a trace (state, an alert, a label).
 """
 
 from functools import cache

@@ -9,7 +9,7 @@ blocks:
     {type: parse, reads: [vlan, proto, fragment, ip_options, length], configured: false, cost: 40}
   check_header:  # drops a packet whose IP header is malformed or has a wrong checksum
     {type: check_header, uses: parse, reads: ip_header, drops: true, configured: false, cost: 10}
-  flow_key:  # extracts and hashes the five-tuple
+  flow_key:  # extracts and hashes the five-tuple, and passes on where the headers begin
     {type: flow_key, uses: parse, reads: five_tuple, configured: false, cost: 50}
   classify_http:  # finds the request line, if the packet has one
     {type: classify_http, uses: parse, reads: [proto, length, payload], configured: false, cost: 1630}
@@ -42,7 +42,7 @@ blocks:
   choose_backend: &balance
     {type: choose_backend, direction: forward, uses: flow_key, reads: dst, writes: dst, state: backends, drops: true, cost: 200}
   restore_source: {<<: *balance, type: restore_source, direction: reverse, reads: src, writes: src}
-  police: {type: police, reads: length, state: buckets, drops: true, cost: 260}
+  police: {type: police, uses: parse, reads: length, state: buckets, drops: true, cost: 260}
 
   count_flows: {type: count_flows, uses: flow_key, reads: length, state: flow_counters, cost: 200}
   count_urls: {type: count_urls, uses: classify_http, reads: payload, state: url_counters, cost: 400}

@@ -55,6 +55,7 @@ class Stage:
     """Lanes that may run at the same time, or in any order, and the join that waits for all of them.
 
     If any lane dropped the packet, the join drops it, and counts that against the first such lane alone.
+    The alerts that different lanes raise for one packet come in any order.
     """
 
     lanes: tuple[Lane, ...]

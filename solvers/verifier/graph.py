@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import combinations
 
-from nfweave.models.blocks import CHECKSUMS, Behaviour, Block
+from nfweave.models.blocks import CHECKSUMS, FIELDS, Behaviour, Block
 from nfweave.models.policies import Branch
 
 
@@ -116,17 +116,17 @@ def _pair_fault(early: list[Block], late: list[Block], *, same_function: bool) -
     alike = 0
     while alike < min(len(early), len(late)) and not early[alike].configured and _same_check(early[alike], late[alike]):
         alike += 1
-    for index, first in enumerate(early):
-        for second in late:
-            if stale := [field for field in second.reads if _alters(first, field)]:
-                return f"it reads {stale[0]}, which the other changes"
-            contested = [field for field in first.writes if _alters(second, field)]
-            if contested := contested + [field for field in second.writes if _alters(first, field)]:
-                return f"both change {contested[0]}"
-            if "payload" in first.reads and "payload" in second.writes:
-                return "it writes the payload, which the other reads and which is never copied"
-            if same_function and set(first.state) & set(second.state):
-                return "they may share state"
-            if first.drops and index >= alike and _remembered(second):
-                return "it would count, label or report packets that the other drops"
+    for field in FIELDS:
+        if any(_alters(block, field) for block in early) and any(field in block.reads for block in late):
+            return f"it reads {field}, which the other changes"
+        for one, other in ((early, late), (late, early)):
+            if any(field in block.writes for block in one) and any(_alters(block, field) for block in other):
+                return f"both change {field}"
+    if any("payload" in block.reads for block in early) and any("payload" in block.writes for block in late):
+        return "it writes the payload, which the other reads and which is never copied"
+    tables = {table for block in early for table in block.state}
+    if same_function and any(tables.intersection(block.state) for block in late):
+        return "they may share state"
+    if any(block.drops for block in early[alike:]) and any(map(_remembered, late)):
+        return "it would count, label or report packets that the other drops"
     return None
