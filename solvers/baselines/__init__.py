@@ -1,0 +1,1 @@
+"""Published placement heuristics, as plug-ins. `attempt.py` says what they share."""

@@ -1,0 +1,75 @@
+"""Finds out why the ledger turned routes down."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from nfweave.models import units
+from nfweave.models.capacity.ledger import ConflictError
+from nfweave.models.capacity.ports import public_prefix
+from nfweave.models.chains import Chain
+from nfweave.solvers.chaining.admission import Choice
+from nfweave.solvers.chaining.router import flow_of
+from nfweave.solvers.plugins.routes import Obstacle
+from nfweave.solvers.plugins.views import Views
+from nfweave.solvers.solution import Solution
+
+
+@contextmanager
+def on_trial(solution: Solution, chains: Sequence[Chain]) -> Iterator[None]:
+    """Lets the solution adopt chains that it does not know. Nothing of them remains afterwards."""
+    unknown = [chain for chain in chains if chain.name not in solution.refused]
+    solution.refused.update({chain.name: chain for chain in unknown})
+    try:
+        with solution.ledger.trial():
+            yield
+    finally:
+        for chain in unknown:
+            del solution.refused[chain.name]
+
+
+def obstacle_to(chain: Chain, choices: Sequence[Choice], solution: Solution, views: Views) -> Obstacle:
+    return _lack_of_room(chain, choices, views) or _broken_term(chain, choices, solution)
+
+
+def _lack_of_room(chain: Chain, choices: Sequence[Choice], views: Views) -> Obstacle | None:
+    ledger = views.ledger
+    try:
+        with ledger.trial():
+            for choice in choices:
+                for path in (each for each in (choice.path, choice.backup) if each is not None):
+                    ledger.book(path, flow_of(chain, choice.share), ledger.inventory.burden(chain.traffic))
+    except ConflictError as conflict:
+        lack = "has no room left, or none that the latency bounds of accepted chains allow"
+        if conflict.queue < 0:
+            return Obstacle("latency", "the solver's route passes a queue that would never drain")
+        if conflict.queue < ledger.arc_count:
+            link = ledger.inventory.links[conflict.queue // 2].name
+            return Obstacle("link_capacity", f"the solver's route takes the link '{link}', which {lack}", link)
+        instance = views.instance(conflict.queue)
+        place = f"'{instance.function}' on a '{instance.device.type}' at '{instance.site}'"
+        stop = instance if instance.in_use else instance.device
+        return Obstacle("device_capacity", f"the solver's route runs {place}, which {lack}", stop)
+    return None
+
+
+def _broken_term(chain: Chain, choices: Sequence[Choice], solution: Solution) -> Obstacle:
+    if (public := public_prefix(chain)) and chain.flows > solution.ledger.ports.free(public):
+        return Obstacle("nat_ports", f"{public} has too few free NAT ports")
+    # Under another name, no margin from simulation binds it either.
+    lenient = chain.model_copy(update={"name": f"{chain.name}\0", "max_latency": None, "min_availability": None})
+    with on_trial(solution, [lenient]):
+        if solution.adopt(lenient, choices):
+            admitted, bound = solution.admitted[lenient.name], solution.admission.empty.bound(chain)
+            latency = max(sum(solution.ledger.latency(booking)) for booking in admitted.bookings)
+            if latency > bound:
+                cause = (
+                    f"the solver's route takes {units.TIME.show(latency)}, above its bound of {units.TIME.show(bound)}"
+                )
+                return Obstacle("latency", cause, late=latency - bound)
+            up = solution.admission.availability(chain, admitted.legs)
+            if up < (chain.min_availability or 0):
+                cause = (
+                    f"the solver's route is up {up:.6g} of the time, below min_availability {chain.min_availability}"
+                )
+                return Obstacle("availability", cause)
+    return Obstacle(None, "the solver's route breaks one of the chain's rules on where it may run")
