@@ -169,7 +169,8 @@ def row(label: str, results: list[Result]) -> str:
     complete = baseline_excess[~np.isnan(baseline_excess)]
     return (
         f"{label:28}{len(results):6}{optimal.sum():9.0f}{proved.sum():8.0f}{excess.mean():9.3%}"
-        f"{seconds.mean():8.2f}{seconds.max():7.2f}{baseline.sum():13.0f}{complete.mean() if len(complete) else math.nan:12.2%}"
+        f"{seconds.mean():8.2f}{seconds.max():7.2f}"
+        f"{baseline.sum():13.0f}{complete.mean() if len(complete) else math.nan:12.2%}"
         f"{len(results) - len(complete):16}"
     )
 

@@ -33,9 +33,9 @@ _TIGHT = 0.01
 
 
 def complete_bins(
-    start: Relaxation, progress: Progress, rng: np.random.Generator, budget: Budget
+    start: Relaxation, goal: float, progress: Progress, rng: np.random.Generator, budget: Budget
 ) -> Generator[None, None, bool]:
-    """Search the fleet that `start` is limited to. Returns whether it is proved unable to beat the best."""
+    """Search the fleet that `start` is limited to. Returns whether it is proved to cost more than `goal`."""
     master = start.master
     instance, fleet = master.instance, master.most
     whole = Partial(instance, master.demand, fleet)
@@ -50,7 +50,7 @@ def complete_bins(
         first = whole.adding(master.whole_bins())
     if not 0 < first.spare.sum() <= _MOST_BINS:
         return False
-    stages = [_Stage(first, prices, progress)]
+    stages = [_Stage(first, prices, goal)]
     yield from stages[0].list_patterns(budget)
     if not stages[0].complete and stages[0].slack > _TIGHT * (prices.worth * fleet).sum():
         return False
@@ -70,10 +70,11 @@ def complete_bins(
         if outcome != cover.FOUND:
             del stages[max(len(stages) - int(rng.geometric(0.3)), 1) :]
         elif partial.demand.any() and partial.spare.any():
-            stages.append(_Stage(partial, prices, progress))
+            stages.append(_Stage(partial, prices, goal))
             yield from stages[-1].list_patterns(budget)
         elif progress.offer(partial.layout(), budget):
-            stages = [_Stage(first, prices, progress)]  # there is less to spend on fees now
+            goal = min(goal, progress.target)  # there is less to spend on fees now
+            stages = [_Stage(first, prices, goal)]
             yield
             yield from stages[0].list_patterns(budget)
         else:
@@ -95,11 +96,11 @@ def _no_longer_patterns(partial: Partial) -> bool:
 class _Stage:
     """The patterns that could fill the spare bins of a partial packing. Prices are in units of the scale."""
 
-    def __init__(self, partial: Partial, prices: Prices, progress: Progress) -> None:
+    def __init__(self, partial: Partial, prices: Prices, goal: float) -> None:
         instance = partial.instance
         self.partial = partial
         self._item, self._worth = prices.item / instance.scale, prices.worth / instance.scale
-        fees = progress.target - partial.spent - (instance.cost * partial.spare).sum()
+        fees = goal - partial.spent - (instance.cost * partial.spare).sum()
         fees = min(fees, (instance.fees.max(axis=1) * partial.demand).sum()) / instance.scale
         held = (self._worth * partial.spare).sum() * (1 + 1e-10) + 1e-10
         self.slack = float(held + fees - (self._item * partial.demand).sum())

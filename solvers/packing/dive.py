@@ -57,7 +57,7 @@ def _dive(
 
         if node.choices is None:
             budget.spend(5e-5)
-            yield from relaxation.converge(allowance, _MOST_EFFORT, _PRECISION, 2 + 4 * departures)
+            yield from relaxation.converge(allowance, _MOST_EFFORT, _PRECISION, 2 + 20 * departures)
             yield
             jitter = 1e-5 * (instance.scale + progress.score.cost)
             if relaxation.bound > allowance() or relaxation.master.value > allowance() + jitter:

@@ -29,7 +29,7 @@ def local_search(progress: Progress, rng: np.random.Generator, budget: Budget) -
         budget.spend(5e-4 + 3e-9 * sizes.size)
         if progress.score.unplaced > progress.fewest_unplaced and rng.random() < 0.8:
             items = np.append(items, _small_unplaced_item(progress, rng))
-            fleet, allowance = instance.count, np.inf
+            fleet, allowance = instance.count - np.maximum(instance.spare(start.types) - 3, 0), np.inf
         elif proposal := _propose(progress, failures, rng):
             fleet, allowance = proposal
         elif progress.score.unplaced > progress.fewest_unplaced:

@@ -30,7 +30,7 @@ class Master:
     def _rhs(self) -> Floats:
         needed = np.concatenate([self.demand[self.kinds], self.least])
         # A row that asks for nothing is made slack, so that its price falls to 0.
-        return np.concatenate([np.where(needed > 0, needed, -1), -self.most]) - self._jitter
+        return np.asarray(np.concatenate([np.where(needed > 0, needed, -1), -self.most]) - self._jitter)
 
     @property
     def value(self) -> float:

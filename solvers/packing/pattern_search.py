@@ -9,7 +9,7 @@ from nfweave.solvers.packing import greedy
 from nfweave.solvers.packing.completion import complete_bins
 from nfweave.solvers.packing.dive import dives
 from nfweave.solvers.packing.fleets import FleetTree
-from nfweave.solvers.packing.instance import Instance
+from nfweave.solvers.packing.instance import TOLERANCE, Instance
 from nfweave.solvers.packing.master import Master
 from nfweave.solvers.packing.partial import Partial
 from nfweave.solvers.packing.patterns import Patterns
@@ -20,8 +20,9 @@ from nfweave.solvers.packing.turns import Turns, take_turns
 _MOST_EFFORT = 10_000_000
 # The share of the budget after which dives start, even if the first program is still improving.
 _HEAD_START = 0.4
-# Fleets that are searched at one time. Each holds the inverses along its dive.
+# Fleets that are searched at one time. Each holds the inverses along its dive, about as many bytes as kinds cubed.
 _MOST_FLEETS = 12
+_MOST_BYTES = 500_000_000
 
 
 def pattern_search(progress: Progress, instance: Instance, rng: np.random.Generator, budget: Budget) -> Iterator[None]:
@@ -87,9 +88,10 @@ class _FleetSearch:
 
     def _grow(self) -> Iterator[None]:
         progress, tree, instance = self._progress, self._tree, self._root.master.instance
+        most = min(max(_MOST_BYTES // len(instance.demand) ** 3, 1), _MOST_FLEETS)
         while (known := tree.bound) <= progress.target:
             self._open = [bound for bound in self._open if bound <= progress.target]
-            if len(self._open) < _MOST_FLEETS and (fleet := tree.step()) is not None:
+            if len(self._open) < most and (fleet := tree.step()) is not None:
                 self._open.append(known)
                 # Without fees the fleet's cost is known, and it is enough to ask whether the items fit.
                 node = self._root.narrowed(instance.demand, fleet, fleet * instance.fees.any())
@@ -106,14 +108,18 @@ class _FleetSearch:
 
     def _search(self, start: Relaxation, bound: float) -> Iterator[None]:
         progress, rng, budget = self._progress, self._rng, self._budget
-        ruled_out = False
+        instance, ruled_out = start.master.instance, False
+        # With one resource, patterns are cheap to find, and dives are the better search.
+        diving = 4.0 if instance.capacity.shape[1] == 1 else 1.0
 
         def complete() -> Iterator[None]:
             nonlocal ruled_out
-            ruled_out = yield from complete_bins(start, progress, rng, budget)
+            if instance.fees.any():  # the least fees leave the least slack, and so the shortest list
+                yield from complete_bins(start, bound * (1 + TOLERANCE), progress, rng, budget)
+            ruled_out = yield from complete_bins(start, progress.target, progress, rng, budget)
 
         yield from start.master.program.solve(budget)
-        for _ in take_turns([(dives(start, progress, rng, budget), 1.0), (complete(), 2.0)], budget):
+        for _ in take_turns([(dives(start, progress, rng, budget), diving), (complete(), 2.0)], budget):
             if bound > progress.target:
                 return
             if ruled_out:

@@ -1,8 +1,10 @@
 """Which searches run on an instance, and how they share the budget.
 
-Cheap bounds and greedy packings come first, and often meet. Then these take turns until the cost is proved:
+Cheap bounds (`volume`, `fluid`) and packings (`greedy`, `balance`) come first, and often meet. Then these take
+turns until the cost is proved:
 
-- `pattern_search`: column generation and diving. It gives the strong bound, and is best with few items in a bin.
+- `pattern_search`: column generation (`relaxation`), `dive`s, and bin `completion` for the cheapest `fleets`. It
+  gives the strong bounds, and is best with few items in a bin, or many alike.
 - `local`: exchanges between bins. It is best with many items in a bin.
 - `exhaustive`, for a handful of items.
 - `_repack_regions`, in place of `local` for many items: all of this again, on a few bins at a time.

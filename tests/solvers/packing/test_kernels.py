@@ -70,7 +70,7 @@ def test_bin_completion_rules_out_a_fleet_exactly_when_it_cannot_hold_the_items(
         root = Relaxation(Master(instance, rng), next(simple_prices(instance, budget)), budget)
         if root.bound > fleet[0]:
             continue
-        search = complete_bins(root.narrowed(instance.demand, fleet, 0 * fleet), progress, rng, budget)
+        search = complete_bins(root.narrowed(instance.demand, fleet, 0 * fleet), progress.target, progress, rng, budget)
         try:
             while progress.score.bins > fleet[0]:
                 next(search)
