@@ -63,6 +63,8 @@ def notes(plan: Plan) -> list[str]:
         extra.append(
             f"Some chains missed their SLA in simulation, so the plan was made {plan.simulation.rounds} times."
         )
+    if raised := sum(bool(each.latency_parts and each.latency_parts.correction_us) for each in plan.chains):
+        extra.append(f"The planned p99 of {counted(raised, 'chain')} was raised to what simulation showed.")
     return plan.notes + extra
 
 

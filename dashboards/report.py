@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from nfweave.dashboards import figures
 from nfweave.dashboards.network_map import draw_network
 from nfweave.models.chains import Chain
-from nfweave.models.plan import ChainPlan, Measured, Plan, Walk
+from nfweave.models.plan import ChainPlan, LatencyParts, Measured, Plan, Walk
 from nfweave.models.scenario import Scenario
 from nfweave.models.units import RATE, TIME
 
@@ -110,7 +110,7 @@ class _Data:
             "rates": [chain.rate, chain.rate_back],
             "bound": chain.max_latency and chain.max_latency / 1000,
             "planned": entry.latency_us,
-            "parts": [part for _, part in entry.latency_parts] if entry.latency_parts else None,
+            "parts": _parts(entry.latency_parts) if entry.latency_parts else None,
             "availability": [entry.availability, chain.min_availability],
             "reason": entry.reason,
             "routes": [
@@ -125,6 +125,10 @@ class _Data:
             [self.links[link] for link in walk.links],
             [self.instances[instance] for instance in walk.instances],
         ]
+
+
+def _parts(parts: LatencyParts) -> list[float]:
+    return [parts.propagation_us, parts.processing_us, parts.transmission_us, parts.queueing_us + parts.correction_us]
 
 
 def _measured(way: Measured) -> list[Any]:

@@ -36,21 +36,21 @@ class Strict(BaseModel):
         serialize_by_alias=True,
         defer_build=True,
     )
-    keys: ClassVar[frozenset[str]] = frozenset()
+    known_keys: ClassVar[frozenset[str]] = frozenset()
 
     @classmethod
     def __pydantic_init_subclass__(cls, **_: Any) -> None:
-        cls.keys = frozenset(info.alias or name for name, info in cls.model_fields.items())
+        cls.known_keys = frozenset(info.alias or name for name, info in cls.model_fields.items())
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, data: Any) -> Any:
+    def _check_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
         # Checked first: a misspelt key would otherwise also be reported as a missing one.
-        if not cls.keys.issuperset(data):
-            key = next(str(key) for key in data if key not in cls.keys)
-            raise BadValueError(f"unknown key {shorten(key)}", suggest(key, sorted(cls.keys)), key)
+        if not cls.known_keys.issuperset(data):
+            key = next(str(key) for key in data if key not in cls.known_keys)
+            raise BadValueError(f"unknown key {shorten(key)}", suggest(key, sorted(cls.known_keys)), key)
         return {key: value for key, value in data.items() if value is not None}
 
 

@@ -83,6 +83,8 @@ class LatencyParts(Part):
     transmission_us: float
     """Serving the packet itself, and its own burst, at each queue."""
     queueing_us: float
+    correction_us: float = 0
+    """What the simulated p99 showed beyond the other four, which are the queueing model's."""
 
 
 class Measured(Part):

@@ -110,6 +110,6 @@ class Config(Strict):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, data: Any) -> Any:
+    def _check_keys(cls, data: Any) -> Any:
         # The chain checks the names, against its own functions.
         return data

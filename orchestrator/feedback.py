@@ -71,6 +71,15 @@ class Feedback:
         self.given_up[name] = self._misses.pop(name).refusal
 
 
+def corrected(entry: ChainPlan) -> ChainPlan:
+    """A plan never promises less than its own simulation showed."""
+    seen = entry.simulated.worst_p99_us if entry.simulated else None
+    if seen is None or entry.latency_us is None or entry.latency_parts is None or seen <= entry.latency_us:
+        return entry
+    parts = entry.latency_parts.model_copy(update={"correction_us": round(seen - entry.latency_us, 4)})
+    return entry.model_copy(update={"latency_us": seen, "latency_parts": parts})
+
+
 class _LossyQueues:
     def __init__(self, plan: Plan) -> None:
         kinds = {device.name: device.kind for device in plan.devices}

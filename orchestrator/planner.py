@@ -5,7 +5,7 @@ from dataclasses import replace
 from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress
 from nfweave.models.scenario import Scenario
-from nfweave.orchestrator.feedback import Feedback
+from nfweave.orchestrator.feedback import Feedback, corrected
 from nfweave.simulator import run
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.registry import solver_named
@@ -37,7 +37,7 @@ def make_plan(scenario: Scenario, solver: str, seconds: float, progress: Progres
         rounds += 1
         if not feedback.review_simulation(plan):
             simulation = plan.simulation.model_copy(update={"rounds": rounds}) if plan.simulation else None
-            return plan.model_copy(update={"simulation": simulation})
+            return plan.model_copy(update={"simulation": simulation, "chains": list(map(corrected, plan.chains))})
 
 
 def _completed(plan: Plan, scenario: Scenario, feedback: Feedback, solver: str) -> Plan:

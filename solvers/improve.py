@@ -19,7 +19,7 @@ from nfweave.solvers.solution import Solution
 _MOST_REMOVED = 400
 _SECONDS_PER_MOVE = 1.5e-4
 _SECONDS_PER_REMOVAL = 1e-4
-_SHORTEST = Pricing(filling=1e-3, hardware=0.5, links=1.0, per_ns=1e-9)
+_SHORTEST = Pricing(filling=1e-5, hardware=0.5, links=1e-6, per_ns=1e-9)
 
 
 class Improver:
@@ -173,7 +173,7 @@ class Improver:
                     return
                 solution.move_fixed(item, hold)
             before, self.score = self.score, solution.score()
-            if (rank := self._ranking()) <= self._rank:
+            if (rank := self._ranking()) <= self._rank and (not newcomer or self.score[:3] < before[:3]):
                 self._rank = rank
                 trial.keep()
             else:

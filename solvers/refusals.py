@@ -1,6 +1,7 @@
 """Why a chain was refused, and what would be accepted instead."""
 
 from collections import Counter
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -10,7 +11,6 @@ from nfweave.models import units
 from nfweave.models.capacity.accounts import Flow, link_holds, need_for_rate, work_of
 from nfweave.models.capacity.ports import public_prefix
 from nfweave.models.chains import MAX_ROUTES, Chain
-from nfweave.models.compiled import Ints
 from nfweave.models.plan import Binding, ChainPlan, Refusal
 from nfweave.solvers.chaining.admission import Admission
 from nfweave.solvers.chaining.distances import UNREACHABLE
@@ -93,18 +93,16 @@ class Explainer:
         """Why the bound is too tight even for an empty network, if it is."""
         show = units.TIME.show
         if reach.propagation > bound:
-            return f"max_latency is {show(bound)}, and propagation alone takes {show(reach.propagation)}"
+            return f"its max_latency is {show(bound)}, and propagation alone takes {show(reach.propagation)}"
         with self.alone.ledger.trial():
             if self.alone.admit(chain, FASTEST):
                 return None
             if not (fastest := self.alone.admit(chain.model_copy(update={"max_latency": None}), FASTEST)):
-                return (
-                    f"max_latency is {show(bound)}, and no route takes under {show(reach.least_latency)}"
-                    * reach.hopeless
-                )
+                least = f"its max_latency is {show(bound)}, and no route takes under {show(reach.least_latency)}"
+                return least if reach.hopeless else None
             parts = max(map(self.alone.ledger.latency, fastest.bookings), key=sum)
         return (
-            f"max_latency is {show(bound)}, and the fastest route takes {show(sum(parts))}: "
+            f"its max_latency is {show(bound)}, and the fastest route takes {show(sum(parts))}: "
             f"{show(parts.propagation)} on links, {show(parts.processing)} in functions "
             f"and {show(parts.transmission + parts.queueing)} in queues"
         )
@@ -126,8 +124,10 @@ class Explainer:
                     "device_capacity",
                     f"no device{within} has capacity left for '{chain.functions[stage]}': {lack}",
                 )
-            if path is not None and (full := self._full_link(path, flow)):
-                return "link_capacity", f"no path{within} has capacity left: {full}"
+            arcs = [] if path is None else path[path < self.ledger.arc_count].tolist()
+            full = min(self._link_shortfalls(arcs, flow), default=None)
+        if full:
+            return "link_capacity", f"no path{within} has capacity left: {self._link_lack(full[1], arcs, chain)}"
         if chain.split > 1:
             return (
                 "device_capacity",
@@ -138,23 +138,22 @@ class Explainer:
             "the queues that it would share would take it, or an accepted chain, past max_latency",
         )
 
-    def _full_link(self, path: Ints, flow: Flow) -> str | None:
-        ledger = self.ledger
-        arcs = path[path < ledger.arc_count].tolist()
-        for arc in [*arcs, *(each ^ 1 for each in arcs)]:
-            there, back = arcs.count(arc), arcs.count(arc ^ 1)
-            rate = there * flow.rate + back * flow.rate_back
-            if not link_holds(
-                ledger.tables, ledger.accounts, arc, rate, there * flow.packets + back * flow.packets_back
-            ):
-                link, queue = self.inventory.links[arc // 2], ledger.accounts.queues[arc]
-                room = int(queue["limit"] - queue["bits"])
-                place = f"the link '{link.name}' towards '{link.between[1 - arc % 2]}'"
-                if room >= rate:
-                    return f"{place} has no room for the encapsulation of its packets"
-                show = units.RATE.show
-                return f"{place} has {show(room)} left of the {show(queue['limit'])} allowed, and needs {show(rate)}"
-        return None
+    def _link_shortfalls(self, arcs: list[int], flow: Flow) -> Iterator[tuple[float, int]]:
+        """Each direction of a link that cannot carry the flow, after the share of it that it could."""
+        for arc in dict.fromkeys([*arcs, *(each ^ 1 for each in arcs)]):
+            rate, packets = _crossing(arc, arcs, flow)
+            if not link_holds(self.ledger.tables, self.ledger.accounts, arc, rate, packets):
+                limit, bits = self.ledger.accounts.queues[["limit", "bits"]][arc].item()
+                yield (limit - bits) / rate, arc
+
+    def _link_lack(self, arc: int, arcs: list[int], chain: Chain) -> str:
+        rate, _ = _crossing(arc, arcs, flow_of(chain, Fraction(1)))
+        limit, bits = self.ledger.accounts.queues[["limit", "bits"]][arc].item()
+        link, show = self.inventory.links[arc // 2], units.RATE.show
+        place = f"the link '{link.name}' towards '{link.between[1 - arc % 2]}'"
+        if limit - bits >= rate:
+            return f"{place} has no room for its packets with their encapsulation"
+        return f"{place} has {show(limit - bits)} left of the {show(limit)} allowed, and {show(rate)} is needed"
 
     def _device_lack(self, chain: Chain, flow: Flow, stage: int, reach: Reach) -> str:
         """What most of the devices within reach are short of."""
@@ -179,3 +178,9 @@ class Explainer:
                     lacks[f"its instances are full, and for another {shortage} on '{name}'"] += 2
         default = "the devices cannot hold it beside the chain's other functions, in time"
         return lacks.most_common(1)[0][0] if lacks else default
+
+
+def _crossing(arc: int, arcs: list[int], flow: Flow) -> tuple[int, int]:
+    """The bits and packets a second that a walk over `arcs` puts on one of them, or on its opposite."""
+    there, back = arcs.count(arc), arcs.count(arc ^ 1)
+    return there * flow.rate + back * flow.rate_back, there * flow.packets + back * flow.packets_back

@@ -36,7 +36,7 @@ def demand_chains(
     for demand in source.demands:
 
         def locate(keys: KeyPath, cause: str, fix: str | None, demand: Demand = demand) -> Fault:
-            if keys and keys[0] in Terms.keys and keys[0] not in demand.terms:
+            if keys and keys[0] in Terms.known_keys and keys[0] not in demand.terms:
                 return document.fault((*at, *keys), cause, fix)
             place = f"{demand.source} to {demand.target}"
             return Fault(f"{place}{''.join(f', {key}' for key in keys[:1])}: {cause}", fix, source.origin, demand.line)
@@ -63,7 +63,7 @@ def _read(entry: Demands, at: KeyPath, document: Document, sites: Collection[str
 
 
 def _stated(terms: DemandClass) -> dict[str, Any]:
-    return {key: getattr(terms, key) for key in terms.model_fields_set & DemandClass.keys}
+    return {key: getattr(terms, key) for key in terms.model_fields_set & DemandClass.known_keys}
 
 
 def _chain(

@@ -1,5 +1,6 @@
 """Finds the reader for a network's name or file."""
 
+import warnings
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -66,7 +67,8 @@ def _read_xml(path: Path) -> Source:
 def _named(name: str) -> Source:
     import topohub
 
-    source = graphs.from_node_link(topohub.get(name), name)
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):  # it leaves its file to be collected
+        source = graphs.from_node_link(topohub.get(name), name)
     if not source.geographic:
         # topohub measures these drawings as if their pixels were degrees.
         source.links = [replace(link, length=None) for link in source.links]

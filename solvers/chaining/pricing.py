@@ -37,7 +37,7 @@ class Pricing:
 _FREE = {"money": 0.0, "opening": 0.0, "filling": 0.0, "spare": 0.0, "hardware": 0.0, "links": 0.0}
 
 THRIFTY = Pricing()
-AMORTISED = Pricing(opening=0.02, filling=1.0, spare=0.3, hardware=0.0)
+AMORTISED = Pricing(opening=0.01, filling=1.0, spare=0.05, hardware=0.0)
 """As if later chains will fill whatever is bought, which favours devices that are cheap for their size."""
 DIRECT = Pricing(filling=0.02, spare=0.1, hardware=0.02, links=30.0)
 """For networks whose links run out before their devices do."""
@@ -53,11 +53,13 @@ class PriceList:
         paid = groups["price"][groups["price"] > 0]
         self.server = float(paid.min()) if len(paid) else 1.0
         """The unit that weights are in: the cheapest device that has a price."""
-        nominal = np.where(groups["kind"] == 0, 1, _HARDWARE_WORTH) * (self.server * 1e-3 if len(paid) else 1.0)
-        worth = np.where(groups["price"] > 0, groups["price"], nominal)
+        token = self.server * 1e-3 if len(paid) else 1.0
+        worth = np.where(groups["price"] > 0, groups["price"], token * np.where(groups["kind"], _HARDWARE_WORTH, 1))
         self.groups: Records = np.zeros(len(groups), PRICE)
         self.groups["owned"] = pricing.opening * (groups["price_owned"] + 1e-6 * worth)
         self.groups["bought"] = pricing.opening * worth
         self.groups["whole"] = pricing.filling * np.where(groups["owned"] > 0, np.minimum(worth, self.server), worth)
-        self.groups["stop"] = pricing.hardware * np.minimum(worth, self.server) * (groups["kind"] > 0)
+        self.groups["stop"] = (groups["kind"] > 0) * (
+            pricing.hardware * self.server + 2 * token * (pricing.hardware > 0)
+        )
         self.shunned = 1e3 * len(inventory.sites) * float(worth.max(initial=1.0)) * (1 + pricing.links)

@@ -105,7 +105,7 @@ def _same_check(one: Block, other: Block) -> bool:
     return (
         one.type == other.type
         and not (one.writes or one.reshapes or _remembered(one))
-        and all(getattr(one, key) == getattr(other, key) for key in Block.keys - {"cost", "direction"})
+        and all(getattr(one, key) == getattr(other, key) for key in Block.known_keys - {"cost", "direction"})
     )
 
 
