@@ -12,6 +12,8 @@ from nfweave.solvers.chaining.empty import EmptyNetwork
 
 OTHER_SOLVER = "use the solver 'joint'"
 
+_MOST_CHOICES = 10**7
+"""Beyond this, even finding out which variables are needed would take too long."""
 _PARALLEL_KEYS = ("blocks", "actions")
 _PRICES = "cost monthly_cost "
 _KNOWN = {
@@ -35,6 +37,10 @@ def check_scope(empty: EmptyNetwork) -> None:
         for key in _keys_in_use(entry)
         if key not in _KNOWN[what].split()
     ]
+    tables = empty.inventory.tables
+    segments = sum(len(chain.functions) + 1 for chain in scenario.chains.values())
+    if max(segments, len(tables.groups) * bool(segments)) * (len(tables.groups) + len(tables.arcs)) > _MOST_CHOICES:
+        causes.append("the scenario is too large for the exact model")
     causes = causes or [
         f"the exact model does not split chains, and no single route can carry '{name}'"
         for name, chain in scenario.chains.items()
