@@ -1,15 +1,18 @@
 """A mixed-integer program, and all that touches PuLP. It works alike on PuLP 3 and 4."""
 
+import inspect
 import math
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pulp
 
+from nfweave.models.compiled import clock
 from nfweave.models.errors import Fault, InputError, shorten, suggest
 from nfweave.solvers.exact.scope import OTHER_SOLVER
 
@@ -54,6 +57,8 @@ class Program:
         self._rows.append((name, terms, True, total))
 
     def write(self, path: Path) -> None:
+        # PuLP 4 would hide the OSError.
+        path.touch()
         problem, _ = self._in_pulp()
         (problem.writeLP if path.suffix.lower() == ".lp" else problem.writeMPS)(str(path))
 
@@ -61,16 +66,25 @@ class Program:
         """The best solution whose objective is at most `below`, which is above zero."""
         # Engines' tolerances are absolute, and money may be counted in any unit.
         scale = 1e4 / below
+        called = clock()
         problem, variables = self._in_pulp(scale, below)
-        result = problem.solve(make_engine(engine, seconds))
+        started = clock()
+        if (seconds := seconds - (started - called)) <= 0:
+            return Answer(None, 0.0, finished=False)
+        try:
+            result = problem.solve(_engine(engine, seconds))
+        except pulp.PulpSolverError as error:
+            raise InputError(Fault(f"PuLP's {shorten(engine)} failed: {error}", "try another engine")) from error
+        # Some engines call an answer optimal, or the program infeasible, when their time has merely run out.
+        in_time = engine == "HiGHS" or clock() - started < 0.95 * seconds
         if hasattr(result, "has_solution"):
             found, optimal, infeasible = result.has_solution, result.status == 1, result.status == -1
         else:
             found, optimal, infeasible = problem.sol_status in (1, 2), problem.sol_status == 1, result == -1
-        if infeasible:
+        if infeasible and in_time:
             return Answer(None, math.inf, finished=True)
         values = [variable.value() or 0.0 for variable in variables] if found else None
-        if values and optimal:
+        if values and optimal and in_time:
             return Answer(values, sum(values[number] * cost for number, cost in self.objective), finished=True)
         bound = problem.solverModel.getInfo().mip_dual_bound if engine == "HiGHS" else getattr(result, "best_bound", 0)
         return Answer(values, bound / scale if bound and math.isfinite(bound) else 0.0, finished=False)
@@ -101,15 +115,27 @@ class Program:
         return problem, variables
 
 
-def make_engine(name: str, seconds: float = 1) -> Any:
+@cache
+def check_engine(name: str) -> None:
+    """PuLP also knows engines that relax whole variables or round the others. Their proofs would be wrong."""
+    probe = Program()
+    whole, real = probe.variable("whole", 5), probe.variable("real", 0.4, whole=False)
+    probe.at_most("cover", [(whole, -1), (real, -1)], -1.25)
+    probe.objective = [(whole, 1), (real, 0.5)]
+    if not math.isclose(probe.solve(name, 60, 10).bound, 1.125, rel_tol=1e-6):
+        cause = f"PuLP's {shorten(name)} does not solve programs with both whole and real variables"
+        raise InputError(Fault(cause, f"use {DEFAULT_ENGINE}"))
+
+
+def _engine(name: str, seconds: float) -> Any:
     with warnings.catch_warnings():
         # PuLP 3 warns of the CBC that it ships, though the user asked for it by name.
         warnings.simplefilter("ignore", DeprecationWarning)
         if name in pulp.listSolvers():
-            try:
-                engine = pulp.getSolver(name, msg=False, timeLimit=seconds, gapRel=0)
-            except TypeError:
-                engine = pulp.getSolver(name, msg=False, timeLimit=math.ceil(seconds))
+            takes_gap = "gapRel" in inspect.signature(type(pulp.getSolver(name))).parameters
+            # Engines without that option tend to take whole seconds only.
+            seconds = seconds if takes_gap else math.ceil(seconds)
+            engine = pulp.getSolver(name, msg=False, timeLimit=seconds, **({"gapRel": 0} if takes_gap else {}))
             if engine.available():
                 return engine
         fix = suggest(name, pulp.listSolvers(onlyAvailable=True))

@@ -26,6 +26,8 @@ from nfweave.solvers.solution import Solution
 _TOLERANCE = 1e-6
 """Plans whose costs differ by less than this share count as equal."""
 _FLEETS = 4
+_COARSE_SHARE = 0.85
+"""Of the time left. The rest is for turning its answer into a plan."""
 _CAUTION = 1.03
 
 
@@ -57,13 +59,14 @@ class Search:
             if self.proved or self.timed_out:
                 break
             coarse = self._model(explored, detailed=False)
-            answer = self._ask(coarse, clock() + 0.8 * (deadline - clock()))
+            answer = self._ask(coarse, clock() + _COARSE_SHARE * (deadline - clock()))
             self._bound = max(self._bound, min(answer.bound, doubt))
             if answer.values is None or self.proved:
                 break
             explored.append(coarse.placement.fleet(answer.values))
             doubt = min(doubt, self._refine(Model(self.task, explored[-1], detailed=True), deadline, self._bound))
-        if not self.proved and clock() < deadline:
+        # Where the coarse model ran out of time, the far larger detailed one has no chance.
+        if not self.proved and not self.timed_out and clock() < deadline:
             if doubt < self.value * (1 - 2 * _TOLERANCE):
                 explored.clear()
             self._bound = max(self._bound, self._refine(self._model(explored, detailed=True), deadline, self._bound))

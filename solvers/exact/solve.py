@@ -17,7 +17,7 @@ from nfweave.solvers.baselines.placements import FirstFitDecreasing
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.exact.candidates import candidates
 from nfweave.solvers.exact.model import Model, Task
-from nfweave.solvers.exact.program import DEFAULT_ENGINE, make_engine
+from nfweave.solvers.exact.program import DEFAULT_ENGINE, check_engine
 from nfweave.solvers.exact.scope import check_scope, may_run_in_parallel
 from nfweave.solvers.exact.search import Search
 from nfweave.solvers.plugins import Obstacle, Workspace
@@ -40,7 +40,7 @@ class _Start(NamedTuple):
 
 def solver_using(engine: str) -> "Solver":
     """`engine` is one of PuLP's names for a solver."""
-    make_engine(engine)
+    check_engine(engine)
     return partial(_solve, engine)
 
 
@@ -53,6 +53,7 @@ def export_model(
     """
     if (path := Path(path)).suffix.lower() not in (".lp", ".mps"):
         raise InputError(Fault(f"'{path.name}' is not a kind of model file", "end its name in .lp or .mps"))
+    check_engine(engine)
     deadline = clock() + seconds
     start = _fullest_start(scenario, Budget(seconds), Margins(), silent, engine)
     search = Search(_carrying(start.solution), start.solution, 0.0, engine)

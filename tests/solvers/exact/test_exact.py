@@ -83,6 +83,12 @@ def test_another_engine_agrees(case):
     assert (plan.status, plan.cost) == ("optimal", pytest.approx(exact(case).cost))
 
 
+def test_an_engine_that_relaxes_whole_variables_is_refused(monkeypatch):
+    monkeypatch.setattr(program, "_engine", lambda *_: pulp.HiGHS(mip=False, msg=False))
+    with pytest.raises(nfweave.InputError, match="both whole and real"):
+        exact(line(chain()), "exact:linear")
+
+
 def test_an_unknown_engine_is_bad_input():
     with pytest.raises(nfweave.InputError, match="did you mean 'HiGHS'"):
         exact(line(chain()), "exact:highs")
