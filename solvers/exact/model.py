@@ -106,7 +106,8 @@ class Model:
         entry = self.chains[number]
         for way in self.ways(number) if entry.bound < math.inf else ():
             delays = self.fixed_delays[number] + [(p.variable, p.alone) for p in self.passages[number] if way in p.ways]
-            terms = [(variable, ns / MICROSECOND) for variable, ns in delays]
+            # Any delay above the bound rules its variable out, and a huge one would upset the engine.
+            terms = [(variable, min(ns, 2 * entry.bound) / MICROSECOND) for variable, ns in delays]
             terms += [(variable, 1) for variable, ways in extra if way in ways]
             self.program.at_most("latency", terms, entry.bound / MICROSECOND)
 

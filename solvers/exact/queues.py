@@ -5,7 +5,6 @@ traffic that is at least as heavy, bit for bit, as the kind that it was drawn fo
 when one set of chains is all there; as there are finitely many sets, these alone would end the search.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +14,8 @@ from nfweave.solvers.exact import waits
 from nfweave.solvers.exact.model import Model, Passage, Queue
 from nfweave.solvers.exact.program import times
 
+_STEEPEST = 100
+"""The most that a line rises, in latency bounds."""
 _SLOP = 0.01
 """ns of lateness that an engine's tolerances may hide."""
 
@@ -80,7 +81,7 @@ class QueueCuts:
         if passage in self._lined:
             return
         self._lined.add(passage)
-        queue = passage.queue
+        queue, bound = passage.queue, self._model.chains[passage.chain].bound
         for kind in dict.fromkeys(each.traffic for each in queue.passages):
             counted = [each for each in queue.passages if waits.at_least_as_heavy(each.traffic, kind, queue.service)]
             others = [each for each in counted if each is not passage]
@@ -89,9 +90,12 @@ class QueueCuts:
             least = passage.rate * (passage in counted)
             beside = min(sum(each.rate for each in others), queue.limit)
             # Beyond the rate at which the wait alone breaks the bound, a line need only be high.
-            too_much = waits.most_rate(kind, queue.service, self._model.chains[passage.chain].bound)
+            too_much = waits.most_rate(kind, queue.service, bound)
             for start, slope in waits.lines(kind, queue.service, least, min(least + beside, queue.limit, too_much)):
-                if (highest := start + slope * beside - passage.alone) > 0 and math.isfinite(highest):
+                # Even a trickle of bursts can give a slope that no engine takes. A line scaled down still holds.
+                scale = min(_STEEPEST * bound / (slope * beside), 1)
+                start, slope = scale * start, scale * slope
+                if (highest := start + slope * beside - passage.alone) > 0:
                     # The cut is void unless the chain is there.
                     terms = [(each.variable, slope * each.rate) for each in others] + [(passage.variable, highest)]
                     terms = [(variable, ns / MICROSECOND) for variable, ns in terms]

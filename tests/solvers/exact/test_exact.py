@@ -19,7 +19,7 @@ from tests.builders import chain, fpga, line, link, profile, server
 from tests.solvers.exact.brute_force import cheapest, crowded_scenario, tiny_scenario
 
 # The later seeds of each list were picked because they call for queueing cuts.
-TINY = [tiny_scenario(seed) for seed in (*range(20), 23, 33, 50, 83, 92, 106, 123)]
+TINY = [tiny_scenario(seed) for seed in (*range(20), 23, 33, 50, 83, 92, 106, 253, 123)]
 CROWDED = [crowded_scenario(seed) for seed in (*range(8), 37, 50, 98, 169, 212, 286)]
 
 
@@ -41,7 +41,7 @@ def test_it_equals_brute_force(case):
         assert cheapest(scenario, more) == math.inf
 
 
-@pytest.mark.parametrize("case", TINY[-7:] + CROWDED[-6:])
+@pytest.mark.parametrize("case", TINY[-8:] + CROWDED[-6:])
 def test_the_detailed_model_alone_finds_the_same_optimum(case, monkeypatch):
     expected = exact(case).cost
     monkeypatch.setattr(search, "_FLEETS", 0)
