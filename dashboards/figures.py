@@ -57,6 +57,9 @@ def proof(plan: Plan) -> str:
 
 def notes(plan: Plan) -> list[str]:
     extra = []
+    if plan.moved is not None:
+        names = ", ".join(plan.moved[:10]) + (f" and {len(plan.moved) - 10:,} more" if len(plan.moved) > 10 else "")
+        extra.append(f"Moved from where the earlier plan had them: {names or 'nothing'}.")
     if plan.clock_hit:
         extra.append("The clock ended the search early, so another run may give another plan.")
     if plan.simulation and plan.simulation.rounds > 1:

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from nfweave.models.devices import DeviceType, Function
+from nfweave.models.templates import template
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def catalogue() -> Catalogue:
     functions = {
         name: Function(
             description=kinds.pop("description"),
+            **dict(template(name)),
             **{kind: values(name, kind, profile) for kind, profile in kinds.items()},
         )
         for name, kinds in data["functions"].items()

@@ -1,11 +1,10 @@
 """Chains, and the demand entries that make many of them at once."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from nfweave.models import units
-from nfweave.models.errors import BadValueError, suggest
 from nfweave.models.fields import (
     Availability,
     Capacity,
@@ -17,6 +16,7 @@ from nfweave.models.fields import (
     Share,
     Strict,
 )
+from nfweave.models.policies import MAX_BRANCHES, MAX_POLICIES, Branch, Policy
 from nfweave.models.rules import Config, Match
 from nfweave.models.traffic import Traffic
 
@@ -35,6 +35,13 @@ def _rate_unit(unit: str) -> str:
 RateUnit = Annotated[str, AfterValidator(_rate_unit)]
 
 
+class AntiAffinity(Strict):
+    group: Name | None = None
+    """Chains that name the same group share no device, backups included."""
+    functions: Functions = ()
+    """No two of these run on one device of a route."""
+
+
 class Terms(Strict):
     """What a chain asks for, apart from its ends and its rate."""
 
@@ -49,6 +56,21 @@ class Terms(Strict):
     """State entries and NAT ports that no other chain can take."""
     split: Annotated[int, Field(ge=1, le=MAX_ROUTES)] = 1
     """Spread the flows over this many routes, each with instances of its own."""
+    priority: Annotated[int, Field(ge=-1000, le=1000)] = 0
+    """When not everything fits, no chain is carried at the expense of one with a higher number."""
+    affinity: Literal["high", "low"] | None = None
+    """`high`: one device runs all the functions of a route. `low`: no route shares a device with another
+    route of the chain, or with any of its backups."""
+    anti_affinity: AntiAffinity | None = None
+    pin: dict[Name, Annotated[OneOrMany[Name], Field(min_length=1)]] | None = None
+    """For some of its functions, the only sites where each may run."""
+    avoid: OneOrMany[Name] = ()
+    """Sites that its packets never pass."""
+    backups: Literal["shared", "dedicated"] = "shared"
+    """`shared` backups pool their throughput with others', wherever the availability still holds."""
+    policies: Annotated[tuple[Policy, ...], Field(max_length=MAX_POLICIES)] = ()
+    """Rules that reorder its functions."""
+    branches: Annotated[tuple[Branch, ...], Field(max_length=MAX_BRANCHES)] = ()
     traffic: Traffic = Traffic.model_construct()
     match: Match | None = None
     """Default: the two sites' prefixes."""
@@ -67,17 +89,14 @@ class Chain(Terms):
     reverse_rate: Rate | None = None
     """The way back. Default: the same as `rate`."""
 
-    @model_validator(mode="after")
-    def _configures_its_own_functions(self) -> Self:
-        for name, settings in self.config or ():
-            if settings is not None and name not in self.functions:
-                cause = f"'{name}' is configured, but is not among the chain's functions"
-                raise BadValueError(cause, suggest(name, self.functions), "config", name)
-        return self
-
     @property
     def rate_back(self) -> int:
         return self.rate if self.reverse_rate is None else self.reverse_rate
+
+    @property
+    def configs(self) -> dict[str, object]:
+        """By function."""
+        return {name: settings for name, settings in self.config or () if settings is not None}
 
 
 class DemandClass(Terms):

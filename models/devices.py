@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from nfweave.models.blocks import Behaviour
 from nfweave.models.errors import BadValueError
 from nfweave.models.fields import (
     DEFAULT_BUFFER,
@@ -101,7 +102,7 @@ class Profile(Priced):
     """Packets that its queue holds, the one in service included."""
 
 
-class Function(Strict):
+class Function(Behaviour):
     """A network function, on each kind of device that can run it."""
 
     description: str | None = None

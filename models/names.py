@@ -1,5 +1,6 @@
-"""Making names unique."""
+"""Comparing names, and making them unique."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -19,3 +20,8 @@ def unique_names(wanted: Iterable[str], reserved: Iterable[str] = ()) -> list[st
             taken.add(unique)
         result.append(unique)
     return result
+
+
+def folded(name: str) -> str:
+    """A name without what people and spreadsheets vary: letter case, spacing and the encoding of accents."""
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()

@@ -14,6 +14,7 @@ Binding = Literal[
     "link_capacity",
     "device_capacity",
     "nat_ports",
+    "placement_rules",
     "simulated_latency",
     "simulated_loss",
 ]
@@ -69,10 +70,40 @@ class Walk(Part):
     links: list[str]
 
 
+class Backup(Walk):
+    shared: bool = True
+    """Its throughput is pooled with that of backups which no single failure calls on at the same time."""
+
+
+class Detour(Part):
+    """A way round one link of a route, for the moments before its backup takes over."""
+
+    link: str
+    sites: list[str]
+    """From the end where the route enters the link, to the other."""
+    links: list[str]
+
+
 class Route(Walk):
     share: float
     """Of the chain's flows."""
-    backup: Walk | None = None
+    backup: Backup | None = None
+    detours: list[Detour] = Field(default_factory=list)
+
+
+class Graph(Part):
+    """How a chain's functions are run. Positions count from 0."""
+
+    functions: list[str]
+    """In the order that its policies give."""
+    shares: list[float]
+    """Of its traffic, at each position: below 1 on a branch."""
+    parallel: list[list[int]]
+    """Positions that run in parallel wherever they share a visit to a server."""
+    copies: list[int]
+    """Those that need a copy of the headers to do so."""
+    merged: list[float]
+    """The share of each position's work per packet that is certain to be merged away on a server."""
 
 
 class LatencyParts(Part):
@@ -140,6 +171,8 @@ class ChainPlan(Part):
     latency_parts: LatencyParts | None = None
     availability: float | None = None
     """Null if a device on its routes states none."""
+    graph: Graph | None = None
+    """Null for a plain sequence of the listed functions."""
     routes: list[Route] = Field(default_factory=list)
     simulated: Simulated | None = None
 
@@ -196,6 +229,8 @@ class Plan(Part):
     seed: int | None = None
     clock_hit: bool = False
     """The clock ended the search before its budget of work did, so another run may differ."""
+    moved: list[str] | None = None
+    """In replanning: the chains and fixed instances that are no longer where the earlier plan had them."""
     notes: list[str] = Field(default_factory=list)
     devices: list[Device]
     instances: list[Instance]

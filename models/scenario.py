@@ -7,7 +7,7 @@ from pydantic import Field
 
 from nfweave.models.chains import Chain, Demands
 from nfweave.models.devices import DeviceType, FixedInstance, Function
-from nfweave.models.fields import AboveZero, Duration, Months, Name, OneOrMany, Share, Strict
+from nfweave.models.fields import AboveZero, Availability, Duration, Money, Months, Name, OneOrMany, Share, Strict
 from nfweave.models.network import Network
 from nfweave.models.topology import Topology
 
@@ -20,6 +20,18 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 class Simulation(Strict):
     duration: Duration | None = None
     """How long every packet is simulated and counted, after warm-up. Default: fitted to the load."""
+
+
+class FailureDomain(Strict):
+    """Things that fail as one: a rack, a building, a duct."""
+
+    name: Name
+    availability: Availability = 1
+    """Of the domain as a whole, beside that of each member."""
+    sites: OneOrMany[Name] = ()
+    links: OneOrMany[Name] = ()
+    devices: OneOrMany[Name] = ()
+    """Entries of `devices`, with every device made from them."""
 
 
 class ScenarioFile(Strict):
@@ -45,6 +57,9 @@ class ScenarioFile(Strict):
     instances: Annotated[tuple[FixedInstance, ...], Field(max_length=MAX_INSTANCES)] = ()
     chains: Annotated[tuple[Chain, ...], Field(max_length=MAX_CHAINS)] = ()
     demands: OneOrMany[Demands] = ()
+    failure_domains: Annotated[tuple[FailureDomain, ...], Field(max_length=20_000)] = ()
+    move_cost: Money | None = None
+    """In replanning, what a move must save to be worth making. Default: a quarter of the cheapest device."""
     simulation: Simulation = Simulation.model_construct()
 
 
@@ -63,6 +78,8 @@ class Scenario:
     functions: dict[str, Function]
     instances: dict[str, FixedInstance]
     chains: dict[str, Chain]
+    failure_domains: dict[str, FailureDomain]
+    move_cost: float | None
     simulation: Simulation
     file: str | None = None
     notes: tuple[str, ...] = ()

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from nfweave.api.loading import load
-    from nfweave.api.planning import plan, verify
+    from nfweave.api.planning import export_model, plan, verify
     from nfweave.api.result import Result
     from nfweave.models.errors import InputError
     from nfweave.models.plan import Plan
     from nfweave.models.scenario import Scenario
 
-__all__ = ["InputError", "Plan", "Result", "Scenario", "load", "plan", "verify"]
+__all__ = ["InputError", "Plan", "Result", "Scenario", "export_model", "load", "plan", "verify"]
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -25,6 +25,7 @@ _HOMES = {
     "Plan": "models.plan",
     "Result": "api.result",
     "Scenario": "models.scenario",
+    "export_model": "api.planning",
     "load": "api.loading",
     "plan": "api.planning",
     "verify": "api.planning",

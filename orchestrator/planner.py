@@ -8,7 +8,7 @@ from nfweave.models.scenario import Scenario
 from nfweave.orchestrator.feedback import Feedback, corrected
 from nfweave.simulator import run
 from nfweave.solvers.budget import Budget
-from nfweave.solvers.registry import solver_named
+from nfweave.solvers.registry import SolverLike, name_of, solver_named
 from nfweave.solvers.verifier import verify
 
 
@@ -16,8 +16,10 @@ class RejectedPlanError(Exception):
     """A solver returned a plan that the verifier refuses. The fault is the solver's, not the scenario's."""
 
 
-def make_plan(scenario: Scenario, solver: str, seconds: float, progress: Progress, *, simulate: bool) -> Plan:
-    solve = solver_named(solver)
+def make_plan(
+    scenario: Scenario, given: SolverLike, seconds: float, progress: Progress, earlier: Plan | None, *, simulate: bool
+) -> Plan:
+    solve, solver = solver_named(given, earlier), name_of(given)
     feedback = Feedback(scenario)
     rounds = 0
     while True:

@@ -16,7 +16,7 @@ JOIN = -3
 QUEUE = np.dtype(
     [
         ("per_byte", "f8"),
-        *((name, "i8") for name in ("least", "latency", "buffer")),
+        *((name, "i8") for name in ("latency", "buffer")),
         ("down", "?"),
         ("two_priorities", "?"),
         ("merges", "?"),  # packets come from several places, so their order must be found
@@ -40,6 +40,7 @@ STEP = np.dtype(
         ("high", "?"),
         ("probe", "?"),
         ("delay", "i8"),
+        ("least", "i8"),  # service time
         *((name, "i8") for name in ("probe_birth", "probe_free_at")),  # the last probe burst here
     ],
     align=True,
@@ -62,6 +63,8 @@ class Visit:
     queue: int
     delay: int = 0
     """Added to the queue's latency on this route."""
+    work: float = 1.0
+    """The share of the queue's work per packet that this route needs."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ class Fabric:
     def __init__(self, queues: Sequence[Queue], routes: Sequence[Route]) -> None:
         self.queues: Records = np.zeros(len(queues), QUEUE)
         self.queues["per_byte"] = [8 * PICOSECONDS / queue.throughput for queue in queues]
-        self.queues["least"] = [max(round(PICOSECONDS / (queue.packet_rate or np.inf)), 1) for queue in queues]
+        self._packet_times = [PICOSECONDS / (queue.packet_rate or np.inf) for queue in queues]
         self.queues["latency"] = [queue.latency for queue in queues]
         self.queues["buffer"] = [queue.buffer for queue in queues]
         self.queues["first_high"] = self.queues["first_low"] = END
@@ -99,13 +102,13 @@ class Fabric:
     def _lay(self, steps: Sequence[Visit | Parallel], then: int, join: int, number: int, route: Route) -> int:
         """Lay steps down from the last, so that each knows its successor. Returns the first."""
 
-        def add(queue: int, following: int, delay: int = 0) -> int:
-            self._rows.append([queue, following, END, join, number, route.high, route.probe, delay])
+        def add(queue: int, following: int, delay: int = 0, least: int = 1) -> int:
+            self._rows.append([queue, following, END, join, number, route.high, route.probe, delay, least])
             return len(self._rows) - 1
 
         for step in reversed(steps):
             if isinstance(step, Visit):
-                then = add(step.queue, then, step.delay)
+                then = add(step.queue, then, step.delay, max(round(self._packet_times[step.queue] * step.work), 1))
             elif branches := [branch for branch in step.branches if branch]:
                 self.most_copies = max(self.most_copies, len(branches) + 1)
                 meeting, first = add(JOIN, then), END

@@ -132,7 +132,7 @@ def _arrive(machine: Machine, at: int, step: Any, queue: Any, horizon: int) -> i
 @kernel_step
 def _serve(machine: Machine, at: int, step: Any, queue: Any, start: int) -> int:
     packet = machine.packets[at]
-    service = max(int(packet.size * queue.per_byte + 0.5), queue.least)
+    service = max(int(packet.size * queue.per_byte + 0.5), step.least)
     if step.probe:
         start = max(start, step.probe_free_at) if step.probe_birth == packet.birth else start
         step.probe_birth, step.probe_free_at = packet.birth, start + service

@@ -32,7 +32,7 @@ class _Load:
     """The stops of all chains that may run one function on the same sorts of device."""
 
     work: Floats = field(default_factory=lambda: np.zeros(len(KINDS)))
-    bits: int = 0
+    bits: float = 0
     flows: int = 0
     whole: list[float] = field(default_factory=list)
     """If only one kind will do: the share of an instance that each unsplit stop takes."""
@@ -98,12 +98,13 @@ class _Program:
         loads: dict[tuple[Any, ...], _Load] = defaultdict(_Load)
         covers: dict[bytes, Flags] = {}
         for chain in chains:
-            reach, both = reaches(chain), chain.rate + chain.rate_back
-            profiles = self.empty.profiles(chain.functions)
-            stretch = inventory.burden(chain.traffic).stretch[profiles["service"]]
+            reach = reaches(chain)
+            form = self.empty.forms(chain)
+            profiles, stretch = form.profiles, inventory.burden(chain.traffic).stretch[form.shape.services]
             unsplit = chain.split == 1 and len(chains) <= 2000 and self.empty.fewest_routes(chain) == 1
             for stage, function in enumerate(chain.functions):
                 sorts = self._sorts(reach.allowed[stage])
+                both = (chain.rate + chain.rate_back) * form.shape.stops["share"][stage]
                 # Within one load the kinds' work must be in proportion, so stretch is part of the key.
                 load = loads[function, sorts, *(np.floor(stretch[stage] * 16) / 16).tolist()]
                 load.work += both * np.floor(stretch[stage] * 16) / 16

@@ -2,15 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 
 import numpy as np
 
 from nfweave.models.capacity.inventory import RESOURCE_UNIT
 from nfweave.models.capacity.ledger import Booking
-from nfweave.models.names import unique_names
 from nfweave.models.plan import (
+    Backup,
     ChainPlan,
     Costs,
     Device,
@@ -23,7 +23,8 @@ from nfweave.models.plan import (
     Walk,
 )
 from nfweave.models.units import MICROSECOND
-from nfweave.solvers.chaining.admission import Admitted
+from nfweave.solvers.chaining.legs import Admitted
+from nfweave.solvers.detours import with_detours
 from nfweave.solvers.solution import Solution
 
 
@@ -39,7 +40,7 @@ def export(solution: Solution, refusals: Mapping[str, ChainPlan], bound: float, 
     cost = _money(costs.devices + costs.licences + costs.links)
     # The bound comes from floating-point solvers.
     bound = cost if math.isclose(bound, cost, rel_tol=1e-7) else _money(bound)
-    return Plan(
+    plan = Plan(
         name=scenario.name,
         status="optimal" if bound == cost and refusals_proved else "feasible",
         cost=cost,
@@ -58,11 +59,25 @@ def export(solution: Solution, refusals: Mapping[str, ChainPlan], bound: float, 
         ],
         links=links,
         chains=[refusals.get(name) or writer.chain(solution.admitted[name]) for name in scenario.chains],
+        moved=sorted(solution.moved) if solution.earlier else None,
     )
+    return with_detours(scenario, plan)
 
 
 def _money(amount: float) -> float:
     return float(f"{amount:.12g}")
+
+
+def _numbered(stems: list[str], reserved: Iterable[str]) -> Iterator[str]:
+    """Each stem with the next number that makes it a new name."""
+    taken = set(reserved)
+    last: Counter[str] = Counter()
+    for stem in stems:
+        last[stem] += 1
+        while f"{stem}-{last[stem]}" in taken:
+            last[stem] += 1
+        taken.add(name := f"{stem}-{last[stem]}")
+        yield name
 
 
 class _Writer:
@@ -86,7 +101,7 @@ class _Writer:
             entry, site = inventory.types[group["type"]], inventory.sites[group["site"]]
             used = (ledger.tables.capacity[group["type"]] - ledger.accounts.free[number]) / RESOURCE_UNIT
             device = Device(
-                name=f"{entry.name}-{site}-{ordinal}",
+                name=f"{entry.name}-{site}",
                 type=entry.name,
                 kind=entry.kind,
                 site=site,
@@ -96,19 +111,21 @@ class _Writer:
                 reserved_bps=rows["bits"][number],
             )
             devices.append(device)
-        names = unique_names(device.name for device in devices)
+        kept = self.solution.earlier.device_names if self.solution.earlier else {}
+        fresh = iter(
+            _numbered([each.name for n, each in zip(in_use, devices, strict=True) if n not in kept], kept.values())
+        )
+        names = [kept.get(number) or next(fresh) for number in in_use]
         return {n: each.model_copy(update={"name": name}) for n, each, name in zip(in_use, devices, names, strict=True)}
 
     def _name_instances(self) -> dict[int, str]:
         ledger = self.ledger
         queues = [q for device in self.devices for q in sorted(ledger.instances_on(device)) if ledger.users[q]]
-        seen: Counter[str] = Counter()
-        wanted = []
-        for queue in queues:
-            function, _ = self.inventory.describe_profile(int(ledger.accounts.queues["profile"][queue]))
-            seen[function] += 1
-            wanted.append(f"{function}-{seen[function]}")
-        return dict(zip(queues, unique_names(wanted, self.inventory.scenario.instances), strict=True))
+        kept = self.solution.earlier.instance_names if self.solution.earlier else {}
+        profiles = ledger.accounts.queues["profile"]
+        stems = [self.inventory.describe_profile(int(profiles[queue]))[0] for queue in queues if queue not in kept]
+        fresh = _numbered(stems, [*kept.values(), *self.inventory.scenario.instances])
+        return {queue: kept.get(queue) or next(fresh) for queue in queues}
 
     def instances(self) -> list[Instance]:
         instances = []
@@ -161,7 +178,7 @@ class _Writer:
         for leg in admitted.legs:
             key = tuple(booking.path.tobytes() for booking in leg.bookings)
             shares[key] = shares.get(key, 0) + leg.share
-            backup = self._walk(chain.source, leg.backup) if leg.backup else None
+            backup = leg.backup and Backup(**dict(self._walk(chain.source, leg.backup)), shared=leg.choice.shared)
             routes[key] = Route(**dict(self._walk(chain.source, leg.primary)), share=float(shares[key]), backup=backup)
         parts = max(map(self.ledger.latency, admitted.bookings), key=sum)
         devices = {d for each in admitted.bookings for d in self.ledger.accounts.queues["device"][each.path].tolist()}
@@ -172,11 +189,12 @@ class _Writer:
             latency_us=sum(parts) / MICROSECOND,
             latency_parts=LatencyParts(**{f"{cause}_us": ns / MICROSECOND for cause, ns in parts._asdict().items()}),
             availability=round(self.solution.admission.availability(chain, admitted.legs), 12) if stated else None,
+            graph=self.solution.admission.empty.forms(chain).graph,
             routes=list(routes.values()),
         )
 
     def _walk(self, source: str, booking: Booking) -> Walk:
-        steps = booking.ways[0]
+        steps = booking.path.tolist()
         hops = [(self.inventory.links[arc // 2], 1 - arc % 2) for arc in steps if arc < self.ledger.arc_count]
         return Walk(
             instances=[self.names[queue] for queue in steps if queue >= self.ledger.arc_count],

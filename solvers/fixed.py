@@ -57,6 +57,15 @@ class FixedInventory:
         device = np.lexsort((-fitness, groups["kind"] > 0, self.fees[item, groups["kind"]], ~fits))[0]
         return self._hold(item, int(device), int(groups["kind"][device]))
 
+    def on(self, ledger: Ledger, item: int, device: int) -> Hold | None:
+        """The place on this device, in use or not, if there is room. Not yet held."""
+        row = ledger.accounts.devices[device]
+        group = ledger.tables.groups[row["group"]]
+        hold = self._hold(item, device, int(group["kind"]))
+        fits = (hold.needs <= ledger.accounts.free[device]).all() and hold.bits + row["bits"] <= group["limit"]
+        in_stock = row["users"] or ledger.accounts.stock["used"][row["group"]] < group["count"]
+        return hold if fits and in_stock and group["latency"] <= self.spare_ns[item, group["kind"]] else None
+
     def place(self, ledger: Ledger, items: Iterable[int], budget: Budget) -> tuple[dict[int, Hold], float]:
         """Hold what fits. The figure is a lower bound on the cost of those that needed further devices."""
         holds: dict[int, Hold] = {}

@@ -1,180 +1,219 @@
-"""Local search: take some chains out, put them back another way, and keep the result if it is better."""
+"""Large-neighbourhood search: take some chains out, put them back another way, and anneal on the result.
+
+Cost falls only when a whole device or licence goes, so the search is steered by an energy that also rewards
+uneven use: a device or an instance that is nearly empty is nearly gone.
+"""
 
 import math
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
+from nfweave.models.capacity.accounts import Accounts
+from nfweave.models.capacity.inventory import UNLIMITED, Tables
+from nfweave.models.capacity.ledger import Hold
 from nfweave.models.chains import Chain
+from nfweave.models.compiled import Floats, kernel_in_place
 from nfweave.solvers.budget import Budget
-from nfweave.solvers.chaining.admission import Admitted
-from nfweave.solvers.chaining.pricing import AMORTISED, DIRECT, THRIFTY, Pricing
-from nfweave.solvers.chaining.records import BANNED
-from nfweave.solvers.chaining.router import Limits, flow_of
+from nfweave.solvers.chaining.legs import Admitted
+from nfweave.solvers.chaining.pricing import THRIFTY, PriceList, Pricing
+from nfweave.solvers.chaining.router import Marks
+from nfweave.solvers.moves import Move, Moves
 from nfweave.solvers.solution import Solution
 
-_MOST_REMOVED = 400
+_MOST_REMOVED = 600
 _SECONDS_PER_MOVE = 1.5e-4
 _SECONDS_PER_REMOVAL = 1e-4
+_HEAT = 0.5
+"""The first temperature for one chain, in cheapest devices. It falls with the square root of their number."""
 _SHORTEST = Pricing(filling=1e-5, hardware=0.5, links=1e-6, per_ns=1e-9)
+
+Snapshot = tuple[dict[str, Admitted], dict[int, Hold]]
+
+
+@kernel_in_place
+def _unevenness(tables: Tables, accounts: Accounts, unit: float, fullness: Floats) -> float:
+    """The part of the energy that is not cost. It also fills in each device's `fullness`, or -1."""
+    energy = 0.0
+    for number in range(len(fullness)):
+        device = accounts.devices[number]
+        group = tables.groups[device.group]
+        capacity = tables.capacity[group.type]
+        full = device.bits / group.limit if group.limit != UNLIMITED else 0.0
+        for resource in range(len(capacity)):
+            if capacity[resource]:
+                full = max(full, 1 - accounts.free[number, resource] / capacity[resource])
+        fullness[number] = full if device.users else -1.0
+        energy += 0.3 * group.price * math.sqrt(full)
+    for number in range(len(accounts.queues)):
+        queue = accounts.queues[number]
+        if queue.users and queue.device < 0:
+            energy += 0.01 * unit * (queue.work / queue.limit) ** 2
+        elif queue.users:
+            group, share = tables.groups[accounts.devices[queue.device].group], 0.0
+            for resource in range(tables.needs.shape[1]):
+                share = max(
+                    share, tables.needs[queue.profile, resource] / max(tables.capacity[group.type, resource], 1)
+                )
+            energy += (
+                0.3 * (share * group.price + tables.profiles[queue.profile].fee) * math.sqrt(queue.work / queue.limit)
+            )
+    return energy
 
 
 class Improver:
-    def __init__(self, solution: Solution, hopeless: set[str], budget: Budget, seed: int) -> None:
-        self.solution = solution
-        self.ledger = solution.ledger
-        self.hopeless = hopeless
-        self.budget = budget
-        self.random = random.Random(seed)
-        self.score = solution.score()
-        self._rank = self._ranking()
+    def __init__(self, solution: Solution, hopeless: set[str], seed: int) -> None:
+        self._solution = solution
+        self._ledger = solution.ledger
+        self._hopeless = hopeless
+        self._rng = random.Random(f"search {seed}")
+        self._moves = Moves(solution, self._rng)
+        self._unit = PriceList(solution.ledger.inventory, THRIFTY).server
+        self._score = solution.score()
+        self._extra, self._fullness = self._survey()
 
-    def run(self, lower_bound: float) -> None:
+    def run(self, lower_bound: float, budget: Budget) -> None:
         """Until the budget ends, the cost meets the bound, or many moves in a row gain nothing."""
-        stalled = 0
-        while not self.budget.exhausted:
-            waiting = [chain for name, chain in self.solution.refused.items() if name not in self.hopeless]
-            patience = 60 + 12 * (self.ledger.queue_count - self.ledger.arc_count + len(waiting))
-            if stalled > patience or not self.solution.admitted:
-                return
-            if not waiting and self.score.cost <= lower_bound * (1 + 1e-9):
-                return
-            moves: list[Callable[[], None]] = [
-                self._close_device,
-                self._close_instance,
-                self._rebuild_devices,
-            ]
-            before = self._rank
-            self.budget.spend(_SECONDS_PER_MOVE + 2e-8 * (len(waiting) + self.ledger.queue_count))
-            if waiting and self.random.random() < 0.6:
-                self._make_way(self.random.choice(waiting))
-            else:
-                self.random.choices(moves, (1, 6, 1))[0]()
-            stalled = 0 if self._rank[:4] < before[:4] else stalled + 1
+        solution, rng = self._solution, self._rng
+        best, snapshot = self._score, self._snapshot()
+        size = len(solution.admitted) + len(solution.refused) - len(self._hopeless)
+        patience, stalled, start = min(30 * size**2, 400 * size), 0, max(budget.left, 1e-9)
+        waiting = self._waiting()
+        while (
+            stalled < patience
+            and not budget.exhausted
+            and (waiting or best.cost > lower_bound * (1 + 1e-9) or best.moves)
+        ):
+            budget.spend(_SECONDS_PER_MOVE + 4e-8 * (size + self._ledger.queue_count))
+            urgent = waiting and (rng.random() < 0.6 or not solution.admitted)
+            move = (
+                self._moves.making_way(rng.choice(waiting)) if urgent else self._moves.cheaper(self._fullness.tolist())
+            )
+            heat = (
+                _HEAT * self._unit / math.sqrt(size) * (budget.left / start if size > 40 else 1) * (40 / max(size, 40))
+            )
+            stalled += 1
+            if self._attempt(move, -heat * math.log(1 - rng.random()), budget):
+                waiting = self._waiting() if move.newcomer else waiting
+                if self._score < best:
+                    best, stalled = self._score, 0
+                if self._score <= best:
+                    snapshot = self._snapshot()
+        if self._score > best:
+            self._go_back(snapshot)
 
-    def straighten(self) -> None:
+    def straighten(self, budget: Budget) -> None:
         """Give each chain the shortest route that costs nothing more, and software where it will do."""
-        for name in list(self.solution.admitted):
-            if self.budget.exhausted:
+        solution = self._solution
+        for before in sorted(solution.admitted.values(), key=self._detour, reverse=True):
+            if budget.exhausted:
                 return
-            admitted = self.solution.admitted[name]
-            before = self._length(admitted)
-            with self.ledger.trial() as trial:
-                self.solution.remove(admitted)
-                if self.solution.admit(admitted.chain, _SHORTEST):
-                    score = self.solution.score()
-                    if (score, self._length(self.solution.admitted[name])) < (self.score, before):
-                        self.score = score
+            with self._ledger.trial() as trial:
+                solution.remove(before)
+                if solution.admit(before.chain, _SHORTEST):
+                    score = solution.score()
+                    if (score, self._detour(solution.admitted[before.chain.name])) < (
+                        self._score,
+                        self._detour(before),
+                    ):
+                        self._score = score
                         trial.keep()
-            self.budget.spend(_SECONDS_PER_MOVE)
+            budget.spend(_SECONDS_PER_MOVE + 2e-8 * self._ledger.queue_count)
 
-    @staticmethod
-    def _length(admitted: Admitted) -> float:
-        return sum(float(leg.share) * each.propagation for leg in admitted.legs for each in leg.bookings)
+    def _detour(self, admitted: Admitted) -> tuple[int, float]:
+        """Its functions on hardware, and its propagation beyond the least."""
+        ledger, chain = self._ledger, admitted.chain
+        devices = np.concatenate([ledger.accounts.queues["device"][booking.path] for booking in admitted.bookings])
+        kinds = ledger.tables.groups["kind"][ledger.accounts.devices["group"][devices[devices >= 0]]]
+        least = self._solution.admission.empty.distances.latency(chain.exits)[ledger.inventory.site_index[chain.source]]
+        further = (float(leg.share) * (each.propagation - least) for leg in admitted.legs for each in leg.bookings)
+        return int(np.count_nonzero(kinds)), sum(further)
 
-    def _ranking(self) -> tuple[float, ...]:
-        """The score, then signs of progress that cost does not show yet: fewer instances, and fuller ones."""
-        instances = self.ledger.accounts.queues[self.ledger.arc_count : self.ledger.queue_count]
-        fill = instances["work"] / np.maximum(instances["limit"], 1)
-        return *self.score[:3], int(np.count_nonzero(instances["users"])), -round(float(fill @ fill), 9)
+    def _waiting(self) -> list[Chain]:
+        return [chain for name, chain in self._solution.refused.items() if name not in self._hopeless]
 
-    def _devices(self) -> list[int]:
-        """Those in use, emptiest first."""
-        ledger = self.ledger
-        devices = ledger.accounts.devices[: ledger.device_count]
-        capacity = ledger.tables.capacity[ledger.tables.groups["type"][devices["group"]]]
-        fill = ((capacity - ledger.accounts.free[: len(devices)]) / np.maximum(capacity, 1)).max(axis=1, initial=0)
-        return [int(device) for device in np.argsort(fill, kind="stable") if devices["users"][device]]
+    def _survey(self) -> tuple[float, Floats]:
+        fullness = np.empty(self._ledger.device_count)
+        return _unevenness(self._ledger.tables, self._ledger.accounts, self._unit, fullness), fullness
 
-    def _early(self, ranked: Sequence[int]) -> int:
-        return ranked[int(len(ranked) * self.random.random() ** 3)]
+    def _snapshot(self) -> Snapshot:
+        return dict(self._solution.admitted), dict(self._solution.holds)
 
-    def _close_device(self) -> None:
-        if not (devices := self._devices()):
-            return
-        device = self._early(devices)
-        price = self.ledger.tables.groups["price"][self.ledger.accounts.devices["group"][device]]
-        limits = Limits(spend=math.nextafter(price, -1) if price else 0.0, device_marks={device: BANNED})
-        if self.random.random() < 0.3:
-            limits = replace(limits, spend=math.inf)
-        self._attempt(self.solution.chains_on(self.ledger.instances_on(device)), THRIFTY, limits, [device])
-
-    def _close_instance(self) -> None:
-        ledger = self.ledger
-        instances = ledger.accounts.queues[ledger.arc_count : ledger.queue_count]
-        order = np.argsort(instances["work"] / np.maximum(instances["limit"], 1), kind="stable")
-        used = order[instances["users"][order] > 0]
-        if not len(used):
-            return
-        first = self._early(used.tolist())
-        alike = used[instances["profile"][used] // 3 == instances["profile"][first] // 3].tolist()
-        chosen = [first, *(self._early(alike) for _ in range(self.random.randint(0, 2)))]
-        self._attempt(self.solution.chains_on(ledger.arc_count + each for each in chosen), THRIFTY, Limits())
-
-    def _rebuild_devices(self) -> None:
-        if not (devices := self._devices()):
-            return
-        chosen = [self._early(devices) for _ in range(self.random.randint(2, 4))]
-        queues = [queue for device in chosen for queue in self.ledger.instances_on(device)]
-        self._attempt(self.solution.chains_on(queues), self.random.choice((THRIFTY, AMORTISED)), Limits())
-
-    def _make_way(self, chain: Chain) -> None:
-        """Remove chains from the route that a refused one would take alone, and admit it before them."""
-        empty = self.solution.admission.empty
-        flow = flow_of(chain, Fraction(1, empty.fewest_routes(chain) or 1))
-        burden = empty.inventory.burden(chain.traffic)
-        path = empty.router.find(chain, flow, burden, Limits(empty.bound(chain)), DIRECT)
-        if path is None:
-            return
-        arcs = [int(arc) for arc in path if arc < self.ledger.arc_count]
-        sites = {empty.inventory.site_index[chain.source], *self.ledger.tables.arcs["head"][arcs].tolist()}
-        groups = self.ledger.tables.groups["site"][self.ledger.accounts.devices["group"]]
-        near = [device for device in self._devices() if groups[device] in sites]
-        crossing = self.solution.chains_on([*arcs, *(each for one in near for each in self.ledger.instances_on(one))])
-        removed = self.random.sample(crossing, min(len(crossing), self.random.randint(1, 8)))
-        self._attempt(removed, self.random.choice((THRIFTY, DIRECT)), Limits(), newcomer=chain)
-
-    def _attempt(
-        self,
-        removed: list[Admitted],
-        pricing: Pricing,
-        limits: Limits,
-        vacated: Sequence[int] = (),
-        newcomer: Chain | None = None,
-    ) -> None:
-        solution = self.solution
-        if len(removed) > _MOST_REMOVED:
-            return
-        self.budget.spend(_SECONDS_PER_REMOVAL * sum(len(each.legs) for each in removed))
-        chains = sorted(
-            (each.chain for each in removed),
-            key=lambda chain: -(chain.rate + chain.rate_back) * self.random.uniform(0.3, 1),
-        )
-        if self.random.random() < 0.3:
-            self.random.shuffle(chains)
-        with self.ledger.trial() as trial:
-            for admitted in removed:
-                solution.remove(admitted)
-            if newcomer and not solution.admit(newcomer, pricing, limits):
-                return
-            may_drop = newcomer is not None
-            for chain in chains:
-                if not solution.admit(chain, pricing, limits):
-                    if not may_drop:
-                        return
-                    may_drop = False
-                if not newcomer and self.ledger.cost() > self.score.cost * (1 + 1e-9) and not vacated:
-                    return
-            for item in [item for item, hold in solution.holds.items() if hold.device in vacated]:
-                if not (hold := solution.fixed.best_fit(self.ledger, item, vacated)):
-                    return
-                solution.move_fixed(item, hold)
-            before, self.score = self.score, solution.score()
-            if (rank := self._ranking()) <= self._rank and (not newcomer or self.score[:3] < before[:3]):
-                self._rank = rank
+    def _go_back(self, snapshot: Snapshot) -> None:
+        solution, (admitted, holds) = self._solution, snapshot
+        with self._ledger.trial() as trial:
+            for each in [each for name, each in solution.admitted.items() if admitted.get(name) is not each]:
+                solution.remove(each)
+            for item, hold in holds.items():
+                if solution.holds[item] is not hold:
+                    solution.set_fixed(item, hold)
+            missing = [each for name, each in admitted.items() if name not in solution.admitted]
+            if all(solution.adopt(each.chain, [leg.choice for leg in each.legs]) for each in missing):
                 trial.keep()
+        self._score = solution.score()
+
+    def _attempt(self, move: Move, tolerance: float, budget: Budget) -> bool:
+        """Keep the move if it carries more, or raises the energy by less than `tolerance`."""
+        solution, rng = self._solution, self._rng
+        if len(move.removed) > _MOST_REMOVED:
+            return False
+        budget.spend(_SECONDS_PER_REMOVAL * sum(len(each.legs) for each in move.removed))
+        noise = rng.choice((0.2, 1, 1, 20))
+        chains = sorted(
+            (each.chain for each in move.removed),
+            key=lambda chain: (-chain.priority, -(chain.rate + chain.rate_back) * (1 + noise * rng.random())),
+        )
+        dearest = math.inf if move.newcomer else self._score.cost + 2 * tolerance + 1e-9 * self._unit
+        with self._ledger.trial() as trial:
+            for admitted in move.removed:
+                solution.remove(admitted)
+            evicted = (
+                [item for item, hold in solution.holds.items() if hold.device in move.vacated] if move.vacated else []
+            )
+            for item in evicted:
+                solution.set_fixed(item, None)
+            if not (self._reinsert(chains, move, dearest) and all(self._refit(item, move) for item in evicted)):
+                return False
+            score, (extra, fullness) = solution.score(), self._survey()
+            if move.newcomer:
+                better = score < self._score
             else:
-                self.score = before
+                better = score < self._score or score.cost + extra <= self._score.cost + self._extra + tolerance
+            if better:
+                self._score, self._extra, self._fullness = score, extra, fullness
+                trial.keep()
+        return better
+
+    def _reinsert(self, chains: list[Chain], move: Move, dearest: float) -> bool:
+        solution, limits = self._solution, move.limits
+        if move.newcomer and not solution.admit(move.newcomer, move.pricing, limits):
+            return False
+        may_drop = move.newcomer is not None
+        for chain in chains:
+            if not (
+                solution.earlier and not limits.device_marks and self._rng.random() < 0.8 and solution.restore(chain)
+            ):
+                limits = limits._replace(spend=dearest - solution.cost())
+                if limits.spend < 0:
+                    return False
+                if not solution.admit(chain, move.pricing, limits):
+                    # A newcomer may displace any number of chains below it, and one of its own priority.
+                    if not move.newcomer or not (chain.priority < move.newcomer.priority or may_drop):
+                        return False
+                    may_drop = may_drop and chain.priority < move.newcomer.priority
+            if limits.group_marks:
+                limits = limits._replace(group_marks=self._unclaimed(limits.group_marks, chain))
+        return True
+
+    def _unclaimed(self, offers: Marks, chain: Chain) -> dict[int, int]:
+        """Each group is offered for one device."""
+        accounts = self._ledger.accounts
+        paths = [booking.path for booking in self._solution.admitted[chain.name].bookings]
+        devices = accounts.queues["device"][np.concatenate(paths)]
+        visited = set(accounts.devices["group"][devices[devices >= 0]].tolist())
+        return {group: mark for group, mark in offers.items() if group not in visited}
+
+    def _refit(self, item: int, move: Move) -> bool:
+        if hold := self._solution.fixed.best_fit(self._ledger, item, move.vacated):
+            self._solution.set_fixed(item, hold)
+        return hold is not None

@@ -1,43 +1,45 @@
-"""The default solver: HYPER's three algorithms under one cost, then local search.
+"""The default solver: HYPER's three algorithms under one cost, then large-neighbourhood search.
 
 The fixed inventory is packed offline, each chain is routed by the search over stages, and new instances
 go where they fit best. That is done under a few pricings, and the best result is improved.
 """
 
 import math
+from collections.abc import Iterator
+from itertools import groupby
 
-from nfweave.models.capacity.inventory import Inventory, Margins
+from nfweave.models.capacity.inventory import Margins
 from nfweave.models.chains import Chain
-from nfweave.models.plan import ChainPlan, Plan
+from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress
 from nfweave.models.scenario import Scenario
-from nfweave.solvers.bounds import lower_bound
 from nfweave.solvers.budget import Budget
-from nfweave.solvers.chaining.empty import EmptyNetwork
 from nfweave.solvers.chaining.pricing import AMORTISED, DIRECT, THRIFTY, Pricing
-from nfweave.solvers.export import export
-from nfweave.solvers.fixed import FixedInventory
 from nfweave.solvers.improve import Improver
+from nfweave.solvers.outcome import blank_solution, general_bound, write_plan
 from nfweave.solvers.reach import Reaches
-from nfweave.solvers.refusals import Explainer
 from nfweave.solvers.solution import Solution
 
 _TIGHT = 2.0
-"""A chain whose bound is under this many times its least latency has few places to go, and goes first."""
+"""A chain whose bound is under this many times its least latency has few places to go, and goes early."""
 
 
-def solve(scenario: Scenario, budget: Budget, margins: Margins, progress: Progress) -> Plan:
-    return _Run(scenario, budget, margins, progress).plan()
+def solve(
+    scenario: Scenario, budget: Budget, margins: Margins, progress: Progress, earlier: Plan | None = None
+) -> Plan:
+    return _Run(scenario, budget, margins, progress, earlier).plan()
 
 
 class _Run:
-    def __init__(self, scenario: Scenario, budget: Budget, margins: Margins, progress: Progress) -> None:
+    def __init__(
+        self, scenario: Scenario, budget: Budget, margins: Margins, progress: Progress, earlier: Plan | None
+    ) -> None:
         self.scenario = scenario
         self.budget = budget
-        self.margins = margins
         self.progress = progress
-        self.empty = EmptyNetwork(Inventory(scenario, margins))
-        self.fixed = FixedInventory(Inventory(scenario) if margins.ceilings else self.empty.inventory)
+        self.earlier = earlier
+        blank = blank_solution(scenario, margins, budget)
+        self.empty, self.fixed = blank.admission.empty, blank.fixed
         self.hopeless: set[str] = set()
         self.chains = self._hardest_first()
         self._packing_bounds: dict[frozenset[int], float] = {}
@@ -45,20 +47,13 @@ class _Run:
 
     def plan(self) -> Plan:
         best = self._best_start()
-        improver = Improver(best, self.hopeless, self.budget.part(0.9), self.scenario.seed)
         self.progress("Lowering the cost", None)
-        improver.run(self._bound(best))
-        improver.budget = self.budget
-        improver.straighten()
-        for chain in self.chains:
-            if chain.name in best.refused and chain.name not in self.hopeless:
-                best.admit(chain, THRIFTY)
-        explainer = Explainer(best.admission, len(best.refused))
-        refusals: dict[str, ChainPlan] = {}
-        for chain in best.refused.values():
-            self.progress("Explaining refusals", len(refusals) / len(best.refused))
-            refusals[chain.name] = explainer.explain(chain)
-        plan = export(best, refusals, self._bound(best), refusals_proved=self._nothing_more_fits(best))
+        improver = Improver(best, self.hopeless, self.scenario.seed)
+        if self.chains:
+            improver.run(self._bound(best), self.budget.part(0.9))
+            improver.straighten(self.budget)
+            self._admit(best, self.chains, THRIFTY)
+        plan = write_plan(best, {}, self._bound(best), self.progress)
         return plan.model_copy(update={"clock_hit": self.budget.clock_hit})
 
     def _hardest_first(self) -> list[Chain]:
@@ -68,57 +63,68 @@ class _Run:
             if reach.hopeless:
                 self.hopeless.add(name)
             tight = (chain.max_latency or math.inf) < _TIGHT * reach.least_latency
-            ranks[name] = not reach.needs_hardware, not tight, -(chain.rate + chain.rate_back)
+            ranks[name] = -chain.priority, not reach.needs_hardware, not tight, -(chain.rate + chain.rate_back)
         return sorted(self.scenario.chains.values(), key=lambda chain: ranks[chain.name])
 
     def _best_start(self) -> Solution:
         before = self.budget.left
-        best = self._build(THRIFTY, fixed_first=True)
+        best = self._build(THRIFTY)
         effort = before - self.budget.left
-        if not self.chains:
-            return best
-        starts = [(AMORTISED, True), (DIRECT, True), *([(THRIFTY, False)] if self.fixed.instances else [])]
-        if not self._nothing_more_fits(best):
-            starts.reverse()
-        for pricing, fixed_first in starts:
-            complete = self._nothing_more_fits(best)
-            if complete and (self.budget.left < 2 * effort or best.score().cost <= self._bound(best)):
-                break
-            if self.budget.exhausted and pricing != DIRECT:
+        for pricing, fixed_first in self._other_starts(best):
+            if best.lacks_only(self.hopeless):
+                if self.earlier or self.budget.left < 4 * effort or best.cost() <= self._bound(best):
+                    break
+            elif self.budget.exhausted and pricing != DIRECT:
                 continue
-            best = min(best, self._build(pricing, fixed_first=fixed_first), key=Solution.score)
+            other = self._build(pricing, fixed_first=fixed_first, by_priority=True)
+            best = min(best, other, key=Solution.score)
         return best
 
-    def _build(self, pricing: Pricing, *, fixed_first: bool) -> Solution:
-        solution = Solution(self.empty, self.fixed, self.chains, self.budget)
-        items = range(len(self.fixed.instances))
-        if items and fixed_first:
-            self.progress("Packing instances", None)
-            bound = solution.place_fixed(items, self.budget.part(0.25 if self.chains else 1.0))
-            self._packing_bounds[frozenset(solution.holds)] = bound
-        for index, chain in enumerate(self.chains):
-            self.progress("Placing chains", index / len(self.chains))
-            if chain.name not in self.hopeless:
-                solution.admit(chain, pricing)
-        if items and not fixed_first:
-            solution.place_fixed(items, self.budget.part(0.25))
+    def _other_starts(self, first: Solution) -> Iterator[tuple[Pricing, bool]]:
+        if not self.chains:
+            return
+        if not first.lacks_only(self.hopeless):
+            yield DIRECT, True
+        if self.fixed.instances:
+            yield THRIFTY, False
+        yield AMORTISED, True
+
+    def _build(self, pricing: Pricing, *, fixed_first: bool = True, by_priority: bool = False) -> Solution:
+        """What an earlier plan placed goes back first: all of it, or `by_priority`, which may displace some."""
+        solution = Solution(self.empty, self.fixed, self.chains, self.budget, self.earlier)
+        for item, instance in enumerate(self.fixed.instances):
+            if solution.earlier and (device := solution.earlier.fixed.get(instance.name)) is not None:
+                solution.hold_fixed(item, device)
+        levels = [list(level) for _, level in groupby(self.chains, lambda chain: chain.priority * by_priority)]
+        for index, level in enumerate(levels or [[]]):
+            for chain in level:
+                solution.restore(chain)
+            if fixed_first and not index:
+                self._pack(solution)
+            self._admit(solution, level, pricing)
+        if not fixed_first:
+            self._pack(solution)
         return solution
 
-    def _nothing_more_fits(self, solution: Solution) -> bool:
-        """Whatever is left out could be in no plan."""
-        unplaced = (item for item in range(len(self.fixed.instances)) if item not in solution.holds)
-        return solution.refused.keys() <= self.hopeless and not any(
-            self.fixed.possible(item).any() for item in unplaced
-        )
+    def _admit(self, solution: Solution, chains: list[Chain], pricing: Pricing) -> None:
+        waiting = [chain for chain in chains if chain.name in solution.refused and chain.name not in self.hopeless]
+        for index, chain in enumerate(waiting):
+            self.progress("Placing chains", index / len(waiting))
+            solution.admit(chain, pricing)
+
+    def _pack(self, solution: Solution) -> None:
+        if items := [item for item in range(len(self.fixed.instances)) if item not in solution.holds]:
+            self.progress("Packing instances", None)
+            alone = not solution.ledger.accounts.stock["used"].any()
+            bound = solution.place_fixed(items, self.budget.part(0.25 if self.chains else 1.0))
+            if alone:
+                self._packing_bounds[frozenset(solution.holds)] = bound
 
     def _bound(self, solution: Solution) -> float:
         key = names, items = frozenset(solution.admitted), frozenset(solution.holds)
         if key not in self._bounds:
             bound = self._packing_bounds.get(items, 0.0)
             if (names or items not in self._packing_bounds) and solution.ledger.cost() > bound:
-                chains = [chain for chain in self.chains if chain.name in names]
-                # Margins bind this plan, but not every plan.
-                empty = self.empty if self.margins == Margins() else EmptyNetwork(Inventory(self.scenario))
-                bound = max(bound, lower_bound(empty, chains, self.fixed, sorted(items)))
+                bound = max(bound, general_bound(solution))
             self._bounds[key] = bound
         return self._bounds[key]

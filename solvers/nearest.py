@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nfweave.models import units
@@ -56,10 +56,17 @@ class Negotiator:
             return self._admission.admit(chain, THRIFTY) is not None
 
     def nearest(self, chain: Chain, yielding: str) -> Chain | None:
-        """Loosen every term, then take each back as far as it goes, the `yielding` one last."""
-        terms = sorted(_terms(chain), key=lambda term: term.key == yielding)
-        if terms and self.passes(only_one := chain.model_copy(update=terms[-1].update(terms[-1].loosest))):
-            return self._tightened(only_one, terms[-1])
+        """The `yielding` term alone if it will do. Otherwise all are loosened, and each is taken back in turn."""
+        terms = _terms(chain)
+        for term in (term for term in terms if term.key == yielding):
+            # A sliver of the rate is no answer while another term could give instead.
+            first = (
+                term
+                if term.key != "rate"
+                else replace(term, loosest=units.round_digits(chain.rate / 50 + 1, 1, up=False))
+            )
+            if self.passes(only_one := chain.model_copy(update=first.update(first.loosest))):
+                return self._tightened(only_one, first)
         offer = chain.model_copy(update={key: to for term in terms for key, to in term.update(term.loosest).items()})
         if not self.passes(offer):
             return None
@@ -91,4 +98,11 @@ class Negotiator:
 def changed_keys(chain: Chain, offer: Chain) -> dict[str, Any]:
     """The keys in which the offer differs, as a scenario writes them."""
     keys = {key for key in Chain.model_fields if getattr(offer, key) != getattr(chain, key)}
-    return offer.model_dump(include=keys)
+    return {key: value or None if key == "avoid" else value for key, value in offer.model_dump(include=keys).items()}
+
+
+def with_fewer_rules(chain: Chain) -> list[Chain]:
+    """The chain without each of its placement rules in turn, and last without any."""
+    unset: dict[str, Any] = {"avoid": (), "pin": None, "anti_affinity": None, "affinity": None}
+    updates = [{key: value} for key, value in unset.items() if getattr(chain, key)]
+    return [chain.model_copy(update=update) for update in updates + [unset] * (len(updates) > 1)]

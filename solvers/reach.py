@@ -40,20 +40,34 @@ class Reaches:
         propagation = int(to_exit[inventory.site_index[chain.source]])
         bound = chain.max_latency or UNREACHABLE - 1
         through = (distances.latency((chain.source,)) + to_exit)[groups["site"]] + groups["latency"]
-        delays = self._delays(chain.functions)
+        form, delays = self._empty.forms(chain), self._delays(chain.functions)
         runs = (delays < UNREACHABLE) & (through < UNREACHABLE)
-        quickest = np.where(runs, delays, UNREACHABLE).min(axis=1, initial=UNREACHABLE)
-        latency = np.where(runs, delays - quickest[:, None] + through, UNREACHABLE) + quickest.sum()
+        usable = runs & self._permitted(chain)
+
+        def least_delays(where: Flags) -> tuple[Ints, int]:
+            """The least for each function's parallel stage, and for all the stages."""
+            quickest = np.where(where, delays, UNREACHABLE).min(axis=1, initial=UNREACHABLE)
+            by_stage = np.zeros(len(delays) + 1, np.int64)
+            np.maximum.at(by_stage, form.stages, quickest)
+            return by_stage[form.stages][:, None], int(by_stage.sum())
+
+        stage, total = least_delays(usable)
+        latency = np.where(usable, np.maximum(delays - stage, 0) + through + total, UNREACHABLE)
         least = int(latency.min(axis=1, initial=UNREACHABLE).max(initial=propagation))
-        allowed = latency <= bound
-        software = np.where(allowed & (groups["kind"] == 0), delays, UNREACHABLE).min(axis=1, initial=UNREACHABLE)
-        return Reach(
-            propagation,
-            runs,
-            least,
-            allowed if least <= bound else np.zeros((max(len(allowed), 1), len(groups)), bool),
-            needs_hardware=propagation + int(software.sum()) > bound,
-        )
+        allowed = latency <= bound if least <= bound else np.zeros((max(len(delays), 1), len(groups)), bool)
+        in_software = propagation + least_delays(allowed & (groups["kind"] == 0))[1] if least <= bound else least
+        return Reach(propagation, runs, least, allowed, needs_hardware=in_software > bound)
+
+    def _permitted(self, chain: Chain) -> Flags:
+        """By function and group: what its pins and its avoided sites leave."""
+        inventory = self._empty.inventory
+        sites = inventory.tables.groups["site"]
+        permitted: Flags = np.ones((1, len(sites)), bool)
+        if chain.pin:
+            permitted = self._empty.forms.may_run(chain)[:, sites] > 0
+        if chain.avoid:
+            permitted &= ~np.isin(sites, [inventory.site_index[site] for site in chain.avoid])
+        return permitted
 
     def _function_delays(self, functions: tuple[str, ...]) -> Ints:
         """By function and group: its fixed latency there, or UNREACHABLE where it cannot run."""

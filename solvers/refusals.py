@@ -16,7 +16,7 @@ from nfweave.solvers.chaining.admission import Admission
 from nfweave.solvers.chaining.distances import UNREACHABLE
 from nfweave.solvers.chaining.pricing import FASTEST
 from nfweave.solvers.chaining.router import Limits, flow_of
-from nfweave.solvers.nearest import Negotiator, changed_keys
+from nfweave.solvers.nearest import Negotiator, changed_keys, with_fewer_rules
 from nfweave.solvers.reach import Reach, Reaches
 
 _YIELDS: dict[Binding, str] = {
@@ -51,10 +51,16 @@ class Explainer:
         self.negotiator = Negotiator(admission, 3 if refusals <= _FEW else 2)
 
     def explain(self, chain: Chain) -> ChainPlan:
+        freer = with_fewer_rules(chain)
+        if offer := next(filter(self.negotiator.passes, freer), None):
+            changes = changed_keys(chain, offer)
+            return refusal(
+                chain.name, "placement_rules", f"no place that it fits is left by its {' and '.join(changes)}", changes
+            )
         binding, cause = self._cause(chain, self.reaches(chain))
-        offer = None
         if binding not in ("connectivity", "function"):
-            offer = self.negotiator.nearest(chain, _YIELDS.get(binding, "rate"))
+            offers = (self.negotiator.nearest(each, _YIELDS.get(binding, "rate")) for each in (chain, *freer))
+            offer = next(filter(None, offers), None)
         return refusal(chain.name, binding, cause, changed_keys(chain, offer) if offer else None)
 
     def _cause(self, chain: Chain, reach: Reach) -> Cause:
@@ -114,9 +120,9 @@ class Explainer:
         within = " within its max_latency" if chain.max_latency else ""
         with self.ledger.trial():
             # The routes of a split chain that do fit stay booked, so what stops the next one shows.
-            self.admission.route(chain, FASTEST, Limits(empty.bound(chain)), within_risk=False)
+            self.admission.route(chain, FASTEST, Limits(empty.bound(chain)))
             limits = Limits(empty.bound(chain), exact=True, crowd=True, ignore_links=True)
-            path = router.find(chain, flow, self.inventory.burden(chain.traffic), limits, FASTEST)
+            path = router.find(chain, flow, limits, FASTEST)
             if path is None and chain.functions:
                 stage = min(router.furthest_stage, len(chain.functions) - 1)
                 lack = self._device_lack(chain, flow, stage, reach)
@@ -160,7 +166,7 @@ class Explainer:
         ledger, tables = self.ledger, self.ledger.tables
         both = flow.rate + flow.rate_back
         lacks: Counter[str] = Counter()
-        for number in np.flatnonzero(reach.allowed[stage])[:64].tolist():
+        for number in np.flatnonzero(reach.allowed[min(stage, len(reach.allowed) - 1)])[:64].tolist():
             group = tables.groups[number]
             profile = self.inventory.profile_index(chain.functions[stage], group["kind"])
             row, name = tables.profiles[profile], self.inventory.types[group["type"]].name
@@ -176,7 +182,7 @@ class Explainer:
                     lacks[f"the throughput of each '{name}' is used up; raise its count"] += 2
                 elif shortage := self.inventory.shortage(needs, ledger.accounts.free[device]):
                     lacks[f"its instances are full, and for another {shortage} on '{name}'"] += 2
-        default = "the devices cannot hold it beside the chain's other functions, in time"
+        default = "none that it may use can hold it beside the chain's other functions"
         return lacks.most_common(1)[0][0] if lacks else default
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nfweave.models.progress import Progress
     from nfweave.models.scenario import Scenario
     from nfweave.solvers.budget import Budget
+    from nfweave.solvers.online import PricedAdmission
     from nfweave.solvers.plugins import Plugin
     from nfweave.solvers.plugins.running import Online
     from nfweave.solvers.solution import Solution
@@ -52,11 +53,13 @@ def name_of(given: SolverLike) -> str:
     return f"{Path(home).name}:{attribute}" if home.endswith(".py") else given
 
 
-def solver_named(given: SolverLike) -> Solver:
+def solver_named(given: SolverLike, earlier: "Plan | None" = None) -> Solver:
     if given == "joint":
         from nfweave.solvers import joint
 
-        return joint.solve
+        return partial(joint.solve, earlier=earlier)
+    if earlier:
+        raise InputError(Fault(f"the solver '{name_of(given)}' cannot start from an earlier plan", "use joint"))
     if isinstance(given, str) and _is_exact(given):
         from nfweave.solvers import exact
 
@@ -66,16 +69,21 @@ def solver_named(given: SolverLike) -> Solver:
     return partial(running.solve, name_of(given), _plugin(given))
 
 
-def online_solver(given: SolverLike, solution: "Solution", budget: "Budget | None" = None) -> "Online":
-    """A baseline or a plug-in that takes one chain at a time, working on `solution`."""
+def online_solver(
+    given: SolverLike, solution: "Solution", budget: "Budget | None" = None
+) -> "Online | PricedAdmission":
+    """A solver that takes one chain at a time, working on `solution`."""
+    from nfweave.solvers.online import PricedAdmission
     from nfweave.solvers.plugins import Plugin, running
 
-    if not (given == "joint" or (isinstance(given, str) and _is_exact(given))):
+    if given == "joint":
+        return PricedAdmission(solution)
+    if not (isinstance(given, str) and _is_exact(given)):
         plugin = _plugin(given)
         if (plugin if isinstance(plugin, type) else type(plugin)).admit is not Plugin.admit:
             return running.Online(name_of(given), plugin, solution, budget)
     cause = f"the solver '{name_of(given)}' plans only whole scenarios"
-    raise InputError(Fault(cause, "choose a baseline, or a plug-in that defines admit"))
+    raise InputError(Fault(cause, "choose joint, a baseline, or a plug-in that defines admit"))
 
 
 def _is_exact(name: str) -> bool:

@@ -1,47 +1,68 @@
 """A plan in the making: a ledger, and whose each reservation is."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
-
-import numpy as np
+from typing import NamedTuple
 
 from nfweave.models.capacity.ledger import Booking, Hold
 from nfweave.models.chains import Chain
+from nfweave.models.plan import Plan
 from nfweave.solvers.budget import Budget
-from nfweave.solvers.chaining.admission import Admission, Admitted, Choice
+from nfweave.solvers.chaining.admission import Admission
 from nfweave.solvers.chaining.empty import EmptyNetwork
+from nfweave.solvers.chaining.legs import Admitted, Choice
 from nfweave.solvers.chaining.pricing import Pricing
 from nfweave.solvers.chaining.router import Limits
+from nfweave.solvers.earlier import Earlier
 from nfweave.solvers.fixed import FixedInventory
 
-K = TypeVar("K")
-V = TypeVar("V")
+_FREELY = Limits()
 
 
 class Score(NamedTuple):
     """Lower is better, field by field."""
 
-    left_out: int
+    left_out: tuple[int, ...]
+    """By priority, highest first: those of an earlier plan, then all. Fixed instances have priority 0."""
     rate_left_out: int
     cost: float
-    hardware_stops: int
+    """With the price of moves."""
+    moves: int
 
 
 class Solution:
     """Every change here is undone with the ledger's trial."""
 
-    def __init__(self, empty: EmptyNetwork, fixed: FixedInventory, chains: list[Chain], budget: Budget) -> None:
+    def __init__(
+        self,
+        empty: EmptyNetwork,
+        fixed: FixedInventory,
+        chains: list[Chain],
+        budget: Budget,
+        earlier: Plan | None = None,
+    ) -> None:
         self.fixed = fixed
         self.admission = Admission(empty, budget)
         self.ledger = self.admission.ledger
+        self.earlier = Earlier(earlier, self.ledger) if earlier else None
         self.admitted: dict[str, Admitted] = {}
         self.refused: dict[str, Chain] = {chain.name: chain for chain in chains}
         self.holds: dict[int, Hold] = {}
         """By the fixed instance's number."""
         self.owners: dict[Booking, Admitted] = {}
+        self._moved: dict[str | int, str] = {}
+        self._priorities = sorted({0, *(chain.priority for chain in chains)}, reverse=True)
+        self._left_out: Counter[tuple[int, bool]] = Counter()
+        self._rate_left_out = 0
+        for chain in chains:
+            self._count(chain, 1)
 
-    def admit(self, chain: Chain, pricing: Pricing, limits: Limits | None = None) -> bool:
+    @property
+    def moved(self) -> list[str]:
+        return list(self._moved.values())
+
+    def admit(self, chain: Chain, pricing: Pricing, limits: Limits = _FREELY) -> bool:
         if admitted := self.admission.admit(chain, pricing, limits):
             self._record(admitted, present=True)
         return admitted is not None
@@ -51,46 +72,92 @@ class Solution:
             self._record(admitted, present=True)
         return admitted is not None
 
+    def restore(self, chain: Chain) -> bool:
+        """Put a chain where the earlier plan had it, if it still fits there."""
+        routes = self.earlier.routes.get(chain.name) if self.earlier else None
+        return bool(routes and self.adopt(chain, routes))
+
     def remove(self, admitted: Admitted) -> None:
         self.admission.release(admitted)
         self._record(admitted, present=False)
 
+    def forget(self, chain: Chain) -> None:
+        """A chain that has left, or will not wait."""
+        if chain.name in self.admitted:
+            self.admission.release(self.admitted[chain.name])
+        self._note_chain(chain.name, None, None)
+
     def place_fixed(self, items: Iterable[int], budget: Budget) -> float:
         holds, bound = self.fixed.place(self.ledger, items, budget)
         for item, hold in holds.items():
-            self._set(self.holds, item, hold)
+            self._note_hold(item, hold)
         return bound
 
-    def move_fixed(self, item: int, hold: Hold) -> None:
-        self.ledger.hold(self.holds[item], -1)
-        self.ledger.hold(hold)
-        self._set(self.holds, item, hold)
+    def set_fixed(self, item: int, hold: Hold | None) -> None:
+        if item in self.holds:
+            self.ledger.hold(self.holds[item], -1)
+        if hold:
+            self.ledger.hold(hold)
+        self._note_hold(item, hold)
+
+    def hold_fixed(self, item: int, device: int) -> bool:
+        if hold := self.fixed.on(self.ledger, item, device):
+            self.set_fixed(item, hold)
+        return hold is not None
+
+    def lacks_only(self, hopeless: set[str]) -> bool:
+        """Whatever is left out could be in no plan."""
+        unplaced = (item for item in range(len(self.fixed.instances)) if item not in self.holds)
+        return self.refused.keys() <= hopeless and not any(self.fixed.possible(item).any() for item in unplaced)
 
     def chains_on(self, queues: Iterable[int]) -> list[Admitted]:
-        found = (self.owners[booking] for queue in queues for booking in self.ledger.users[queue])
-        return list({each.chain.name: each for each in found}.values())
+        return list({self.owners[booking]: None for queue in queues for booking in self.ledger.users[queue]})
+
+    def cost(self) -> float:
+        return self.ledger.cost() + (self.earlier.move_cost * len(self._moved) if self.earlier else 0)
 
     def score(self) -> Score:
-        ledger = self.ledger
-        instances = ledger.accounts.queues[ledger.arc_count : ledger.queue_count]
-        kinds = ledger.tables.groups["kind"][ledger.accounts.devices["group"][instances["device"]]]
-        return Score(
-            len(self.refused) + len(self.fixed.instances) - len(self.holds),
-            sum(chain.rate + chain.rate_back for chain in self.refused.values()),
-            float(f"{ledger.cost():.12g}"),
-            int(np.sum(instances["users"][kinds > 0])),
-        )
+        counts = self._left_out.copy()
+        counts[0, False] += len(self.fixed.instances) - len(self.holds)
+        left_out = (each for level in self._priorities for each in (counts[level, True], counts[level, False]))
+        return Score(tuple(left_out), self._rate_left_out, float(f"{self.cost():.12g}"), len(self._moved))
 
     def _record(self, admitted: Admitted, *, present: bool) -> None:
-        chain = admitted.chain
-        self._set(self.admitted, chain.name, admitted if present else None)
-        self._set(self.refused, chain.name, None if present else chain)
-        for booking in admitted.bookings:
-            self._set(self.owners, booking, admitted if present else None)
+        name = admitted.chain.name
+        self._note_chain(name, admitted if present else None, None if present else admitted.chain)
 
-    def _set(self, mapping: dict[K, V], key: K, value: V | None) -> None:
-        self.ledger.on_undo(partial(self._set, mapping, key, mapping.get(key)))
-        if value is None:
-            del mapping[key]
-        else:
-            mapping[key] = value
+    def _note_chain(self, name: str, admitted: Admitted | None, refused: Chain | None) -> None:
+        was_admitted, was_refused = self.admitted.pop(name, None), self.refused.pop(name, None)
+        self.ledger.on_undo(partial(self._note_chain, name, was_admitted, was_refused))
+        self._moved.pop(name, None)
+        for booking in was_admitted.bookings if was_admitted else ():
+            del self.owners[booking]
+        if was_refused:
+            self._count(was_refused, -1)
+        if refused:
+            self.refused[name] = refused
+            self._count(refused, 1)
+        if admitted:
+            self.admitted[name] = admitted
+            self.owners.update(dict.fromkeys(admitted.bookings, admitted))
+            before = self.earlier.routes.get(name) if self.earlier else None
+            if before is not None and _paths(before) != _paths(leg.choice for leg in admitted.legs):
+                self._moved[name] = name
+
+    def _count(self, chain: Chain, sign: int) -> None:
+        self._left_out[chain.priority, False] += sign
+        if self.earlier and chain.name in self.earlier.routes:
+            self._left_out[chain.priority, True] += sign
+        self._rate_left_out += sign * (chain.rate + chain.rate_back)
+
+    def _note_hold(self, item: int, hold: Hold | None) -> None:
+        self.ledger.on_undo(partial(self._note_hold, item, self.holds.pop(item, None)))
+        self._moved.pop(item, None)
+        if hold:
+            self.holds[item], name = hold, self.fixed.instances[item].name
+            if self.earlier and self.earlier.fixed.get(name, hold.device) != hold.device:
+                self._moved[item] = name
+
+
+def _paths(routes: Iterable[Choice]) -> set[tuple[bytes, bytes | None]]:
+    return {(route.path.tobytes(), None if route.backup is None else route.backup.tobytes()) for route in routes}

@@ -144,3 +144,41 @@ def random_scenario(seed):
         "chains": chains,
         "simulation": {"duration": "30ms"},
     }
+
+
+def random_scenario_with_rules(seed):
+    """The same, with service graphs, priorities, placement rules, failure domains and many protected chains."""
+    rng, scenario = random.Random(f"rules {seed}"), random_scenario(seed)
+    sites, links = scenario["topology"]["sites"], scenario["topology"]["links"]
+    scenario["functions"]["f"] |= {"blocks": ["parse", "check_header", {"type": "count_f", "state": "f", "cost": 30}]}
+    scenario["functions"]["g"] |= {
+        "blocks": ["parse", "check_header", {"type": "judge", "state": "g", "gives_label": True}],
+        "labels": ["odd"],
+    }
+    for index, each in enumerate(links):
+        each["name"] = f"link-{index}"
+    scenario["failure_domains"] = [
+        {"name": "rack", "devices": ["small"], "availability": rng.choice([1, 0.9999])},
+        {"name": "duct", "links": [each["name"] for each in links[:2]], "sites": sites[3:4], "availability": 0.9999},
+    ][: rng.randint(0, 2)]
+    for each in scenario["chains"]:
+        own = list(dict.fromkeys(each["functions"]))
+        options = [
+            {"priority": rng.randint(-1, 2)},
+            {"affinity": "low", "split": 2},
+            {"anti_affinity": {"group": "rivals"}},
+            {"avoid": rng.choice(sites)},
+            {"backups": "dedicated"},
+            {"pin": {name: rng.sample(sites, min(3, len(sites))) for name in own[:1]}},
+            rng.choice([{"affinity": "high"}, {"anti_affinity": {"functions": own[:2]}}]),
+        ]
+        for option in options:
+            each |= option if rng.random() < 0.15 else {}
+        if rng.random() < 0.5:
+            each |= {"min_availability": 0.995, "max_latency": "5ms", "rate": f"{rng.choice([200, 1000])}Mbps"}
+        if rng.random() < 0.2 and not ("pin" in each or "anti_affinity" in each):
+            each |= {
+                "functions": ["h", "f", "g"],
+                "branches": [{"from": "g", "label": "odd", "to": "h", "share": "10%"}],
+            }
+    return scenario

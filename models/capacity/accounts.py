@@ -5,12 +5,12 @@ A row for a device or an instance takes nothing until it has users, and is never
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nfweave.models.capacity.inventory import UNLIMITED, Tables
-from nfweave.models.capacity.queueing import Burden, effective_load, tail_wait
+from nfweave.models.capacity.queueing import THETAS, Burden, effective_load, shift_for, tail_wait
 from nfweave.models.compiled import Ints, Records, kernel_in_place, kernel_step
 from nfweave.models.units import GBPS
 
@@ -60,6 +60,38 @@ class Flow(NamedTuple):
     flows: int
 
 
+STOP = np.dtype([("profile", "i8"), ("share", "f8"), ("joins", "i8"), ("copy", "i8"), ("apart", "i8")])
+"""One function of a chain: its profile on servers, and its share of the traffic; whether it runs beside the one
+before it on a server, and the ns that doing so adds; and a bit for each earlier one that it is kept apart from."""
+
+
+class Shape(NamedTuple):
+    """A chain's service graph, as far as capacity and latency depend on it."""
+
+    stops: Records
+    services: Ints
+    """By function and kind of device."""
+
+
+ENTRY = np.dtype(
+    [
+        *((name, "i8") for name in ("queue", "service", "rate", "packets", "flows", "passes")),
+        ("visit", "i8"),  # the bit/s that it takes of its device's throughput
+        ("ways", "i8"),  # THERE, BACK or both
+        ("own", "i8"),  # its own service time
+    ]
+)
+"""What one route puts on one queue."""
+THERE, BACK = 1, 2
+LOAD_FIELDS = 3
+"""A load as a vector is its bits, work and packets, and then its curve."""
+
+
+@kernel_step
+def share_of(rate: int, share: float) -> int:
+    return rate if share == 1 else math.ceil(rate * share)
+
+
 @kernel_step
 def work_of(rate: int, stretch: float) -> int:
     return math.ceil(min(rate * stretch - 1e-3, UNLIMITED >> 8))
@@ -88,43 +120,117 @@ def use_device(accounts: Accounts, number: int, sign: int) -> None:
 
 
 @kernel_in_place
-def _post(accounts: Accounts, burden: Burden, number: int, rate: int, packets: int, sign: int) -> None:
-    queue = accounts.queues[number]
-    queue.work += sign * work_of(rate, burden.stretch[queue.service])
-    queue.bits += sign * rate
-    queue.packets += sign * packets
-    queue.users += sign
-    present, curve = accounts.curves[number], burden.curve[queue.service]
-    for point in range(len(curve)):
-        present[point] += sign * effective_load(curve, point, rate)
-    queue.wait = tail_wait(present, curve, 0) if queue.users else 0
+def lay_out(
+    tables: Tables, accounts: Accounts, path: Ints, flow: Flow, burden: Burden, shape: Shape, entries: Records
+) -> tuple[int, int, int]:
+    """Fill `entries` for a route. Returns how many there are, and the route's propagation and processing."""
+    count = propagation = processing = position = slowest = 0
+    both, visiting = flow.rate + flow.rate_back, NONE
+    for number in path:
+        queue, entry, passes = accounts.queues[number], entries[count], 0
+        for other in path:
+            passes += other == number
+        entry.queue, entry.service, entry.passes, entry.flows, entry.visit = number, queue.service, passes, 0, 0
+        if queue.device == NONE:
+            propagation += tables.arcs[number].latency
+            entry.rate, entry.packets, entry.ways, entry.own = flow.rate, flow.packets, THERE, burden.own[queue.service]
+            if flow.rate_back:
+                count += 1
+                entries[count] = entry
+                entry = entries[count]
+                entry.queue, entry.rate, entry.packets, entry.ways = number ^ 1, flow.rate_back, flow.packets_back, BACK
+        else:
+            group, latency = tables.groups[accounts.devices[queue.device].group], tables.profiles[queue.profile].latency
+            share, entry.service = shape.stops[position].share, shape.services[position, group.kind]
+            beside = shape.stops[position].joins != 0 and queue.device == visiting and group.kind == 0
+            if queue.device != visiting:
+                entry.visit = both
+                processing += group.latency
+            processing += max(latency - slowest, 0) + shape.stops[position].copy if beside else latency
+            slowest = max(latency, slowest) if beside else latency
+            entry.rate, entry.packets = share_of(both, share), share_of(flow.packets + flow.packets_back, share)
+            entry.flows, entry.ways, entry.own = flow.flows, THERE | BACK, burden.own[entry.service]
+            position += 1
+        visiting = queue.device
+        count += 1
+    return count, propagation, processing
+
+
+@kernel_step
+def _write_load(burden: Burden, entry: Any, load: Ints) -> None:
+    load[0], load[1], load[2] = entry.rate, work_of(entry.rate, burden.stretch[entry.service]), entry.packets
+    curve = burden.curve[entry.service, shift_for(entry.passes) :]
+    for point in range(len(load) - LOAD_FIELDS):
+        load[LOAD_FIELDS + point] = effective_load(curve, point, entry.rate)
 
 
 @kernel_in_place
-def post_path(tables: Tables, accounts: Accounts, path: Ints, flow: Flow, burden: Burden, sign: int) -> None:
-    """Reserve `flow` along `path` (sign 1), or give it back (sign -1). Nothing is checked."""
-    both = flow.rate + flow.rate_back
-    visiting = NONE
-    for number in path:
-        queue = accounts.queues[number]
+def write_loads(burden: Burden, entries: Records, loads: Ints) -> None:
+    for index in range(len(entries)):
+        _write_load(burden, entries[index], loads[index])
+
+
+@kernel_in_place
+def add_load(queues: Records, curves: Ints, number: int, load: Ints, sign: int) -> None:
+    queue, present = queues[number], curves[number]
+    queue.bits += sign * load[0]
+    queue.work += sign * load[1]
+    queue.packets += sign * load[2]
+    for point in range(len(present)):
+        present[point] += sign * load[LOAD_FIELDS + point]
+    queue.wait = tail_wait(present, THETAS, 0) if queue.bits else 0
+
+
+@kernel_in_place
+def post_entries(
+    tables: Tables, accounts: Accounts, entries: Records, burden: Burden, scratch: Ints, sign: int
+) -> None:
+    """Reserve what a route takes (sign 1), or give it back (sign -1). Nothing is checked.
+
+    With an empty `scratch`, throughput is left out, for the caller to pool.
+    """
+    for index in range(len(entries)):
+        entry = entries[index]
+        queue = accounts.queues[entry.queue]
+        queue.users += sign
+        queue.flows += sign * entry.flows
+        if len(scratch):
+            _write_load(burden, entry, scratch)
+            add_load(accounts.queues, accounts.curves, entry.queue, scratch, sign)
         if queue.device == NONE:
-            _post(accounts, burden, number, flow.rate, flow.packets, sign)
-            if flow.rate_back:
-                _post(accounts, burden, number ^ 1, flow.rate_back, flow.packets_back, sign)
-        else:
-            _post(accounts, burden, number, both, flow.packets + flow.packets_back, sign)
-            queue.flows += sign * flow.flows
-            starts_or_ends = queue.users == max(sign, 0)
+            continue
+        starts_or_ends = queue.users == max(sign, 0)
+        if starts_or_ends:
+            use_device(accounts, queue.device, sign)
+        if len(scratch):
+            accounts.devices[queue.device].bits += sign * entry.visit
+        for resource in range(accounts.free.shape[1]):
+            need = need_for_rate(tables.needs_per_gbps[queue.profile, resource], entry.rate)
             if starts_or_ends:
-                use_device(accounts, queue.device, sign)
-            if queue.device != visiting:
-                accounts.devices[queue.device].bits += sign * both
-            for resource in range(accounts.free.shape[1]):
-                need = need_for_rate(tables.needs_per_gbps[queue.profile, resource], both)
-                if starts_or_ends:
-                    need += tables.needs[queue.profile, resource]
-                accounts.free[queue.device, resource] -= sign * need
-        visiting = queue.device
+                need += tables.needs[queue.profile, resource]
+            accounts.free[queue.device, resource] -= sign * need
+
+
+@kernel_in_place
+def slowest_way(queues: Records, entries: Records) -> tuple[int, int]:
+    """A route's own service time, and its waits in the slower direction."""
+    own = there = back = 0
+    for index in range(len(entries)):
+        entry = entries[index]
+        wait = queues[entry.queue].wait
+        own += entry.own * (entry.ways & THERE)
+        there = min(there + wait * (entry.ways & THERE), UNLIMITED)
+        back = min(back + wait * (entry.ways >> 1), UNLIMITED)
+    return own, max(there, back)
+
+
+@kernel_in_place
+def share_slack(queues: Records, entries: Records, room: int, allowances: Ints) -> None:
+    """Share out what a route has left of `room` ns, in proportion to service times, which is how waits grow."""
+    own, waits = slowest_way(queues, entries)
+    for index in range(len(entries)):
+        entry = entries[index]
+        allowances[index] = queues[entry.queue].wait + int((room - own - waits) * (entry.own / own) * (1 - 1e-12))
 
 
 @kernel_in_place
@@ -149,3 +255,19 @@ def first_overdrawn(tables: Tables, accounts: Accounts, path: Ints) -> int:
         if not holds:
             return int(number)
     return NONE
+
+
+@kernel_in_place
+def cost_of(tables: Tables, accounts: Accounts) -> float:
+    """Devices, the licences of chains' instances, and links."""
+    cost = 0.0
+    for number in range(len(tables.groups)):
+        group, used = tables.groups[number], accounts.stock[number].used
+        cost += min(used, group.owned) * group.price_owned + max(used - group.owned, 0) * group.price
+    for number in range(len(accounts.queues)):
+        queue = accounts.queues[number]
+        if queue.users:
+            cost += (
+                queue.bits * tables.arcs[number].price if queue.device == NONE else tables.profiles[queue.profile].fee
+            )
+    return cost

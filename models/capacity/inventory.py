@@ -78,7 +78,7 @@ class Inventory:
         self.profiles = [function.profiles.get(kind) for function in scenario.functions.values() for kind in KINDS]
         self.resources = self._resource_names()
         self._services: dict[Service, int] = {}
-        self.link_services = [self._service(Service(link.capacity)) for link in self.links]
+        self.link_services = [self.service(Service(link.capacity)) for link in self.links]
         self.link_limits = [self._under_ceiling(link.capacity, link.name) for link in self.links]
         arcs, groups = self._arcs(), self._groups()
         tails = arcs["head"][np.arange(len(arcs)) ^ 1]
@@ -95,7 +95,11 @@ class Inventory:
             needs=self._amounts([profile.needs if profile else None for profile in self.profiles]),
             needs_per_gbps=self._amounts([each.needs_per_gbps if each else None for each in self.profiles]),
         )
-        self.burden = lru_cache(maxsize=2048)(self._burden)
+        self._burdens = lru_cache(maxsize=2048)(lambda traffic, _: burden(traffic, list(self._services)))
+
+    def burden(self, traffic: Traffic) -> Burden:
+        """On every service that has been numbered so far."""
+        return self._burdens(traffic, len(self._services))
 
     def profile_index(self, function: str, kind: int) -> int:
         return self.function_index[function] * len(KINDS) + kind
@@ -116,16 +120,14 @@ class Inventory:
     def _amounts(self, rows: list[dict[str, float] | None]) -> Ints:
         return np.array([self.amounts(row) for row in rows], np.int64).reshape(len(rows), len(self.resources))
 
-    def _burden(self, traffic: Traffic) -> Burden:
-        return burden(traffic, list(self._services))
-
     def _resource_names(self) -> list[str]:
         named = [device.capacity or {} for device in self.types]
         named += [needs for each in self.profiles if each for needs in (each.needs, each.needs_per_gbps)]
         named += [instance.needs or {} for instance in self.scenario.instances.values()]
         return list(dict.fromkeys(name for resources in named for name in resources))
 
-    def _service(self, service: Service) -> int:
+    def service(self, service: Service) -> int:
+        """Its number."""
         return self._services.setdefault(service, len(self._services))
 
     def _under_ceiling(self, throughput: int, key: str | tuple[str, Kind] = "") -> int:
@@ -171,7 +173,7 @@ class Inventory:
         if profile is None:
             return 0, 0, 0, 0, 0.0
         return (
-            self._service(Service(profile.throughput, profile.packet_rate)),
+            self.service(Service(profile.throughput, profile.packet_rate)),
             profile.latency,
             self._under_ceiling(profile.throughput, self.describe_profile(index)),
             UNLIMITED if profile.max_flows is None else profile.max_flows,

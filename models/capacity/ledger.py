@@ -10,17 +10,20 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from nfweave.models.capacity import accounts as books
-from nfweave.models.capacity.accounts import DEVICE, NONE, QUEUE, STOCK, Accounts, Flow
-from nfweave.models.capacity.inventory import Inventory
+from nfweave.models.capacity.accounts import DEVICE, ENTRY, LOAD_FIELDS, NONE, QUEUE, STOCK, Accounts, Flow, Shape
+from nfweave.models.capacity.failures import Elements, Failures
+from nfweave.models.capacity.inventory import UNLIMITED, Inventory
+from nfweave.models.capacity.pools import Pool
 from nfweave.models.capacity.ports import Ports, Prefix
 from nfweave.models.capacity.queueing import THETAS, UNSTABLE, Burden
-from nfweave.models.compiled import Ints, grown
+from nfweave.models.compiled import Ints, Records, grown
 
 NO_BOUND = UNSTABLE - 1
 
@@ -42,12 +45,13 @@ class Booking:
     flow: Flow
     burden: Burden
     bound: int
-    ways: list[list[int]] = field(default_factory=list)
-    """The queues that each direction with traffic passes."""
-    own: list[int] = field(default_factory=list)
-    """Its own service time at each step."""
-    propagation: int = 0
-    processing: int = 0
+    entries: Records
+    queues: list[int]
+    """Those of its entries, each once."""
+    propagation: int
+    processing: int
+    causes: Elements | None
+    """For a backup that pools its throughput: the failures that call on it."""
     allowances: dict[int, int] = field(default_factory=dict)
 
 
@@ -86,11 +90,27 @@ class Ledger:
         self.accounts = self._opening_accounts()
         self.users: list[dict[Booking, None]] = [{} for _ in range(self.arc_count)]
         """For each queue, its bookings in the order that they came."""
-        self.holds: dict[Hold, None] = {}
+        self._fees = Fraction(0)
+        """Of fixed instances. Exact, so that it returns to zero."""
+        self.failures = Failures(inventory)
+        self.pools: dict[int, Pool] = {}
+        """By queue, and by -1 - device."""
+        self._load = np.zeros(LOAD_FIELDS + len(THETAS), np.int64)
         self._undo: list[Callable[[], None]] | None = None
 
-    def book(self, path: Ints, flow: Flow, burden: Burden, bound: int = NO_BOUND) -> Booking:
-        booking = self._describe(path, flow, burden, bound)
+    def book(
+        self,
+        path: Ints,
+        flow: Flow,
+        burden: Burden,
+        bound: int,
+        shape: Shape,
+        causes: Elements | None,
+    ) -> Booking:
+        entries = np.empty(2 * len(path), ENTRY)
+        count, *fixed = books.lay_out(self.tables, self.accounts, path, flow, burden, shape, entries)
+        queues = list(dict.fromkeys(entries["queue"][:count].tolist()))
+        booking = Booking(path, flow, burden, bound, entries[:count], queues, fixed[0], fixed[1], causes)
         with self.trial() as trial:
             self._post(booking, 1)
             if (full := books.first_overdrawn(self.tables, self.accounts, path)) != NONE:
@@ -98,8 +118,9 @@ class Ledger:
             if (late := sum(self.latency(booking)) - bound) > 0:
                 raise ConflictError(late=late)
             waits, allowed = self.accounts.queues["wait"], self.accounts.queues["allowance"]
-            for queue in {queue: None for way in booking.ways for queue in way if waits[queue] > allowed[queue]}:
-                self._make_room(queue)
+            for queue in queues:
+                if waits[queue] > allowed[queue]:
+                    self._make_room(queue)
             self._share_slack(booking)
             trial.keep()
         return booking
@@ -113,10 +134,7 @@ class Ledger:
         self.accounts.free[hold.device] -= sign * hold.needs
         self.accounts.devices["bits"][hold.device] += sign * hold.bits
         books.use_device(self.accounts, hold.device, sign)
-        if sign > 0:
-            self.holds[hold] = None
-        else:
-            del self.holds[hold]
+        self._fees += sign * Fraction(hold.fee)
         self.on_undo(partial(self.hold, hold, -sign))
 
     def reserve_ports(self, public: Prefix, ports: int) -> None:
@@ -145,21 +163,23 @@ class Ledger:
 
     def latency(self, booking: Booking) -> Latency:
         """In the slower direction, with everything that is reserved now."""
-        waits = self.accounts.queues["wait"]
-        queueing = max(sum(waits[way].tolist()) for way in booking.ways)
-        return Latency(booking.propagation, booking.processing, sum(booking.own), queueing)
+        return Latency(
+            booking.propagation, booking.processing, *books.slowest_way(self.accounts.queues, booking.entries)
+        )
+
+    def footprint(self, source: str, path: Ints) -> Elements:
+        """Everything whose failure cuts the path."""
+        devices = self.accounts.queues["device"][path]
+        return self.failures.of(self.inventory.site_index[source], path[devices == NONE], devices[devices != NONE])
+
+    def pool_keys(self, booking: Booking) -> list[int]:
+        """The pools that a shared backup draws on. A device with no limit on its throughput needs none."""
+        devices = self.accounts.queues["device"][booking.entries["queue"][booking.entries["visit"] > 0]]
+        limited = devices[self.tables.groups["limit"][self.accounts.devices["group"][devices]] < UNLIMITED]
+        return [*booking.queues, *dict.fromkeys((-1 - limited).tolist())]
 
     def cost(self) -> float:
-        groups, used = self.tables.groups, self.accounts.stock["used"]
-        owned = np.minimum(used, groups["owned"])
-        instances = self.accounts.queues[self.arc_count : self.queue_count]
-        return float(
-            owned @ groups["price_owned"]
-            + (used - owned) @ groups["price"]
-            + self.tables.profiles["fee"][instances["profile"]] @ (instances["users"] > 0)
-            + self.accounts.queues["bits"][: self.arc_count] @ self.tables.arcs["price"]
-            + sum(hold.fee for hold in self.holds)
-        )
+        return books.cost_of(self.tables, self.accounts) + float(self._fees)
 
     def devices_in(self, group: int) -> Iterator[int]:
         return _linked(int(self.accounts.stock["first_device"][group]), self.accounts.devices["next"])
@@ -167,14 +187,15 @@ class Ledger:
     def instances_on(self, device: int) -> Iterator[int]:
         return _linked(int(self.accounts.devices["first_instance"][device]), self.accounts.queues["next"])
 
-    def spare_device(self, group: int, taken: set[int]) -> int:
-        """A device of `group` that is not in use, and not one of `taken`."""
+    def spare_device(self, group: int, taken: set[int] | None) -> int:
+        """A device of `group` that is not in use, and not one of `taken`. With None, a new one."""
         users = self.accounts.devices["users"]
-        for device in self.devices_in(group):
-            if not users[device] and device not in taken:
+        for device in () if taken is None else self.devices_in(group):
+            if not users[device] and device not in (taken or ()):
                 return device
         device, accounts = self.device_count, self.accounts
         self.device_count += 1
+        self.failures.add_device(group)
         accounts = self.accounts = accounts._replace(
             devices=grown(accounts.devices, device + 1), free=grown(accounts.free, device + 1)
         )
@@ -183,11 +204,11 @@ class Ledger:
         accounts.stock["first_device"][group] = device
         return device
 
-    def spare_instance(self, device: int, profile: int, taken: set[int]) -> int:
-        """An instance of `profile` on `device` that is not in use, and not one of `taken`."""
+    def spare_instance(self, device: int, profile: int, taken: set[int] | None) -> int:
+        """An instance of `profile` on `device` that is not in use, and not one of `taken`. With None, a new one."""
         users, profiles = self.accounts.queues["users"], self.accounts.queues["profile"]
-        for queue in self.instances_on(device):
-            if not users[queue] and profiles[queue] == profile and queue not in taken:
+        for queue in () if taken is None else self.instances_on(device):
+            if not users[queue] and profiles[queue] == profile and queue not in (taken or ()):
                 return queue
         queue, accounts = self.queue_count, self.accounts
         self.queue_count += 1
@@ -212,32 +233,38 @@ class Ledger:
         curves = np.zeros((self.arc_count, len(THETAS)), np.int64)
         return Accounts(queues, curves, np.zeros(0, DEVICE), np.zeros_like(self.tables.capacity[:0]), stock)
 
-    def _describe(self, path: Ints, flow: Flow, burden: Burden, bound: int) -> Booking:
-        booking = Booking(path, flow, burden, bound, ways=[path.tolist()])
-        if flow.rate_back:
-            booking.ways.append([queue ^ (queue < self.arc_count) for queue in booking.ways[0]])
-        rows = self.accounts.queues[path]
-        booking.own = burden.own[rows["service"]].tolist()
-        visiting = NONE
-        for queue, device, profile in zip(booking.ways[0], rows["device"].tolist(), rows["profile"], strict=True):
-            if device == NONE:
-                booking.propagation += int(self.tables.arcs["latency"][queue])
-            else:
-                booking.processing += int(self.tables.profiles["latency"][profile])
-                if device != visiting:
-                    booking.processing += int(self.tables.groups["latency"][self.accounts.devices["group"][device]])
-            visiting = device
-        return booking
-
     def _post(self, booking: Booking, sign: int) -> None:
-        books.post_path(self.tables, self.accounts, booking.path, booking.flow, booking.burden, sign)
-        for way in booking.ways:
-            for queue in way:
-                if sign > 0:
-                    self.users[queue][booking] = None
-                else:
-                    self.users[queue].pop(booking, None)
+        scratch = self._load[:0] if booking.causes else self._load
+        books.post_entries(self.tables, self.accounts, booking.entries, booking.burden, scratch, sign)
+        if booking.causes:
+            self._pool(booking, booking.causes, sign)
+        for queue in booking.queues:
+            if sign > 0:
+                self.users[queue][booking] = None
+            else:
+                del self.users[queue][booking]
         self.on_undo(partial(self._post, booking, -sign))
+
+    def _pool(self, booking: Booking, causes: Elements, sign: int) -> None:
+        accounts, entries = self.accounts, booking.entries
+        loads = np.empty((len(entries), len(self._load)), np.int64)
+        books.write_loads(booking.burden, entries, loads)
+        totals: dict[int, Ints] = {}
+        for (queue, visit), load in zip(entries[["queue", "visit"]].tolist(), loads, strict=True):
+            totals[queue] = totals.get(queue, 0) + load
+            if visit:
+                key = -1 - int(accounts.queues["device"][queue])
+                totals[key] = totals.get(key, 0) + np.array([visit])
+        for key, load in totals.items():
+            if key not in self.pools:
+                self.pools[key] = Pool(len(load))
+            change = self.pools[key].post(causes, load, sign)
+            if key >= 0:
+                books.add_load(accounts.queues, accounts.curves, key, change, 1)
+            else:
+                accounts.devices["bits"][-1 - key] += change[0]
+            if not self.pools[key].members:
+                del self.pools[key]
 
     def _make_room(self, queue: int) -> None:
         wait = self.accounts.queues["wait"][queue]
@@ -247,17 +274,14 @@ class Ledger:
             self._share_slack(other)
 
     def _share_slack(self, booking: Booking) -> None:
-        """Slack goes to each queue in proportion to its service time, which is how waits grow."""
         if booking.bound == NO_BOUND:
             return
-        total = sum(booking.own)
-        allowances: dict[int, int] = {}
-        for way in booking.ways:
-            waits = self.accounts.queues["wait"][way].tolist()
-            slack = booking.bound - booking.propagation - booking.processing - total - sum(waits)
-            for queue, wait, own in zip(way, waits, booking.own, strict=True):
-                allowances[queue] = min(wait + slack * own // total, allowances.get(queue, NO_BOUND))
-        self._allow(booking, allowances)
+        shares = np.empty(len(booking.entries), np.int64)
+        room = booking.bound - booking.propagation - booking.processing
+        books.share_slack(self.accounts.queues, booking.entries, room, shares)
+        # A queue that is passed twice keeps the smaller of its shares.
+        pairs = zip(booking.entries["queue"].tolist(), shares.tolist(), strict=True)
+        self._allow(booking, dict(pairs if len(shares) == len(booking.queues) else sorted(pairs, reverse=True)))
 
     def _allow(self, booking: Booking, allowances: dict[int, int]) -> None:
         before, booking.allowances = booking.allowances, allowances

@@ -18,7 +18,8 @@ from nfweave.models.compiled import Floats, Ints, kernel_in_place, kernel_step
 from nfweave.models.traffic import Traffic
 from nfweave.models.units import SECOND
 
-THETAS = 2.0 ** (np.arange(-160, 25) / 4)
+_POINTS_PER_DOUBLING = 4
+THETAS = 2.0 ** (np.arange(-160, 25) / _POINTS_PER_DOUBLING)
 """Per ns, ascending: from waits of many minutes to waits far below 1 ns."""
 
 UNSTABLE = 1 << 52
@@ -67,7 +68,16 @@ def burden(traffic: Traffic, services: list[Service]) -> Burden:
 
 @kernel_step
 def effective_load(curve: Floats, point: int, rate: int) -> int:
-    return math.ceil(min(curve[point] * rate, _CUT_OFF))
+    return math.ceil(min(curve[min(point, len(curve) - 1)] * rate, _CUT_OFF))
+
+
+@kernel_step
+def shift_for(passes: int) -> int:
+    """Where the curve starts for each pass of packets that meet one queue several times.
+
+    Their passes are not independent, so they count as one burst with all that work. That is a shift in θ.
+    """
+    return 0 if passes == 1 else math.ceil(_POINTS_PER_DOUBLING * math.log2(passes) - 1e-9)
 
 
 @kernel_in_place

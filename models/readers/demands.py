@@ -7,6 +7,7 @@ from typing import Any
 from nfweave.models import units
 from nfweave.models.chains import Chain, DemandClass, Demands, Terms
 from nfweave.models.errors import BadValueError, Fault, InputError, shorten, suggest
+from nfweave.models.names import folded
 from nfweave.models.readers.document import Document, KeyPath
 from nfweave.models.readers.files import read_text
 from nfweave.models.readers.networks import read_network_file
@@ -34,10 +35,12 @@ def demand_chains(
     resolve = _SiteNames(sites)
     count = 0
     for demand in source.demands:
+        turn = count % len(classes)
 
-        def locate(keys: KeyPath, cause: str, fix: str | None, demand: Demand = demand) -> Fault:
+        def locate(keys: KeyPath, cause: str, fix: str | None, demand: Demand = demand, turn: int = turn) -> Fault:
             if keys and keys[0] in Terms.known_keys and keys[0] not in demand.terms:
-                return document.fault((*at, *keys), cause, fix)
+                mixed = entry.mix and keys[0] in entry.mix[turn].model_fields_set
+                return document.fault((*at, *(("mix", turn) if mixed else ()), *keys), cause, fix)
             place = f"{demand.source} to {demand.target}"
             return Fault(f"{place}{''.join(f', {key}' for key in keys[:1])}: {cause}", fix, source.origin, demand.line)
 
@@ -45,7 +48,7 @@ def demand_chains(
             ends = resolve(demand.source), resolve.exits(demand.target)
             if not (rate := _rate(demand.rate, entry)):
                 continue
-            chain = _chain(demand, ends, rate, classes[count % len(classes)], entry, locate)
+            chain = _chain(demand, ends, rate, classes[turn], entry, locate)
         except BadValueError as error:
             raise InputError(locate((), error.cause, error.fix)) from None
         count += 1
@@ -112,7 +115,7 @@ class _SiteNames:
         self._sites = sites
         self._folded: dict[str, list[str]] = {}
         for site in sites:
-            self._folded.setdefault(site.casefold(), []).append(site)
+            self._folded.setdefault(folded(site), []).append(site)
 
     def exits(self, names: str) -> list[str]:
         return [names] if names in self._sites else [self(name.strip()) for name in names.split("|")]
@@ -120,7 +123,7 @@ class _SiteNames:
     def __call__(self, name: str) -> str:
         if name in self._sites:
             return name
-        matches = self._folded.get(" ".join(name.split()).casefold(), [])
+        matches = self._folded.get(folded(name), [])
         if len(matches) != 1:
             raise BadValueError(f"unknown site {shorten(name)}", suggest(name, self._sites))
         return matches[0]

@@ -11,15 +11,16 @@ from nfweave.models.chains import Chain
 from nfweave.models.devices import ALL_SITES, DeviceType, FixedInstance, Function
 from nfweave.models.errors import BadValueError, Fault, InputError, closest, shorten, suggest
 from nfweave.models.names import unique_names
+from nfweave.models.readers.chains import ChainChecker
 from nfweave.models.readers.demands import demand_chains
 from nfweave.models.readers.document import Document, KeyPath, read_document
 from nfweave.models.readers.source import Source
 from nfweave.models.readers.topology import build_network, read_source
 from nfweave.models.readers.validation import Locate, validate
-from nfweave.models.scenario import MAX_CHAINS, Scenario, ScenarioFile
+from nfweave.models.scenario import MAX_CHAINS, FailureDomain, Scenario, ScenarioFile
 from nfweave.models.topology import Topology
 
-N = TypeVar("N", Chain, DeviceType, FixedInstance)
+N = TypeVar("N", Chain, DeviceType, FailureDomain, FixedInstance)
 
 MAX_RESOURCES = 64
 MAX_DEVICE_PLACES = 200_000
@@ -53,6 +54,10 @@ class _Resolver:
         devices = self._devices(network.sites)
         chains = self._chains(source, network.sites, functions)
         instances = self._by_name("instances", written.instances)
+        domains = self._by_name("failure_domains", written.failure_domains)
+        for index, domain in enumerate(written.failure_domains):
+            for key, known in (("sites", network.sites), ("links", network.links), ("devices", devices)):
+                self._known(key[:-1], getattr(domain, key), known, ("failure_domains", index, key), document.fault)
         self._check_needs(devices.values(), functions)
         if any(chain.min_availability for chain in chains.values()):
             self._check_availability()
@@ -72,6 +77,8 @@ class _Resolver:
             functions=functions,
             instances=instances,
             chains=chains,
+            failure_domains=domains,
+            move_cost=written.move_cost,
             simulation=written.simulation,
             file=str(document.path) if document.path else None,
             notes=tuple(self.notes),
@@ -116,39 +123,39 @@ class _Resolver:
             resolved.append(device.model_copy(update=update))
         return self._by_name("devices", resolved)
 
-    def _chains(self, source: Source, sites: Collection[str], functions: Collection[str]) -> dict[str, Chain]:
-        chains = self._by_name("chains", self.written.chains)
+    def _chains(self, source: Source, sites: Collection[str], functions: Mapping[str, Function]) -> dict[str, Chain]:
+        settle = ChainChecker(sites, functions)
+        listed = []
         for index, chain in enumerate(self.written.chains):
-            for what, names, known, key in (
-                ("site", [chain.source], sites, "from"),
-                ("site", chain.exits, sites, "to"),
-                ("function", chain.functions, functions, "functions"),
-            ):
-                self._known(what, names, known, ("chains", index, key), self.document.fault)
-        made = list(self._demand_chains(source, sites, functions))
+            try:
+                listed.append(settle(chain))
+            except BadValueError as error:
+                listed.append(chain)
+                self._report(self.document.fault(("chains", index, *error.at), error.cause, error.fix))
+        chains = self._by_name("chains", listed)
+        made = list(self._demand_chains(source, sites, settle))
         for chain, name in zip(made, unique_names((chain.name for chain in made), chains), strict=True):
             chains[name] = chain if name == chain.name else chain.model_copy(update={"name": name})
         return chains
 
-    def _demand_chains(self, source: Source, sites: Collection[str], functions: Collection[str]) -> Iterator[Chain]:
+    def _demand_chains(self, source: Source, sites: Collection[str], settle: ChainChecker) -> Iterator[Chain]:
         given = {chain.name for chain in self.written.chains}
         count = len(given)
         several = isinstance(self.document.data.get("demands"), list | tuple)
         for index, entry in enumerate(self.written.demands):
             at: KeyPath = ("demands", index) if several else ("demands",)
-            for keys, terms in [(at, entry), *(((*at, "mix", i), each) for i, each in enumerate(entry.mix))]:
-                self._known("function", terms.functions, functions, (*keys, "functions"), self.document.fault)
-            if self.faults:
-                continue
             for made in demand_chains(entry, at, self.document, source, sites):
-                self._known("function", made.chain.functions, functions, ("functions",), made.locate)
                 if made.named and made.chain.name in given:
                     self._report(made.locate(("name",), *_repeated(made.chain.name)))
                 if (count := count + 1) > MAX_CHAINS:
                     self.document.fail(at, "there are too many chains", f"the limit is {MAX_CHAINS:,}")
                 if made.named:
                     given.add(made.chain.name)
-                yield made.chain
+                try:
+                    yield settle(made.chain)
+                except BadValueError as error:
+                    self._report(made.locate(error.at, error.cause, error.fix))
+                    break
 
     def _check_needs(self, devices: Iterable[DeviceType], functions: Mapping[str, Function]) -> None:
         offered = {resource for device in devices for resource in device.capacity or ()}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from nfweave.models.errors import BadValueError, Fault, InputError
+from nfweave.models.errors import BadValueError, Fault, InputError, shorten
 from nfweave.models.network import Position
 from nfweave.models.topology import MAX_LINKS, MAX_SITES
 
@@ -57,6 +57,8 @@ class Source:
     def add_link(self, link: SourceLink) -> None:
         if len(self.links) >= MAX_LINKS or len(self.sites) > MAX_SITES:
             self.fail("the network is too large", f"the limit is {MAX_SITES:,} sites and {MAX_LINKS:,} links")
+        if link.name and not link.name.isprintable():
+            self.fail(f"the link name {shorten(link.name)} holds a control character", "use printable text", link.line)
         if link.between[0] == link.between[1]:
             self.self_loops += 1
         else:

@@ -8,6 +8,7 @@ from typing import Any
 
 from nfweave.models.chains import Demands
 from nfweave.models.errors import BadValueError, shorten, suggest
+from nfweave.models.names import folded
 from nfweave.models.readers.numbers import decimal_mark, plain_number
 from nfweave.models.readers.sheets import Cell, Sheet, csv_readings, text_of, workbook_sheets
 from nfweave.models.readers.source import Demand, Quantity, Source
@@ -20,7 +21,7 @@ _SYNONYMS = {
 }
 _REQUIRED = ("source", "destination", "rate")
 _TRAFFIC = ("arrivals", "burst", "packet_size")
-_TEXT = ("source", "destination", "name", "functions", "arrivals")
+_TEXT = ("source", "destination", "name", "functions", "arrivals", "affinity", "backups")
 _NUMERIC = (
     "rate",
     "reverse_rate",
@@ -30,6 +31,7 @@ _NUMERIC = (
     "max_loss",
     "flows",
     "split",
+    "priority",
 )
 _COLUMNS = tuple(dict.fromkeys(_TEXT + _NUMERIC + _TRAFFIC))
 _IGNORED = ("comment", "comments", "note", "notes", "description")
@@ -56,7 +58,7 @@ class _Table:
 
 def read_table(path: Path, entry: Demands, sites: Collection[str]) -> Source:
     source = Source(str(path))
-    table = _find_table(path, entry, {site.casefold() for site in sites}, source)
+    table = _find_table(path, entry, {folded(site) for site in sites}, source)
     reader = _matrix if table.is_matrix else _list
     records = list(reader(table, source))
     numbers = (cell for _, cells, _ in records for key, cell in cells.items() if key not in _TEXT)
@@ -99,7 +101,7 @@ def _locate(sheet: Sheet, sites: set[str]) -> _Table | None:
         if len({_column(text)[0] for text in texts}.intersection(_REQUIRED)) >= 2:
             return _Table(sheet, index, is_matrix=False)
         labels = [text for text in texts if text][-max(len(texts) - 1, 1) :]
-        known = sum(text.casefold() in sites for text in labels)
+        known = sum(folded(text) in sites for text in labels)
         # A list that lacks its header has sites too, but they stop short of its last column.
         if known >= 2 or (known == len(labels) == 1 and not texts[0]):
             return _Table(sheet, index, is_matrix=True)
@@ -124,7 +126,8 @@ def _list(table: _Table, source: Source) -> Iterator[_Record]:
     keys = [key for key, _ in columns]
     for heading, key in zip(headings, keys, strict=True):
         if key and key not in _COLUMNS + _IGNORED:
-            source.fail(f"unknown column {shorten(heading)}", suggest(key, (*_COLUMNS, "notes")), header_line)
+            fix = f"{suggest(key, _COLUMNS)} A column headed notes is ignored."
+            source.fail(f"unknown column {shorten(heading)}", fix, header_line)
         if key in _COLUMNS and keys.count(key) > 1:
             source.fail(f"two columns give the {key}", "keep one of them", header_line)
     for key in _REQUIRED:

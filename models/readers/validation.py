@@ -41,6 +41,8 @@ def _explain(error: ErrorDetails) -> tuple[KeyPath, str, str | None]:
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     if isinstance(cause := context.get("error"), BadValueError):
         return (*at, *cause.at), cause.cause, cause.fix
+    if kind == "extra_forbidden":
+        return at, f"unknown key {shorten(at[-1])}", "remove it"
     if kind == "missing":
         return at[:-1], f"the key '{at[-1]}' is missing", f"add {at[-1]}: ..."
     if kind == "literal_error":

@@ -45,7 +45,12 @@ def plan(
     as_json: JsonFlag = False,
     time_limit: Annotated[str, typer.Option(metavar="TIME", help="How long to search for a cheaper plan.")] = "10s",
     simulate: Annotated[bool, typer.Option(help="Check the plan packet by packet.")] = True,
-    solver: Annotated[str, typer.Option(metavar="NAME", help="The solver to use.")] = "joint",
+    solver: Annotated[
+        str, typer.Option(metavar="NAME", help="joint, exact, a baseline such as hyper, or file.py:Class.")
+    ] = "joint",
+    earlier: Annotated[
+        Path | None, typer.Option("--from", metavar="PLAN", help="Start from this plan.json, and move little.")
+    ] = None,
 ) -> None:
     """Find what to run where, what it costs, and whether every SLA holds."""
     import nfweave
@@ -56,7 +61,9 @@ def plan(
     if out:
         prepare_folder(out)
     with showing_progress() as progress:
-        result = nfweave.plan(loaded, time_limit=time_limit, simulate=simulate, solver=solver, progress=progress)
+        result = nfweave.plan(
+            loaded, time_limit=time_limit, simulate=simulate, solver=solver, earlier=earlier, progress=progress
+        )
         if out:
             progress("Writing the report", None)
             result.save(out)
@@ -69,6 +76,17 @@ def plan(
     if out:
         print(f"Wrote {out / 'plan.json'} and {out / 'report.html'}", file=sys.stderr)
     raise typer.Exit(0 if result.plan.complete else INCOMPLETE)
+
+
+@app.command()
+def model(
+    scenario: ScenarioArgument, file: Annotated[Path, typer.Argument(metavar="FILE", help="NAME.lp or NAME.mps.")]
+) -> None:
+    """Write the exact model, for a mixed-integer solver of your own."""
+    import nfweave
+
+    nfweave.export_model(scenario, file)
+    print(f"Wrote {file}", file=sys.stderr)
 
 
 @app.command()
@@ -126,6 +144,7 @@ def schema(document: Annotated[Literal["scenario", "plan"], typer.Argument()] = 
 def main() -> None:
     from nfweave.models.errors import InputError
 
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="nfweave")
     except InputError as error:

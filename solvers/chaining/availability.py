@@ -1,64 +1,60 @@
-"""What a chain's routes depend on, and how often all of it is up."""
+"""How often all of a chain's routes, or their backups, are up.
+
+A shared backup is sure of its room only while nothing else calls on its pools. So it is counted on if no
+*rival* has failed, a rival being anything whose failure calls on those pools, and if its own route has had
+only one failure. That makes the figure a lower bound. So does the product over several protected routes,
+which tend to be up together. Otherwise it is exact.
+"""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from nfweave.models.capacity.ledger import Booking, Ledger
+from nfweave.models.capacity.failures import Elements
+from nfweave.models.capacity.ledger import Ledger
+from nfweave.models.chains import Chain
+from nfweave.solvers.chaining.legs import Leg
+
+ROUNDING = 1e-13
 
 
-@dataclass(frozen=True)
-class Footprint:
-    """Links, devices and switches, each of which fails by itself."""
+@dataclass(frozen=True, slots=True)
+class _Protected:
+    route: Elements
+    backup: Elements
+    pools: list[int]
 
-    links: frozenset[int] = frozenset()
-    devices: frozenset[int] = frozenset()
-    sites: frozenset[int] = frozenset()
 
-    def __or__(self, other: "Footprint") -> "Footprint":
-        return Footprint(self.links | other.links, self.devices | other.devices, self.sites | other.sites)
+class Exposure:
+    """What one chain's routes depend on. Only the rivals change while it stays admitted."""
 
-    def __and__(self, other: "Footprint") -> "Footprint":
-        return Footprint(self.links & other.links, self.devices & other.devices, self.sites & other.sites)
+    def __init__(self, ledger: Ledger, chain: Chain, legs: Iterable[Leg]) -> None:
+        self._ledger = ledger
+        self.asked = (chain.min_availability or 0) - ROUNDING
+        self._vital: Elements = frozenset()
+        self._protected = []
+        for leg in legs:
+            route = ledger.footprint(chain.source, leg.primary.path)
+            backup = ledger.footprint(chain.source, leg.backup.path) if leg.backup else route
+            self._vital |= route & backup
+            if leg.backup:
+                self._protected.append(
+                    _Protected(route, backup, ledger.pool_keys(leg.backup) if leg.backup.causes else [])
+                )
 
-    def __sub__(self, other: "Footprint") -> "Footprint":
-        return Footprint(self.links - other.links, self.devices - other.devices, self.sites - other.sites)
+    def availability(self) -> float:
+        failures, pools, vital = self._ledger.failures, self._ledger.pools, self._vital
+        up = math.exp(-failures.risk(vital))
+        for each in self._protected:
+            route, needed = each.route - vital, each.backup - vital
+            route_up = math.exp(-failures.risk(route))
+            called = 1 - route_up
+            if contested := [pools[key].causes for key in each.pools if pools[key].members > 1]:
+                needed = needed.union(*contested) - each.route - vital
+                called = route_up * failures.odds_of_one(route)
+            up *= route_up + called * math.exp(-failures.risk(needed))
+        return up
 
     @property
-    def arcs(self) -> list[int]:
-        return [2 * link + way for link in self.links for way in (0, 1)]
-
-    def risk(self, ledger: Ledger) -> float:
-        """-ln of the chance that all of it is up."""
-        groups = ledger.accounts.devices["group"][list(self.devices)]
-        risks = [
-            *ledger.tables.arcs["risk"][[2 * link for link in self.links]],
-            *ledger.tables.groups["risk"][groups],
-        ]
-        return math.fsum(risks) + ledger.inventory.switch_risk * len(self.sites)
-
-
-def footprint(ledger: Ledger, source: str, booking: Booking) -> Footprint:
-    arcs = booking.path[booking.path < ledger.arc_count]
-    instances = booking.path[booking.path >= ledger.arc_count]
-    return Footprint(
-        frozenset((arcs // 2).tolist()),
-        frozenset(ledger.accounts.queues["device"][instances].tolist()),
-        frozenset([ledger.inventory.site_index[source], *ledger.tables.arcs["head"][arcs].tolist()]),
-    )
-
-
-def availability(ledger: Ledger, routes: Iterable[tuple[Footprint, Footprint | None]]) -> float:
-    """The chance that each route, or its backup, is up.
-
-    Exact unless several protected routes overlap. They then tend to be up together, so this is a lower bound.
-    """
-    pairs = dict.fromkeys(routes)
-    needed = Footprint()
-    for primary, backup in pairs:
-        needed |= primary & (backup or primary)
-    up = math.exp(-needed.risk(ledger))
-    for primary, backup in pairs:
-        if backup:
-            up *= 1 - math.expm1(-(primary - needed).risk(ledger)) * math.expm1(-(backup - needed).risk(ledger))
-    return up
+    def holds(self) -> bool:
+        return self.availability() >= self.asked

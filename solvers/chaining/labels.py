@@ -3,9 +3,9 @@
 from typing import Any
 
 from nfweave.models.capacity.accounts import NONE, Accounts
-from nfweave.models.capacity.queueing import UNSTABLE, Burden, tail_wait
-from nfweave.models.compiled import kernel_step
-from nfweave.solvers.chaining.records import Search
+from nfweave.models.capacity.queueing import UNSTABLE, tail_wait
+from nfweave.models.compiled import Floats, kernel_step
+from nfweave.solvers.chaining.records import AVOIDED, SHUNNED, Search
 
 
 @kernel_step
@@ -43,6 +43,10 @@ def covers(search: Search, one: int, other: int) -> bool:
     request, a, b = search.request[0], search.labels[one], search.labels[other]
     if a.cost > b.cost or a.risk > b.risk:
         return False
+    if request.by_device and a.stage:
+        first, second = search.labels[a.stop], search.labels[b.stop]
+        if first.device != second.device or first.group != second.group:
+            return False
     slower = max(a.there, a.back) - max(b.there, b.back)
     request.coarse |= 0 < slower <= request.grain
     return bool(slower <= request.grain)
@@ -95,10 +99,28 @@ def pop(search: Search) -> int:
 
 
 @kernel_step
-def wait_with(accounts: Accounts, burden: Burden, request: Any, number: int, rate: int) -> int:
+def wait_with(accounts: Accounts, curve: Floats, request: Any, number: int, rate: int) -> int:
     queue = accounts.queues[number]
-    wait = tail_wait(accounts.curves[number], burden.curve[queue.service], rate)
+    wait = tail_wait(accounts.curves[number], curve, rate)
     if wait <= queue.allowance or request.crowd:
         return wait
     request.crowded |= wait < UNSTABLE
     return UNSTABLE
+
+
+@kernel_step
+def beyond_credit(search: Search, key: int, rate: int) -> int:
+    """What `rate` adds to the reserve on a queue, or on the device -1 - key."""
+    return max(rate - search.credits[key], 0) if len(search.credits) else rate
+
+
+@kernel_step
+def mark_price(request: Any, marks: int) -> float:
+    price: float = request.per_shunned * ((marks & SHUNNED != 0) + 1e-3 * (marks & AVOIDED != 0))
+    return price
+
+
+@kernel_step
+def scarcity(used: float, taken: float) -> float:
+    """The price of taking a share of something of which the share `used` is gone. It rises steeply near the end."""
+    return taken * (min(used + taken / 2, 1.0) ** 2)

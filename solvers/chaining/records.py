@@ -9,12 +9,17 @@ from nfweave.models.compiled import Ints, Records
 NO_ROUTE = -1
 OUT_OF_LABELS = -2
 
-# Marks on queues, devices and sites.
+# Marks on queues, devices, groups and sites.
 BANNED = 1
 SHUNNED = 2
 """Used only where nothing else will do."""
 COUNTED = 4
 """Its risk is already borne by the chain."""
+AVOIDED = 8
+"""Like SHUNNED, but it weighs less."""
+FREE = 16
+"""A group whose next device is priced as if it were bought already."""
+EXIT = 32
 
 REQUEST = np.dtype(
     [
@@ -26,7 +31,12 @@ REQUEST = np.dtype(
         ("spend_limit", "f8"),  # no dearer device is bought
         ("crowd", "?"),  # may go beyond the allowances of earlier bookings
         ("ignore_links", "?"),
-        *((name, "f8") for name in ("per_ns", "per_risk", "per_shunned", "per_money", "per_link", "per_spare")),
+        ("together", "?"),  # one device must run all the functions
+        ("by_device", "?"),  # labels that last stopped at different devices are never compared
+        *(
+            (name, "f8")
+            for name in ("per_ns", "per_risk", "per_shunned", "per_money", "per_link", "per_spare", "per_scarce")
+        ),
         ("serial", "i8"),  # tells this search's cached figures from earlier ones
         ("labels", "i8"),
         ("waiting", "i8"),
@@ -53,6 +63,7 @@ LABEL = np.dtype(
         ("queue", "i8"),  # -2 - i for the instance that this path adds for function i
         ("device", "i8"),  # NONE on a link; -2 - i for the device that this path starts for function i
         ("group", "i8"),
+        ("slowest", "i8"),  # the longest latency among the functions that its last one runs beside
         ("rival", "i8"),  # the label settled before it at the same site and stage
     ]
 )
@@ -64,16 +75,21 @@ STATE = np.dtype([("settled", "i8"), ("cheapest", "i8")])
 
 class Search(NamedTuple):
     request: Records
-    first_profile: Ints
-    """For each function, its profile on servers. The other kinds follow it."""
+    stops: Records
+    services: Ints
+    may_run: Records
+    """By function and site; empty if anywhere will do."""
     to_exit: Ints
     """Each site's least propagation delay to an exit."""
     to_finish: Ints
     """Each stage's least delay in the functions that remain."""
-    is_exit: Records
     queue_marks: Records
     device_marks: Records
     site_marks: Records
+    group_marks: Records
+    credits: Ints
+    """For a shared backup: the bit/s on each queue that it may use without adding to the reserve. Devices'
+    follow in reverse, so that -1 - device finds them."""
     prices: Records
     labels: Records
     heap: Ints

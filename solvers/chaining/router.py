@@ -1,14 +1,16 @@
 """One route: search the stages, deploy what the route needs, book it, and search again if that fails."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import lru_cache, partial
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 
 from nfweave.models.capacity.accounts import NONE, Flow
+from nfweave.models.capacity.failures import Elements
 from nfweave.models.capacity.ledger import NO_BOUND, Booking, ConflictError, Ledger
 from nfweave.models.capacity.queueing import THETAS, Burden
 from nfweave.models.chains import Chain
@@ -16,54 +18,65 @@ from nfweave.models.compiled import Ints, Records, grown
 from nfweave.models.devices import KINDS
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining import records, stages
-from nfweave.solvers.chaining.distances import UNREACHABLE, Distances
+from nfweave.solvers.chaining.distances import Distances
 from nfweave.solvers.chaining.pricing import FASTEST, PriceList, Pricing
+from nfweave.solvers.chaining.shapes import Form, Forms
 
 _RETRIES = 12
 _MOST_LABELS = 1 << 21
 _GRAINS = 128
 """Latencies that differ by less than the slack over this count as equal."""
+_FEW_GROUPS = 64
 _SECONDS_PER_STEP = 3.5e-8
-_SECONDS_PER_SEARCH = 4e-5
-_SECONDS_PER_BOOKING = 1.2e-4
+_SECONDS_PER_SEARCH = 3e-5
+_SECONDS_PER_BOOKING = 6e-5
+_SECONDS_PER_POOL = 1e-5
+_NO_CREDITS = np.zeros(0, np.int64)
+
+Marks = Mapping[int, int]
+_UNMARKED: Marks = MappingProxyType({})
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """What a route must keep to, beside the ledger."""
 
     bound: int = NO_BOUND
     risk: float = math.inf
     spend: float = math.inf
-    queue_marks: dict[int, int] = field(default_factory=dict)
-    device_marks: dict[int, int] = field(default_factory=dict)
-    site_marks: dict[int, int] = field(default_factory=dict)
+    queue_marks: Marks = _UNMARKED
+    device_marks: Marks = _UNMARKED
+    group_marks: Marks = _UNMARKED
+    site_marks: Marks = _UNMARKED
+    pooled_for: Elements | None = None
+    """For a backup that may share: all that its route depends on."""
     exact: bool = False
     crowd: bool = False
+    by_device: bool = False
     ignore_links: bool = False
+    quick: bool = False
+    """Give up after one search that finds nothing."""
 
 
 def flow_of(chain: Chain, share: Fraction) -> Flow:
-    rate, back, flows = (
-        -(-whole * share.numerator // share.denominator) for whole in (chain.rate, chain.rate_back, chain.flows)
-    )
-    bits = chain.traffic.mean_bits
-    return Flow(rate, back, math.ceil(rate / bits), math.ceil(back / bits), flows)
+    parts, whole, bits = share.numerator, share.denominator, chain.traffic.mean_bits
+    rate, back = -(-chain.rate * parts // whole), -(-chain.rate_back * parts // whole)
+    return Flow(rate, back, math.ceil(rate / bits), math.ceil(back / bits), -(-chain.flows * parts // whole))
 
 
-def marked(marks: dict[int, int], numbers: Iterable[int], mark: int) -> dict[int, int]:
-    return marks | {number: marks.get(number, 0) | mark for number in numbers}
+def marked(marks: Marks, numbers: Iterable[int], mark: int) -> Marks:
+    return {**marks, **{number: marks.get(number, 0) | mark for number in numbers}}
 
 
 class Router:
-    def __init__(self, ledger: Ledger, distances: Distances, budget: Budget) -> None:
+    def __init__(self, ledger: Ledger, distances: Distances, forms: Forms, budget: Budget) -> None:
         self.ledger = ledger
         self.distances = distances
+        self.forms = forms
         self.budget = budget
         self._inventory = ledger.inventory
-        self._prices = lru_cache(64)(partial(PriceList, ledger.inventory))
-        self._functions = lru_cache(4096)(self._describe_functions)
+        self._prices = lru_cache(256)(partial(PriceList, ledger.inventory))
         self._request = np.zeros(1, records.REQUEST)
+        self._outcome = self._request[0]
         self._labels = np.zeros(4096, records.LABEL)
         self._heap = np.zeros(len(self._labels), np.int64)
         self._states = np.zeros(0, records.STATE)
@@ -75,118 +88,138 @@ class Router:
     @property
     def furthest_stage(self) -> int:
         """How many functions the last search got past."""
-        return int(self._request["furthest"][0])
+        return int(self._outcome["furthest"])
 
     def book(self, chain: Chain, flow: Flow, limits: Limits, pricing: Pricing) -> Booking | None:
-        burden = self._inventory.burden(chain.traffic)
         bound = limits.bound
         for _ in range(_RETRIES):
-            path = self.find(chain, flow, burden, limits, pricing)
-            if path is None:
-                if self._request["coarse"][0] and limits.bound != NO_BOUND and pricing != FASTEST:
-                    pricing = FASTEST if limits.exact else pricing
-                    limits = replace(limits, exact=True)
-                elif self._request["crowded"][0]:
-                    limits = replace(limits, crowd=True)
-                else:
-                    return None
-                continue
-            self.budget.spend(_SECONDS_PER_BOOKING)
-            try:
-                return self.ledger.book(path, flow, burden, bound)
-            except ConflictError as conflict:
-                limits = self._avoiding(conflict, limits)
+            path = self.find(chain, flow, limits, pricing)
+            if path is not None:
+                try:
+                    return self.book_path(chain, flow, path, bound, limits.pooled_for)
+                except ConflictError as conflict:
+                    limits = self._avoiding(conflict, limits)
+            elif self._outcome["crowded"]:
+                limits = limits._replace(crowd=True)
+            elif limits.quick:
+                break
+            elif self._outcome["coarse"] and limits.bound != NO_BOUND and pricing != FASTEST:
+                limits, pricing = limits._replace(exact=True), FASTEST if limits.exact else pricing
+            elif self.furthest_stage and not limits.by_device and len(self.ledger.tables.groups) <= _FEW_GROUPS:
+                # The best way through the early functions may have taken the only place for a later one.
+                limits = limits._replace(by_device=True)
+            else:
+                break
         return None
 
-    def find(self, chain: Chain, flow: Flow, burden: Burden, limits: Limits, pricing: Pricing) -> Ints | None:
+    def book_path(
+        self, chain: Chain, flow: Flow, path: Ints, bound: int, pooled_for: Elements | None = None
+    ) -> Booking:
+        self.budget.spend(_SECONDS_PER_BOOKING * (4 if pooled_for else 1))
+        shape = self.forms(chain).shape
+        causes = pooled_for - self.ledger.footprint(chain.source, path) if pooled_for else None
+        return self.ledger.book(path, flow, self._inventory.burden(chain.traffic), bound, shape, causes)
+
+    def find(
+        self, chain: Chain, flow: Flow, limits: Limits, pricing: Pricing, burden: Burden | None = None
+    ) -> Ints | None:
         """The best path, with rows made ready for the devices and instances that it adds."""
-        search = self._prepare(chain, flow, limits, pricing)
+        form = self.forms(chain)
+        burden = burden or self._inventory.burden(chain.traffic)
+        search = self._prepare(chain, form, flow, limits, pricing)
         while (last := stages.best_label(self.ledger.tables, self.ledger.accounts, burden, search)) < 0:
             if last == records.NO_ROUTE:
                 break
             if len(self._labels) < _MOST_LABELS:
                 self._labels, self._heap = (grown(each, 4 * len(each)) for each in (self._labels, self._heap))
                 search = search._replace(labels=self._labels, heap=self._heap)
-            elif self._request["grain"][0] < NO_BOUND:
-                self._request["grain"] = min(16 * int(self._request["grain"][0]) + 16, NO_BOUND)
+            elif self._outcome["grain"] < NO_BOUND:
+                self._outcome["grain"] = min(16 * int(self._outcome["grain"]) + 16, NO_BOUND)
             else:
                 break
-        self.budget.spend(_SECONDS_PER_SEARCH + _SECONDS_PER_STEP * int(self._request["steps"][0]))
-        return self._deploy(last, search.first_profile) if last >= 0 else None
+        self.budget.spend(_SECONDS_PER_SEARCH + _SECONDS_PER_STEP * int(self._outcome["steps"]))
+        return self._deploy(last, form) if last >= 0 else None
 
     def _avoiding(self, conflict: ConflictError, limits: Limits) -> Limits:
         if conflict.queue == NONE:
             # The route meets itself on a queue, so it is slower than its parts.
-            return replace(limits, bound=min(limits.bound - conflict.late, self._found_latency - 1))
+            return limits._replace(bound=min(limits.bound - conflict.late, self._found_latency - 1))
         queues = [conflict.queue, conflict.queue ^ 1] if conflict.queue < self.ledger.arc_count else [conflict.queue]
-        return replace(limits, queue_marks=marked(limits.queue_marks, queues, records.BANNED))
+        return limits._replace(queue_marks=marked(limits.queue_marks, queues, records.BANNED))
 
-    def _describe_functions(self, functions: tuple[str, ...]) -> tuple[Ints, Ints]:
-        first = np.array([self._inventory.profile_index(name, 0) for name in functions], np.int64)
-        rows = self.ledger.tables.profiles[first[:, None] + np.arange(len(KINDS))]
-        least = np.where(rows["limit"] > 0, rows["latency"], UNREACHABLE).min(axis=1)
-        return first, np.append(np.cumsum(least[::-1])[::-1], 0)
-
-    def _prepare(self, chain: Chain, flow: Flow, limits: Limits, pricing: Pricing) -> records.Search:
+    def _prepare(self, chain: Chain, form: Form, flow: Flow, limits: Limits, pricing: Pricing) -> records.Search:
         ledger, inventory, prices = self.ledger, self._inventory, self._prices(pricing)
-        first_profile, to_finish = self._functions(chain.functions)
-        to_exit = self.distances.latency(chain.exits)
-        source = inventory.site_index[chain.source]
-        slack = limits.bound - int(to_exit[source] + to_finish[0])
+        stops, to_exit = form.shape.stops, self.distances.latency(chain.exits)
+        source, unit = inventory.site_index[chain.source], prices.server
+        slack = limits.bound - int(to_exit[source] + form.to_finish[0])
         grain = 0 if limits.exact else max(slack, 0) // _GRAINS
-        self._request[0] = (
-            *(source, *flow, limits.bound, grain, limits.risk, inventory.switch_risk, limits.spend),
-            *(
-                limits.crowd,
-                limits.ignore_links,
-                pricing.per_ns * prices.server,
-                pricing.per_risk * prices.server,
-            ),
-            *(prices.shunned, pricing.money, pricing.links * prices.server, pricing.spare),
-            *(self._request["serial"][0], 0, 0, 0, 0, False, False),
-        )
-        self._states = grown(self._states, (len(first_profile) + 1) * len(to_exit))
-        self._choices = grown(self._choices, (ledger.device_count + 1) * len(first_profile))
+        by_device = limits.by_device or bool(chain.anti_affinity and chain.anti_affinity.functions)
+        bounds = limits.bound, grain, limits.risk, inventory.switch_risk, limits.spend
+        flags = limits.crowd, limits.ignore_links, chain.affinity == "high", by_device
+        weights = pricing.per_ns * unit, pricing.per_risk * unit, prices.shunned, pricing.money
+        weights_on_room = pricing.links * unit, pricing.spare, pricing.scarce * unit
+        counters = self._outcome["serial"], 0, 0, 0, 0, False, False
+        self._request[0] = source, *flow, *bounds, *flags, *weights, *weights_on_room, *counters
+        self._states = grown(self._states, (len(stops) + 1) * len(to_exit))
+        self._choices = grown(self._choices, (ledger.device_count + 1) * len(stops))
+        site_marks = _table(limits.site_marks, len(to_exit))
+        for sites, mark in ((chain.exits, records.EXIT), (chain.avoid, records.BANNED)):
+            for site in sites:
+                site_marks[inventory.site_index[site]] |= mark
         return records.Search(
             request=self._request,
-            first_profile=first_profile,
+            stops=stops,
+            services=form.shape.services,
+            may_run=self.forms.may_run(chain),
             to_exit=to_exit,
-            to_finish=to_finish,
-            is_exit=_marks({inventory.site_index[site]: 1 for site in chain.exits}, len(to_exit)),
-            queue_marks=_marks(limits.queue_marks, ledger.queue_count),
-            device_marks=_marks(limits.device_marks, ledger.device_count),
-            site_marks=_marks(limits.site_marks, len(to_exit)),
+            to_finish=form.to_finish,
+            queue_marks=_table(limits.queue_marks, ledger.queue_count),
+            device_marks=_table(limits.device_marks, ledger.device_count),
+            site_marks=site_marks,
+            group_marks=_table(limits.group_marks, len(prices.groups)),
+            credits=self._credits(chain, limits.pooled_for) if limits.pooled_for else _NO_CREDITS,
             prices=prices.groups,
             labels=self._labels,
             heap=self._heap,
             states=self._states,
             crossings=self._crossings,
             choices=self._choices,
-            fresh_waits=np.empty((len(first_profile), len(KINDS)), np.int64),
+            fresh_waits=np.empty((len(stops), len(KINDS)), np.int64),
             idle_curve=self._idle_curve,
         )
 
-    def _deploy(self, last: int, first_profile: Ints) -> Ints:
-        self._found_latency = int(max(self._labels["there"][last], self._labels["back"][last]))
+    def _credits(self, chain: Chain, route: Elements) -> Ints:
+        ledger = self.ledger
+        ends = (chain.source, *chain.exits) if len(chain.exits) == 1 else (chain.source,)
+        causes = route - {ledger.failures.first_site + self._inventory.site_index[site] for site in ends}
+        credits = np.zeros(ledger.queue_count + ledger.device_count + 1, np.int64)
+        for key, pool in ledger.pools.items():
+            credits[key] = pool.unclaimed(causes)
+        self.budget.spend(_SECONDS_PER_POOL * len(ledger.pools) / 4)
+        return credits
+
+    def _deploy(self, last: int, form: Form) -> Ints:
         steps = []
         while last:
-            *_, last, _, stage, _, queue, device, group, _ = self._labels[last].item()
-            steps.append((stage, queue, device, group))
+            _, _, there, back, last, _, stage, _, queue, device, group, *_ = self._labels[last].item()
+            steps.append((stage, queue, device, group, max(there, back)))
+        self._found_latency = steps[0][-1] if steps else 0
         devices: dict[int, int] = {}
         instances: dict[int, int] = {}
         path = []
-        for stage, queue, device, group in reversed(steps):
+        for stage, queue, device, group, _ in reversed(steps):
             if device < NONE and device not in devices:
                 devices[device] = self.ledger.spare_device(group, set(devices.values()))
             if queue < NONE and queue not in instances:
-                profile = int(first_profile[stage - 1] + self.ledger.tables.groups["kind"][group])
-                host = devices.get(device, device)
-                instances[queue] = self.ledger.spare_instance(host, profile, set(instances.values()))
+                profile = int(form.shape.stops["profile"][stage - 1] + self.ledger.tables.groups["kind"][group])
+                instances[queue] = self.ledger.spare_instance(
+                    devices.get(device, device), profile, set(instances.values())
+                )
             path.append(instances.get(queue, queue))
         return np.array(path, np.int64)
 
 
-def _marks(marks: dict[int, int], length: int) -> Records:
+def _table(marks: Marks, length: int) -> Records:
     table = np.zeros(length, np.uint8)
     for number, mark in marks.items():
         table[number] = mark

@@ -11,16 +11,24 @@ A label knows what its own earlier steps take from a device or a link, but two l
 that are not told apart. The ledger has the last word on each route that is found.
 """
 
-from typing import Any
-
 import numpy as np
 
-from nfweave.models.capacity.accounts import NONE, Accounts, link_holds
+from nfweave.models.capacity.accounts import NONE, Accounts, link_holds, share_of
 from nfweave.models.capacity.inventory import Tables
 from nfweave.models.capacity.queueing import UNSTABLE, Burden, tail_wait
 from nfweave.models.compiled import kernel_in_place, kernel_step
-from nfweave.solvers.chaining.labels import beaten, extend, keep, pop, push, wait_with, within_bounds
-from nfweave.solvers.chaining.records import BANNED, COUNTED, NO_ROUTE, OUT_OF_LABELS, SHUNNED, Search
+from nfweave.solvers.chaining.labels import (
+    beaten,
+    beyond_credit,
+    extend,
+    keep,
+    mark_price,
+    pop,
+    push,
+    wait_with,
+    within_bounds,
+)
+from nfweave.solvers.chaining.records import BANNED, COUNTED, EXIT, NO_ROUTE, OUT_OF_LABELS, Search
 from nfweave.solvers.chaining.visits import visit_group
 
 
@@ -28,8 +36,8 @@ from nfweave.solvers.chaining.visits import visit_group
 def best_label(tables: Tables, accounts: Accounts, burden: Burden, search: Search) -> int:
     """The last label of the best route, or NO_ROUTE, or OUT_OF_LABELS."""
     request, labels = search.request[0], search.labels
-    stages, sites = len(search.first_profile), len(search.to_exit)
-    _begin(tables, burden, search)
+    stages, sites = len(search.stops), len(search.to_exit)
+    _begin(burden, search)
     while request.waiting:
         at = pop(search)
         label = labels[at]
@@ -38,11 +46,11 @@ def best_label(tables: Tables, accounts: Accounts, burden: Burden, search: Searc
         state = search.states[label.stage * sites + label.site]
         label.rival, state.settled = state.settled, at
         request.furthest = max(request.furthest, label.stage)
-        if label.stage == stages and search.is_exit[label.site]:
+        if label.stage == stages and search.site_marks[label.site] & EXIT:
             return at
         for index in range(tables.first_arc[label.site], tables.first_arc[label.site + 1]):
             _cross(tables, accounts, burden, search, at, tables.arcs_out[index])
-        if label.stage < stages:
+        if label.stage < stages and (not len(search.may_run) or search.may_run[label.stage, label.site]):
             for group in range(tables.first_group[label.site], tables.first_group[label.site + 1]):
                 visit_group(tables, accounts, burden, search, at, group)
         if request.labels == len(labels) - 1:
@@ -51,17 +59,19 @@ def best_label(tables: Tables, accounts: Accounts, burden: Burden, search: Searc
 
 
 @kernel_step
-def _begin(tables: Tables, burden: Burden, search: Search) -> None:
+def _begin(burden: Burden, search: Search) -> None:
     request = search.request[0]
     request.serial += 1
     request.labels = request.waiting = request.furthest = 0
     request.coarse = request.crowded = False
-    for index in range((len(search.first_profile) + 1) * len(search.to_exit)):
+    for index in range((len(search.stops) + 1) * len(search.to_exit)):
         search.states[index].settled = search.states[index].cheapest = NONE
-    for stage in range(len(search.first_profile)):
+    for stage in range(len(search.stops)):
         for kind in range(search.fresh_waits.shape[1]):
-            curve = burden.curve[tables.profiles[search.first_profile[stage] + kind].service]
-            search.fresh_waits[stage, kind] = tail_wait(search.idle_curve, curve, request.rate + request.rate_back)
+            rate = share_of(request.rate + request.rate_back, search.stops[stage].share)
+            search.fresh_waits[stage, kind] = tail_wait(
+                search.idle_curve, burden.curve[search.services[stage, kind]], rate
+            )
     root = search.labels[0]
     root.cost = root.risk = 0.0
     root.there = root.back = root.stage = 0
@@ -69,7 +79,7 @@ def _begin(tables: Tables, burden: Burden, search: Search) -> None:
     root.site = request.source
     if request.risk_limit < np.inf and not search.site_marks[root.site] & COUNTED:
         root.risk = request.switch_risk
-    if within_bounds(search, 0):
+    if within_bounds(search, 0) and not search.site_marks[root.site] & BANNED:
         keep(search, 0)
         push(search, 0)
 
@@ -91,7 +101,7 @@ def _cross(tables: Tables, accounts: Accounts, burden: Burden, search: Search, a
             against += step.device == NONE and step.queue == arc ^ 1
             site_seen |= step.site == link.head
             earlier = step.parent
-        if crossing.tight and not _link_carries(tables, accounts, request, arc, along, against):
+        if crossing.tight and not _link_carries(tables, accounts, search, arc, along, against):
             return
         if request.risk_limit < np.inf:
             link_seen = along + against > 1 or search.queue_marks[arc] & COUNTED != 0
@@ -104,11 +114,16 @@ def _cross(tables: Tables, accounts: Accounts, burden: Burden, search: Search, a
 
 
 @kernel_step
-def _link_carries(tables: Tables, accounts: Accounts, request: Any, arc: int, along: int, against: int) -> bool:
+def _link_carries(tables: Tables, accounts: Accounts, search: Search, arc: int, along: int, against: int) -> bool:
     """Whether the link has room for a route that crosses it so often in each direction."""
+    request = search.request[0]
     for each, there, back in ((arc, along, against), (arc ^ 1, against, along)):
-        rate = there * request.rate + back * request.rate_back
-        if not link_holds(tables, accounts, each, rate, there * request.packets + back * request.packets_back):
+        rate, packets = (
+            there * request.rate + back * request.rate_back,
+            there * request.packets + back * request.packets_back,
+        )
+        added = beyond_credit(search, each, rate)
+        if not link_holds(tables, accounts, each, added, packets if added == rate else int(packets * (added / rate))):
             return False
     return True
 
@@ -118,25 +133,23 @@ def _price_crossing(tables: Tables, accounts: Accounts, burden: Burden, search: 
     request, crossing, link = search.request[0], search.crossings[arc], tables.arcs[arc]
     request.steps += 4
     crossing.serial = request.serial
-    often = len(search.first_profile) + 1
-    crossing.tight = not (request.ignore_links or _link_carries(tables, accounts, request, arc, often, often))
-    crossing.cost = request.per_money * link.price * (request.rate + request.rate_back)
-    if search.queue_marks[arc] & SHUNNED:
-        crossing.cost += request.per_shunned
+    often = len(search.stops) + 1
+    crossing.tight = not (request.ignore_links or _link_carries(tables, accounts, search, arc, often, often))
+    crossing.cost = mark_price(request, search.queue_marks[arc]) + mark_price(request, search.site_marks[link.head])
     crossing.there = crossing.back = link.latency
-    if request.ignore_links:
-        return
-    usable = not search.queue_marks[arc] & BANNED
-    for each, rate in ((arc, request.rate), (arc ^ 1, request.rate_back)):
-        queue = accounts.queues[each]
-        wait = wait_with(accounts, burden, request, each, rate) if rate else 0
-        usable &= wait < UNSTABLE
-        if each == arc:
-            crossing.there += wait + burden.own[queue.service]
-        else:
-            crossing.back += wait + burden.own[queue.service]
-        # A link gets dearer as it fills, which leaves room for chains that have no other way.
-        room = max(queue.limit - queue.work, rate, 1)
-        crossing.cost += request.per_link * rate / room
+    usable = not search.site_marks[link.head] & BANNED
+    if not request.ignore_links:
+        usable &= not search.queue_marks[arc] & BANNED
+        for each, rate in ((arc, request.rate), (arc ^ 1, request.rate_back)):
+            queue, added = accounts.queues[each], beyond_credit(search, each, rate)
+            wait = wait_with(accounts, burden.curve[queue.service], request, each, added) if rate else 0
+            usable &= wait < UNSTABLE
+            if each == arc:
+                crossing.there += wait + burden.own[queue.service]
+            else:
+                crossing.back += wait + burden.own[queue.service]
+            # A link gets dearer as it fills, which leaves room for chains that have no other way.
+            crossing.cost += request.per_link * added / max(queue.limit - queue.work, added, 1)
+            crossing.cost += request.per_money * link.price * added
     if not usable:
         crossing.there = UNSTABLE

@@ -6,10 +6,9 @@ from fractions import Fraction
 import numpy as np
 
 from nfweave.solvers.budget import Budget
-from nfweave.solvers.chaining.admission import Choice
+from nfweave.solvers.chaining.legs import Choice
 from nfweave.solvers.exact.model import Model
 from nfweave.solvers.exact.placement import Host
-from nfweave.solvers.plugins.outcome import hold_fixed
 from nfweave.solvers.plugins.paths import Paths, hop_graph
 from nfweave.solvers.solution import Solution
 
@@ -55,7 +54,7 @@ class _Readout:
             if self._values[host.used] > 0.5:
                 devices[host] = ledger.spare_device(host.group, set(devices.values()))
                 for item in self._chosen(host.items):
-                    hold_fixed(self._solution, item, devices[host])
+                    self._solution.hold_fixed(item, devices[host])
         stops: dict[tuple[int, int], tuple[int, ...]] = {}
         queues: set[int] = set()
         for pool in placement.pools:

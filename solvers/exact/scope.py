@@ -14,7 +14,6 @@ OTHER_SOLVER = "use the solver 'joint'"
 
 _MOST_CHOICES = 10**7
 """Beyond this, even finding out which variables are needed would take too long."""
-_PARALLEL_KEYS = ("blocks", "actions")
 _PRICES = "cost monthly_cost "
 _KNOWN = {
     "scenario": "name description seed max_utilization horizon currency network devices functions instances chains "
@@ -22,10 +21,10 @@ _KNOWN = {
     "network": "sites links geographic switch_availability",
     "link": "name between capacity latency availability monthly_cost buffer",
     "device": _PRICES + "name kind site sites count owned capacity throughput latency availability",
-    "function": "description server fpga p4 " + " ".join(_PARALLEL_KEYS),
+    "function": "description server fpga p4 blocks actions labels",
     "profile of": _PRICES + "latency throughput packet_rate max_flows needs needs_per_gbps buffer",
     "instance": "name function needs throughput max_latency",
-    "chain": "name source exits functions rate reverse_rate max_latency max_loss flows traffic match config",
+    "chain": "name source exits functions rate reverse_rate max_latency max_loss flows traffic match config policies",
 }
 
 
@@ -50,12 +49,9 @@ def check_scope(empty: EmptyNetwork) -> None:
         raise InputError(*(Fault(cause, OTHER_SOLVER, scenario.file) for cause in causes))
 
 
-def may_run_in_parallel(scenario: Scenario) -> bool:
+def may_run_in_parallel(empty: EmptyNetwork) -> bool:
     """The model runs functions one after another. Its bound then says nothing of plans that do not."""
-    declared = {
-        name for name, function in scenario.functions.items() if any(getattr(function, k, None) for k in _PARALLEL_KEYS)
-    }
-    return any(sum(name in declared for name in chain.functions) > 1 for chain in scenario.chains.values())
+    return any(empty.forms(chain).shape.stops["joins"].any() for chain in empty.inventory.scenario.chains.values())
 
 
 def _entries(scenario: Scenario) -> Iterator[tuple[str, str, Any]]:

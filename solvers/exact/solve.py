@@ -20,8 +20,8 @@ from nfweave.solvers.exact.model import Model, Task
 from nfweave.solvers.exact.program import DEFAULT_ENGINE, check_engine
 from nfweave.solvers.exact.scope import check_scope, may_run_in_parallel
 from nfweave.solvers.exact.search import Search
+from nfweave.solvers.outcome import blank_solution, general_bound, write_plan
 from nfweave.solvers.plugins import Obstacle, Workspace
-from nfweave.solvers.plugins.outcome import blank_solution, general_bound, write_plan
 from nfweave.solvers.solution import Solution
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def _solve(engine: str, scenario: Scenario, budget: Budget, margins: Margins, pr
     search = Search(_carrying(start.solution), start.solution, bound, engine)
     search.run(deadline)
     # Margins and sequential functions bind the model, but not every plan.
-    parallel = may_run_in_parallel(scenario)
+    parallel = may_run_in_parallel(start.solution.admission.empty)
     general = margins == Margins() and not parallel
     obstacles = dict.fromkeys(scenario.chains, _LEFT_OUT)
     plan = write_plan(

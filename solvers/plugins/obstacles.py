@@ -1,43 +1,29 @@
 """Finds out why the ledger turned routes down."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from nfweave.models import units
-from nfweave.models.capacity.ledger import ConflictError
+from nfweave.models.capacity.ledger import NO_BOUND, ConflictError
 from nfweave.models.capacity.ports import public_prefix
 from nfweave.models.chains import Chain
-from nfweave.solvers.chaining.admission import Choice
+from nfweave.solvers.chaining.legs import Choice
 from nfweave.solvers.chaining.router import flow_of
 from nfweave.solvers.plugins.routes import Obstacle
 from nfweave.solvers.plugins.views import Views
 from nfweave.solvers.solution import Solution
 
 
-@contextmanager
-def on_trial(solution: Solution, chains: Sequence[Chain]) -> Iterator[None]:
-    """Lets the solution adopt chains that it does not know. Nothing of them remains afterwards."""
-    unknown = [chain for chain in chains if chain.name not in solution.refused]
-    solution.refused.update({chain.name: chain for chain in unknown})
-    try:
-        with solution.ledger.trial():
-            yield
-    finally:
-        for chain in unknown:
-            del solution.refused[chain.name]
-
-
 def obstacle_to(chain: Chain, choices: Sequence[Choice], solution: Solution, views: Views) -> Obstacle:
-    return _lack_of_room(chain, choices, views) or _broken_term(chain, choices, solution)
+    return _lack_of_room(chain, choices, solution, views) or _broken_term(chain, choices, solution)
 
 
-def _lack_of_room(chain: Chain, choices: Sequence[Choice], views: Views) -> Obstacle | None:
+def _lack_of_room(chain: Chain, choices: Sequence[Choice], solution: Solution, views: Views) -> Obstacle | None:
     ledger = views.ledger
     try:
         with ledger.trial():
             for choice in choices:
                 for path in (each for each in (choice.path, choice.backup) if each is not None):
-                    ledger.book(path, flow_of(chain, choice.share), ledger.inventory.burden(chain.traffic))
+                    solution.admission.router.book_path(chain, flow_of(chain, choice.share), path, NO_BOUND)
     except ConflictError as conflict:
         lack = "has no room left, or none that the latency bounds of accepted chains allow"
         if conflict.queue < 0:
@@ -57,7 +43,7 @@ def _broken_term(chain: Chain, choices: Sequence[Choice], solution: Solution) ->
         return Obstacle("nat_ports", f"{public} has too few free NAT ports")
     # Under another name, no margin from simulation binds it either.
     lenient = chain.model_copy(update={"name": f"{chain.name}\0", "max_latency": None, "min_availability": None})
-    with on_trial(solution, [lenient]):
+    with solution.ledger.trial():
         if solution.adopt(lenient, choices):
             admitted, bound = solution.admitted[lenient.name], solution.admission.empty.bound(chain)
             latency = max(sum(solution.ledger.latency(booking)) for booking in admitted.bookings)
@@ -72,4 +58,4 @@ def _broken_term(chain: Chain, choices: Sequence[Choice], solution: Solution) ->
                     f"the solver's route is up {up:.6g} of the time, below min_availability {chain.min_availability}"
                 )
                 return Obstacle("availability", cause)
-    return Obstacle(None, "the solver's route breaks one of the chain's rules on where it may run")
+    return Obstacle("placement_rules", "the solver's route breaks one of the chain's rules on where it may run")

@@ -11,7 +11,7 @@ from nfweave.models.chains import MAX_ROUTES, Chain
 from nfweave.models.compiled import Ints
 from nfweave.models.devices import KINDS
 from nfweave.models.plan import Binding
-from nfweave.solvers.chaining.admission import Choice
+from nfweave.solvers.chaining.legs import Choice
 from nfweave.solvers.plugins.paths import Paths
 from nfweave.solvers.plugins.views import Instance, Stop, Views
 
@@ -89,7 +89,7 @@ class Translator:
                 if (links := links_through(chain, its_stops, paths) if walk.links is None else walk.links) is None:
                     return None
                 found.append(self._path(chain, its_stops, links, taken))
-            choices.append(Choice(share, *found))
+            choices.append(Choice(share, found[0], found[1] if len(found) > 1 else None))
         return choices
 
     def _path(self, chain: Chain, stops: list[Stop], links: Sequence[str], taken: set[int]) -> Ints:

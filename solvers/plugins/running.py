@@ -8,8 +8,8 @@ from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress
 from nfweave.models.scenario import Scenario
 from nfweave.solvers.budget import Budget
+from nfweave.solvers.outcome import blank_solution, general_bound, write_plan
 from nfweave.solvers.plugins.base import Plugin, blaming
-from nfweave.solvers.plugins.outcome import blank_solution, general_bound, write_plan
 from nfweave.solvers.plugins.routes import Obstacle
 from nfweave.solvers.plugins.workspace import Workspace
 from nfweave.solvers.solution import Solution
@@ -63,5 +63,5 @@ class Online:
         """Release whatever the chain holds, and forget it."""
         if self.workspace.is_accepted(chain):
             self.workspace.remove(chain)
-        self._solution.refused.pop(chain.name, None)
+        self._solution.forget(chain)
         self.workspace.obstacles.pop(chain.name, None)

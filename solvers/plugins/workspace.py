@@ -18,10 +18,9 @@ from nfweave.models.devices import KINDS, Kind
 from nfweave.models.plan import Binding
 from nfweave.models.progress import Progress, silent
 from nfweave.solvers.budget import Budget
-from nfweave.solvers.chaining.admission import Choice
+from nfweave.solvers.chaining.legs import Choice
 from nfweave.solvers.chaining.router import flow_of
-from nfweave.solvers.plugins.obstacles import obstacle_to, on_trial
-from nfweave.solvers.plugins.outcome import hold_fixed
+from nfweave.solvers.plugins.obstacles import obstacle_to
 from nfweave.solvers.plugins.paths import Paths, hop_graph
 from nfweave.solvers.plugins.room import Room
 from nfweave.solvers.plugins.routes import Obstacle, Route, Translator
@@ -116,7 +115,7 @@ class Workspace:
 
     def check(self, chain: Chain, *routes: Route) -> Obstacle | None:
         """What `accept` would say. Nothing is reserved."""
-        with on_trial(self._solution, [chain]):
+        with self._solution.ledger.trial():
             return self.accept(chain, *routes)
 
     def accept(self, chain: Chain, *routes: Route) -> Obstacle | None:
@@ -178,10 +177,7 @@ class Workspace:
         item, host, holds = self._item(name), self._views.stop(device), self._solution.holds
         if item in holds or not isinstance(host, Device):
             raise ValueError(f"'{name}' is placed already" if item in holds else f"'{host.name}' is not a device")
-        if not self._fits(item, [host])[0]:
-            return False
-        hold_fixed(self._solution, item, host.row)
-        return True
+        return self._solution.hold_fixed(item, host.row)
 
     def pack(self, names: Iterable[str] | None = None) -> None:
         """Let the built-in packer place these fixed instances. Default: all that have no place yet."""
@@ -234,7 +230,7 @@ class Workspace:
         terms |= {"max_latency": int(bound)} if bound <= units.TIME.most else {}
         parts = [chain.model_copy(update={"name": f"{chain.name} (part {n + 1})", **terms}) for n in range(count)]
         choices: list[Choice] = []
-        with on_trial(self._solution, parts):
+        with self._solution.ledger.trial():
             try:
                 for number, part in enumerate(parts, 1):
                     self._call(admit, part)
@@ -243,7 +239,7 @@ class Workspace:
                             self.obstacles[chain.name] = obstacle
                         return False
                     for leg in self._solution.admitted[part.name].legs:
-                        choices.append(Choice(share * leg.share, *(booking.path for booking in leg.bookings)))
+                        choices.append(leg.choice._replace(share=share * leg.share))
                         self._barred.update(leg.primary.path.tolist())
                     if number >= chain.split:
                         self._barred.clear()

@@ -11,6 +11,7 @@ from nfweave.solvers.verifier.cost import check_cost
 from nfweave.solvers.verifier.latency import check_latency
 from nfweave.solvers.verifier.layout import Layout, Violation
 from nfweave.solvers.verifier.loads import Loads
+from nfweave.solvers.verifier.rules import check_rules
 from nfweave.solvers.verifier.structure import check_structure
 
 __all__ = ["Violation", "verify"]
@@ -23,6 +24,7 @@ def verify(scenario: Scenario, plan: Plan) -> list[Violation]:
     layout = Layout(scenario, plan)
     loads = Loads(layout)
     return [
+        *check_rules(layout),
         *check_capacity(layout, loads),
         *check_latency(layout, loads),
         *check_availability(layout),

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import cache
 
 from nfweave.models.devices import FixedInstance
+from nfweave.models.plan import Route
 from nfweave.models.rules import NAT_PORTS_PER_ADDRESS
 from nfweave.models.traffic import Traffic
 from nfweave.models.units import GBPS, RATE
-from nfweave.models.walks import Hop
+from nfweave.models.walks import Hop, Step
 from nfweave.solvers.verifier.layout import Layout, Violation, exceeds
 from nfweave.solvers.verifier.loads import Loads
 
@@ -18,7 +19,7 @@ _RESOURCE_ROUNDING = 1e-6
 
 
 def check_capacity(layout: Layout, loads: Loads) -> Iterator[Violation]:
-    for check in (_queues, _fixed, _devices, _state):
+    for check in (_queues, _detours, _fixed, _devices, _state):
         yield from (Violation("capacity", message) for message in check(layout, loads))
 
 
@@ -30,17 +31,38 @@ def _queues(layout: Layout, loads: Loads) -> Iterator[str]:
 
     ceiling = layout.scenario.max_utilization
     for step, mixtures in loads.queues.items():
-        speed = layout.speed(step)
+        throughput = layout.throughput(step)
         what = f"the link '{step.link}' towards '{step.towards}'" if isinstance(step, Hop) else f"the instance '{step}'"
-        busy = max(sum(rate * busy_per_bit(traffic, *speed) for traffic, rate in mix.items()) for mix in mixtures)
+        busy = max(
+            sum(rate * busy_per_bit(each.traffic, throughput, each.packet_rate) for each, rate in mix.items())
+            for mix in mixtures
+        )
         if exceeds(busy, ceiling):
             yield f"{what} is {busy:.1%} busy, above the ceiling of {ceiling:.0%}"
         elif isinstance(step, Hop):
             wire = max(
-                sum(r * (1 + 8 * _ENCAPSULATION_BYTES / t.mean_bits) for t, r in mix.items()) for mix in mixtures
+                sum(r * (1 + 8 * _ENCAPSULATION_BYTES / t.traffic.mean_bits) for t, r in mix.items())
+                for mix in mixtures
             )
-            if exceeds(wire, speed[0]):
+            if exceeds(wire, throughput):
                 yield f"{what} has no room for encapsulation: it would carry {RATE.show(wire)}"
+
+
+def _detours(layout: Layout, loads: Loads) -> Iterator[str]:
+    routes = [route for each in layout.routes.values() for route in each]
+    diverted: dict[tuple[str, Hop], float] = defaultdict(float)
+    for route in routes:
+        for detour in route.walk.detours if isinstance(route.walk, Route) else ():
+            times = route.steps.count(Hop(detour.link, detour.sites[0], detour.sites[-1]))
+            for hop in map(Hop, detour.links, detour.sites, detour.sites[1:]):
+                diverted[detour.link, hop] += times * route.share * route.chain.rate
+                diverted[detour.link, hop.reversed()] += times * route.share * route.chain.rate_back
+    working: dict[Step, float] = defaultdict(float)
+    for step, _, rate in (demand for route in (routes if diverted else ()) for way in route.ways for demand in way):
+        working[step] += rate
+    for (failed, hop), rate in diverted.items():
+        if exceeds(working[hop] + rate, layout.throughput(hop) * layout.scenario.max_utilization):
+            yield f"the detours round '{failed}' take the link '{hop.link}' above its ceiling"
 
 
 def _fixed(layout: Layout, _: Loads) -> Iterator[str]:
@@ -69,7 +91,7 @@ def _devices(layout: Layout, loads: Loads) -> Iterator[str]:
     for name, device in layout.device_of.items():
         fixed = layout.scenario.instances.get(name)
         carried[device] += fixed.throughput if fixed else 0
-        rate = fixed.throughput if fixed else loads.peak_bits(name)
+        rate = fixed.throughput if fixed else loads.held_bits[name]
         for resource, amount in _needs(layout, name, fixed, rate):
             taken[device, resource] += max(amount - _RESOURCE_ROUNDING * (1 + rate / GBPS), 0)
     for (device, resource), amount in taken.items():

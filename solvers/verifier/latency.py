@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from nfweave.models.traffic import Traffic
-from nfweave.models.walks import Hop, Step
+from nfweave.models.walks import Step
 from nfweave.solvers.verifier.layout import Layout, Path, Violation, exceeds
 from nfweave.solvers.verifier.loads import Loads
 
@@ -33,11 +33,10 @@ def check_latency(layout: Layout, loads: Loads) -> Iterator[Violation]:
         return min(traffic.burst * longest, traffic.burst * mean + hoeffding)
 
     def seconds(path: Path) -> float:
-        links = layout.scenario.network.links
-        fixed = sum(links[s.link].latency if isinstance(s, Hop) else layout.profiles[s].latency for s in path.steps)
-        fixed += sum(layout.types[device].latency for device in path.visits)
-        served = sum(own_burst(path.chain.traffic, *layout.speed(step)) for step in path.steps)
-        return fixed * _NANOSECOND + served + max(sum(waits[step] for step in steps) for steps, _ in path.ways)
+        served = sum(
+            own_burst(each.traffic, layout.throughput(step), each.packet_rate) for step, each, _ in path.ways[0]
+        )
+        return path.fixed_ns * _NANOSECOND + served + max(sum(waits[each.step] for each in way) for way in path.ways)
 
     for entry in layout.plan.chains:
         if not entry.accepted:
@@ -58,17 +57,18 @@ def check_latency(layout: Layout, loads: Loads) -> Iterator[Violation]:
 def _tail_waits(layout: Layout, loads: Loads) -> dict[Step, float]:
     """Each queue's worst, over the mixtures that it may carry. All are solved in one bisection."""
     cases = [(step, mixture) for step, mixtures in loads.queues.items() for mixture in mixtures]
-    rows: dict[Traffic, list[tuple[float, ...]]] = defaultdict(list)
+    rows: dict[tuple[Traffic, int], list[tuple[float, ...]]] = defaultdict(list)
     for index, (step, mixture) in enumerate(cases):
-        for traffic, rate in mixture.items():
+        for (traffic, packet_rate, passes), rate in mixture.items():
             if rate:
-                rows[traffic].append((index, rate, *layout.speed(step)))
+                rows[traffic, passes].append((index, rate, layout.throughput(step), packet_rate))
     terms = []
-    for traffic, entries in rows.items():
+    for (traffic, passes), entries in rows.items():
         case, rates, throughput, packet_rate = np.array(entries).T
         sizes, weights = np.array(traffic.packet_size).T
-        times = np.maximum(8 * sizes / throughput[:, None], 1 / packet_rate[:, None])
-        bursts = rates / (traffic.mean_bits * traffic.burst)
+        # A packet that passes a queue several times brings all that work as one.
+        times = passes * np.maximum(8 * sizes / throughput[:, None], 1 / packet_rate[:, None])
+        bursts = rates / (traffic.mean_bits * traffic.burst * passes)
         terms.append((case.astype(int), bursts, times, weights / weights.sum(), traffic.burst))
     low, high = (np.full(len(cases), end) for end in _THETA_RANGE)
     with np.errstate(over="ignore"):

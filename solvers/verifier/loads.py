@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from nfweave.models.traffic import Traffic
-from nfweave.models.walks import Step
-from nfweave.solvers.verifier.layout import Element, Layout, Path
+from nfweave.models.walks import Hop, Step
+from nfweave.solvers.verifier.layout import Element, Layout, Path, Source
 
-Mixture = dict[Traffic, float]
+Mixture = dict[Source, float]
 """bit/s of each kind of traffic."""
 
 
 class Loads:
     def __init__(self, layout: Layout) -> None:
         routes = [route for each in layout.routes.values() for route in each]
-        queues, devices = _tally((route, 1) for route in routes)
+        # A dedicated backup has its room whatever else has failed.
+        dedicated = [route.backup for route in routes if route.backup and not route.backup.pooled]
+        queues, devices = _tally((path, 1) for path in routes + dedicated)
+        routes = [route for route in routes if route.backup and route.backup.pooled]
         self.queues: dict[Step, list[Mixture]] = defaultdict(list, {step: [mix] for step, mix in queues.items()})
         """Each mixture that the queue may have to carry."""
         self.devices: dict[str, float] = defaultdict(float, devices)
@@ -35,27 +37,25 @@ class Loads:
             for device, rate in device_changes.items():
                 self.devices[device] = max(self.devices[device], devices.get(device, 0) + rate)
         self.flows: dict[str, float] = defaultdict(float)
-        """Table space is held on backups too."""
-        for path in (path for chain in layout.routes for path in layout.paths(chain) if path.chain.flows):
+        self.held_bits: dict[Step, float] = defaultdict(float)
+        """By instance, like `flows`, with every backup counted: table space and resources are never shared."""
+        for path in (path for chain in layout.routes for path in layout.paths(chain)):
             for instance in path.walk.instances:
                 self.flows[instance] += path.chain.flows * path.share
+            for step, _, rate in (demand for way in path.ways for demand in way if not isinstance(demand.step, Hop)):
+                self.held_bits[step] += rate
 
     def peak_bits(self, step: Step) -> float:
         return max((sum(mixture.values()) for mixture in self.queues.get(step, ())), default=0.0)
 
 
 def _tally(paths: Iterable[tuple[Path, int]]) -> tuple[dict[Step, Mixture], dict[str, float]]:
-    by_traffic: dict[Traffic, dict[Step, float]] = defaultdict(lambda: defaultdict(float))
+    queues: dict[Step, Mixture] = defaultdict(lambda: defaultdict(float))
     devices: dict[str, float] = defaultdict(float)
     for path, sign in paths:
-        rates = by_traffic[path.chain.traffic]
-        for steps, rate in path.ways:
-            for step in steps:
-                rates[step] += sign * rate
-            for device in path.visits:
-                devices[device] += sign * rate
-    queues: dict[Step, Mixture] = defaultdict(dict)
-    for traffic, rates in by_traffic.items():
-        for step, rate in rates.items():
-            queues[step][traffic] = rate
+        for way in path.ways:
+            for step, source, rate in way:
+                queues[step][source] += sign * rate
+        for device in path.visits:
+            devices[device] += sign * path.share * (path.chain.rate + path.chain.rate_back)
     return queues, devices

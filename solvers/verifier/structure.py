@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from nfweave.models.chains import Chain
-from nfweave.models.plan import ChainPlan, Plan, Walk
+from nfweave.models.plan import ChainPlan, Detour, Plan, Walk
 from nfweave.models.scenario import Scenario
 from nfweave.models.walks import steps_of
 from nfweave.solvers.verifier.layout import Violation
@@ -82,11 +82,19 @@ class _Routes:
         shares = [route.share for route in entry.routes]
         if not (abs(sum(shares) - 1) < 1e-9 and min(shares) > 0):
             yield "the shares of its routes do not add up to 1"
+        graph, positions = entry.graph, range(len(chain.functions))
+        if graph and not (
+            tuple(graph.functions) == chain.functions
+            and len(graph.merged) == len(positions)
+            and all(each in positions for stage in (*graph.parallel, graph.copies) for each in stage)
+        ):
+            yield "its graph is not of its functions"
         if chain.functions and len({tuple(route.instances) for route in entry.routes}) < chain.split:
             yield f"it asks for {chain.split} different routes"
         for route in entry.routes:
             faults = [fault for walk in (route, route.backup) if walk and (fault := self._walk_fault(chain, walk))]
             yield from faults
+            yield from (fault for detour in route.detours if (fault := self._detour_fault(route, detour)))
             if route.backup and not faults and self._devices(route) & self._devices(route.backup):
                 yield "a backup shares a device with its route"
 
@@ -94,18 +102,31 @@ class _Routes:
         return {self.instances[name].device for name in walk.instances}
 
     def _walk_fault(self, chain: Chain, walk: Walk) -> str | None:
-        if len(walk.sites) != len(walk.links) + 1:
-            return "a walk needs one site more than it has links"
+        if fault := self._hops_fault(walk.sites, walk.links):
+            return fault
         if walk.sites[0] != chain.source or walk.sites[-1] not in chain.exits:
             return f"a walk runs from '{walk.sites[0]}' to '{walk.sites[-1]}', which are not its ends"
-        for name, *ends in zip(walk.links, walk.sites, walk.sites[1:], strict=False):
-            link = self.scenario.network.links.get(name)
-            if link is None or sorted(link.between) != sorted(ends):
-                return f"no link '{name}' joins '{ends[0]}' and '{ends[1]}'"
         if unknown := [name for name in walk.instances if name not in self.instances]:
             return f"'{unknown[0]}' is not an instance that chains may use"
         if tuple(self.instances[name].function for name in walk.instances) != chain.functions:
             return "a walk's instances do not run its functions in order"
         if len(steps_of(walk, self.site_of)) != len(walk.links) + len(walk.instances):
             return "a walk does not pass its instances' sites in order"
+        return None
+
+    def _hops_fault(self, sites: list[str], links: list[str]) -> str | None:
+        if len(sites) != len(links) + 1:
+            return "a walk needs one site more than it has links"
+        for name, *ends in zip(links, sites, sites[1:], strict=False):
+            link = self.scenario.network.links.get(name)
+            if link is None or sorted(link.between) != sorted(ends):
+                return f"no link '{name}' joins '{ends[0]}' and '{ends[1]}'"
+        return None
+
+    def _detour_fault(self, route: Walk, detour: Detour) -> str | None:
+        if fault := self._hops_fault(detour.sites, detour.links):
+            return fault
+        hops = zip(route.links, route.sites, route.sites[1:], strict=False)
+        if detour.link in detour.links or (detour.link, detour.sites[0], detour.sites[-1]) not in hops:
+            return f"a detour does not lead round the route's link '{detour.link}'"
         return None

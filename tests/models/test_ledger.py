@@ -10,7 +10,7 @@ from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.admission import Admission
 from nfweave.solvers.chaining.empty import EmptyNetwork
 from nfweave.solvers.chaining.pricing import THRIFTY
-from tests.builders import chain, line, random_scenario, server
+from tests.builders import chain, line, random_scenario_with_rules, server
 
 
 def admission_for(scenario):
@@ -35,9 +35,9 @@ def reserved(ledger):
     return {(name, *at): table[tuple(at)] for name, table in tables.items() for at in np.argwhere(table).tolist()}
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(100))
 def test_no_admission_breaks_an_earlier_bound_and_the_ledger_returns_to_zero(seed):
-    admission, chains = admission_for(random_scenario(seed))
+    admission, chains = admission_for(random_scenario_with_rules(seed))
     ledger, rng, live = admission.ledger, random.Random(seed), []
     for _ in range(40):
         if live and rng.random() < 0.35:
@@ -49,12 +49,12 @@ def test_no_admission_breaks_an_earlier_bound_and_the_ledger_returns_to_zero(see
             assert admission.availability(each.chain, each.legs) >= (each.chain.min_availability or 0) - 1e-12
     for each in live:
         admission.release(each)
-    assert (reserved(ledger), ledger.cost(), ledger.ports.empty) == ({}, 0, True)
+    assert (reserved(ledger), ledger.cost(), ledger.ports.empty, ledger.pools) == ({}, 0, True, {})
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_trial_that_is_not_kept_leaves_no_trace(seed):
-    admission, chains = admission_for(random_scenario(seed))
+    admission, chains = admission_for(random_scenario_with_rules(seed))
     live = [admitted for each in chains if (admitted := admission.admit(each, THRIFTY))]
     before = reserved(admission.ledger)
     with admission.ledger.trial():

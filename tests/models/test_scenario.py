@@ -124,11 +124,12 @@ def test_json_mistakes_have_lines_too(write, text, line, words):
         ("", "not a scenario"),
         ("- a", "not a scenario"),
         ("name: café".encode("cp1252"), "not UTF-8"),
-        ("a: " + "[" * 100_000, "too deep"),
+        ("a: " + "[" * 100_000, "nesting"),
+        ("".join(f"{' ' * n}a:\n" for n in range(40)), "too deep"),
         ("a: &a0 [x, x]\n" + "".join(f"b{n}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40)), "too many values"),
         ("a: \x00", "control character"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_file_that_is_no_scenario_is_refused_quickly(write, content, words):
     with pytest.raises(nfweave.InputError, match=words):

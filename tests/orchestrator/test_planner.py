@@ -60,7 +60,7 @@ def test_a_chain_that_is_late_in_simulation_is_planned_again():
 
 def test_a_plan_that_fails_verification_is_never_returned(monkeypatch):
     wrong = solve(line(chain())).model_copy(update={"cost": 0, "lower_bound": 0})
-    monkeypatch.setattr(planner, "solver_named", lambda name: lambda *arguments, **options: wrong)
+    monkeypatch.setattr(planner, "solver_named", lambda *_: lambda *arguments, **options: wrong)
     with pytest.raises(planner.RejectedPlanError, match="the plan costs 1"):
         solve(line(chain()))
 

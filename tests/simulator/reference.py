@@ -26,7 +26,7 @@ def simpy_fates(queues, routes, sent):
                 return False
             with server.request(priority=not high) as turn:
                 yield turn
-                least = round(PICOSECONDS / queue.packet_rate) if queue.packet_rate else 1
+                least = round(PICOSECONDS / queue.packet_rate * step.work) if queue.packet_rate else 1
                 yield env.timeout(max(int(size * (8 * PICOSECONDS / queue.throughput) + 0.5), least))
             yield env.timeout(queue.latency + step.delay)
         return True

@@ -4,7 +4,19 @@ import sys
 import pytest
 
 import nfweave
-from tests.builders import chain, fpga, kinds_used, line, link, profile, random_scenario, server, solve, square
+from tests.builders import (
+    chain,
+    fpga,
+    kinds_used,
+    line,
+    link,
+    profile,
+    random_scenario,
+    random_scenario_with_rules,
+    server,
+    solve,
+    square,
+)
 
 
 def test_software_is_used_where_it_meets_the_bound():
@@ -162,9 +174,10 @@ def test_fixed_instances_move_to_the_device_that_a_chain_needs_anyway():
     assert [device.name for device in solve(scenario).devices] == ["server-c-1"]
 
 
+@pytest.mark.parametrize("make", [random_scenario, random_scenario_with_rules])
 @pytest.mark.parametrize("seed", range(150))
-def test_every_plan_for_a_random_scenario_passes_the_verifier(seed):
-    scenario = nfweave.load(random_scenario(seed))
+def test_every_plan_for_a_random_scenario_passes_the_verifier(make, seed):
+    scenario = nfweave.load(make(seed))
     plan = solve(scenario, time_limit=0.03)
     assert nfweave.verify(scenario, nfweave.Plan.model_validate_json(plan.model_dump_json())) == []
     assert all(entry.refusal and entry.reason for entry in plan.refused)

@@ -9,8 +9,8 @@ import nfweave
 from nfweave.models.capacity.inventory import Margins
 from nfweave.models.chains import Chain
 from nfweave.solvers.budget import Budget
+from nfweave.solvers.outcome import blank_solution
 from nfweave.solvers.plugins import Plugin, PluginError, Route, Workspace
-from nfweave.solvers.plugins.outcome import blank_solution
 from nfweave.solvers.registry import name_of, online_solver, solver_named
 from tests.builders import chain, line, server, solve, square
 
@@ -230,7 +230,7 @@ def test_arrivals_and_departures_on_a_given_solution(solver):
     assert (solution.ledger.cost(), solution.admitted, solution.refused) == (0, {}, {})
 
 
-@pytest.mark.parametrize("solver", ["joint", "exact", Plugin])
+@pytest.mark.parametrize("solver", ["exact", Plugin])
 def test_an_offline_solver_takes_no_arrivals(solver):
     with pytest.raises(nfweave.InputError, match="only whole scenarios"):
         online_solver(solver, blank_solution(nfweave.load(line()), Margins(), Budget(1)))

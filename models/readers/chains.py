@@ -1,0 +1,51 @@
+"""Checks the names in a chain, and puts its functions in the order that its policies give."""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+
+from nfweave.models.chains import Chain
+from nfweave.models.devices import Function
+from nfweave.models.errors import BadValueError, shorten, suggest
+from nfweave.models.policies import arrange, check_labels, variants
+
+
+def _known(what: str, names: Iterable[str], known: Collection[str], *at: str) -> None:
+    for name in names:
+        if name not in known:
+            raise BadValueError(f"unknown {what} {shorten(name)}", suggest(name, known), *at)
+
+
+class ChainChecker:
+    def __init__(self, sites: Collection[str], functions: Mapping[str, Function]) -> None:
+        self._sites = sites
+        self._functions = functions
+        self._arrange = lru_cache(1024)(arrange)
+
+    def __call__(self, chain: Chain) -> Chain:
+        _known("site", [chain.source], self._sites, "from")
+        _known("site", chain.exits, self._sites, "to")
+        _known("site", chain.avoid, self._sites, "avoid")
+        _known("function", chain.functions, self._functions, "functions")
+        self._check_rules(chain)
+        if not (chain.policies or chain.branches):
+            return chain
+        functions = self._arrange(chain.functions, chain.policies, chain.branches)
+        check_labels(chain.branches, self._functions)
+        variants(functions, chain.branches)
+        return chain.model_copy(update={"functions": functions})
+
+    def _check_rules(self, chain: Chain) -> None:
+        apart = chain.anti_affinity.functions if chain.anti_affinity else ()
+        for key, verb, names in (
+            ("config", "configured", chain.configs),
+            ("pin", "pinned", chain.pin or ()),
+            ("anti_affinity", "kept apart", apart),
+        ):
+            for name in names:
+                if name not in chain.functions:
+                    cause = f"'{name}' is {verb}, but is not among the chain's functions"
+                    raise BadValueError(cause, suggest(name, chain.functions), key, name)
+        for name, sites in (chain.pin or {}).items():
+            _known("site", sites, self._sites, "pin", name)
+        if chain.affinity == "high" and sum(map(chain.functions.count, set(apart))) > 1:
+            raise BadValueError("high affinity puts together what anti_affinity keeps apart", "drop one", "affinity")

@@ -1,0 +1,91 @@
+"""An earlier plan in a new ledger's numbers, as far as the scenario still has what it used."""
+
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+
+from nfweave.models.capacity.ledger import Ledger
+from nfweave.models.chains import MAX_ROUTES, Chain
+from nfweave.models.compiled import Ints
+from nfweave.models.devices import KINDS
+from nfweave.models.plan import ChainPlan, Plan, Walk
+from nfweave.models.walks import Hop, steps_of
+from nfweave.solvers.chaining.legs import Choice
+
+_DEVICE_SHARE = 0.25
+"""The default price of a move, in cheapest devices."""
+
+
+class Earlier:
+    def __init__(self, plan: Plan, ledger: Ledger) -> None:
+        self._ledger = ledger
+        inventory, prices = ledger.inventory, ledger.tables.groups["price"]
+        stated = inventory.scenario.move_cost
+        self.move_cost = _DEVICE_SHARE * float(min(prices[prices > 0], default=0)) if stated is None else stated
+        self._devices = self._number_devices(plan)
+        self._instances: dict[str, int] = {}
+        self.fixed: dict[str, int | None] = {}
+        """Each fixed instance's device, if that still exists."""
+        for instance in plan.instances:
+            device = self._devices.get(instance.device)
+            if instance.name in inventory.scenario.instances:
+                self.fixed[instance.name] = device
+            elif device is not None and instance.function in inventory.function_index:
+                kind = int(ledger.tables.groups["kind"][ledger.accounts.devices["group"][device]])
+                if inventory.profiles[profile := inventory.profile_index(instance.function, kind)]:
+                    self._instances[instance.name] = ledger.spare_instance(device, profile, None)
+        sites = {device.name: device.site for device in plan.devices}
+        self._site_of = {instance.name: sites.get(instance.device, "") for instance in plan.instances}
+        self._functions = {instance.name: instance.function for instance in plan.instances}
+        self._arcs = {
+            Hop(link.name, *ends): 2 * number + way
+            for number, link in enumerate(inventory.links)
+            for way, ends in enumerate((link.between, link.between[::-1]))
+        }
+        self.routes: dict[str, list[Choice]] = {
+            entry.name: self._choices(inventory.scenario.chains[entry.name], entry)
+            for entry in plan.chains
+            if entry.accepted and entry.name in inventory.scenario.chains
+        }
+        """By chain; empty where its routes no longer make sense."""
+        self.device_names = {number: name for name, number in self._devices.items()}
+        self.instance_names = {number: name for name, number in self._instances.items()}
+
+    def _number_devices(self, plan: Plan) -> dict[str, int]:
+        inventory = self._ledger.inventory
+        groups = {
+            (inventory.types[row["type"]].name, KINDS[row["kind"]], inventory.sites[row["site"]]): number
+            for number, row in enumerate(self._ledger.tables.groups)
+        }
+        found = ((each.name, groups.get((each.type, each.kind, each.site))) for each in plan.devices)
+        return {name: self._ledger.spare_device(group, None) for name, group in found if group is not None}
+
+    def _choices(self, chain: Chain, entry: ChainPlan) -> list[Choice]:
+        with suppress(LookupError, ValueError, OverflowError):
+            choices = [
+                Choice(
+                    Fraction(route.share).limit_denominator(64 * MAX_ROUTES),
+                    self._path(chain, route),
+                    self._path(chain, route.backup) if route.backup and chain.min_availability else None,
+                    bool(route.backup and route.backup.shared),
+                )
+                for route in entry.routes
+            ]
+            shares = [choice.share for choice in choices]
+            if (
+                sum(shares) == 1
+                and min(shares) > 0
+                and len({tuple(each.instances) for each in entry.routes}) >= chain.split
+            ):
+                return choices
+        return []
+
+    def _path(self, chain: Chain, walk: Walk) -> Ints:
+        steps = steps_of(walk, self._site_of)
+        functions = tuple(self._functions[step] for step in steps if not isinstance(step, Hop))
+        if (walk.sites[0], functions) != (chain.source, chain.functions) or walk.sites[-1] not in chain.exits:
+            raise LookupError
+        return np.array(
+            [self._arcs[step] if isinstance(step, Hop) else self._instances[step] for step in steps], np.int64
+        )

@@ -1,0 +1,69 @@
+"""Each chain keeps its placement rules, and claims no more of its service graph than is safe."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from nfweave.models.chains import Chain
+from nfweave.models.plan import Graph, Route
+from nfweave.solvers.verifier.graph import most_saved, parallel_fault
+from nfweave.solvers.verifier.layout import Layout, Path, Violation
+
+
+def check_rules(layout: Layout) -> Iterator[Violation]:
+    holders: dict[tuple[str, str], str] = {}
+    sound: set[object] = set()
+    for entry in layout.plan.chains:
+        if not entry.accepted:
+            continue
+        chain, paths = layout.scenario.chains[entry.name], layout.paths(entry.name)
+        faults = [fault for path in paths for fault in _path_faults(layout, chain, path)]
+        if chain.affinity == "low":
+            routes = layout.routes[entry.name]
+            if any(set(a.visits) & set(b.visits) for a, b in combinations(paths, 2) if a in routes or b in routes):
+                faults.append("it has low affinity, and a route shares a device with another or with a backup")
+        if chain.anti_affinity and (group := chain.anti_affinity.group):
+            others = {holders.setdefault((group, device), entry.name) for path in paths for device in path.visits}
+            faults += [
+                f"it shares a device with '{other}' of its anti-affinity group"
+                for other in sorted(others - {entry.name})
+            ]
+        yield from (Violation("rules", f"chain '{entry.name}': {fault}") for fault in faults)
+        claim = str(entry.graph), chain.branches, chain.affinity, chain.rate_back > 0, str(chain.config)
+        if entry.graph and claim not in sound:
+            faults = list(_graph_faults(layout, chain, entry.graph))
+            sound.update([] if faults else [claim])
+            yield from (Violation("graph", f"chain '{entry.name}': {fault}") for fault in faults)
+
+
+def _path_faults(layout: Layout, chain: Chain, path: Path) -> Iterator[str]:
+    detours = path.walk.detours if isinstance(path.walk, Route) else []
+    for site in sorted(set(chain.avoid).intersection([*path.walk.sites, *(site for d in detours for site in d.sites)])):
+        yield f"it passes '{site}', which it avoids"
+    stops = list(zip(chain.functions, path.walk.instances, strict=True))
+    for function, instance in stops if chain.pin else ():
+        if layout.site_of(instance) not in (chain.pin or {}).get(function, [layout.site_of(instance)]):
+            yield f"'{function}' runs at '{layout.site_of(instance)}', where it is not pinned"
+    if chain.affinity == "high" and len(path.visits) > 1:
+        yield "it has high affinity, and a route uses several devices"
+    if path.pooled and chain.backups == "dedicated":
+        yield "it asks for dedicated backups, and one is shared"
+    if chain.anti_affinity:
+        devices = [
+            layout.device_of[instance] for function, instance in stops if function in chain.anti_affinity.functions
+        ]
+        if len(set(devices)) < len(devices):
+            yield "functions that it keeps apart share a device"
+
+
+def _graph_faults(layout: Layout, chain: Chain, graph: Graph) -> Iterator[str]:
+    declared = chain.functions, layout.scenario.functions, chain.branches
+    members = [position for stage in graph.parallel for position in stage]
+    if members != sorted(set(members)):
+        yield "its parallel stages overlap or are out of order"
+    yield from (fault for stage in graph.parallel if (fault := parallel_fault(*declared, stage)))
+    for position, merged in enumerate(graph.merged):
+        ways = (False, True) if chain.rate_back else (False,)
+        certain = merged and chain.affinity == "high"
+        most = min(most_saved(*declared, chain.configs, position, reverse=way) for way in ways) if certain else 0
+        if not 0 <= merged <= most + 1e-12:
+            yield f"merging is not certain to save {merged:.0%} of '{chain.functions[position]}'"
