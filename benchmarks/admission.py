@@ -2,8 +2,9 @@
 
     python -m benchmarks.admission [--seeds 1 2] [--network germany50]
 
-Requests are a backbone's demands with mixed SLAs. They arrive as a Poisson process and stay for exponential
-times, on a fixed stock of devices. For each seed the load is first raised until HYPER refuses a tenth of
+Requests are a backbone's demands with mixed SLAs, less those that HYPER refuses even on an empty network.
+They arrive as a Poisson process and stay for exponential times,
+on a fixed stock of devices. For each seed the load is first raised until HYPER refuses a tenth of
 them, and then both solvers meet the same requests. Seed 1 was used for tuning.
 """
 
@@ -12,7 +13,11 @@ import heapq
 import math
 import random
 import time
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any, NamedTuple
+
+import networkx as nx
 
 import nfweave
 from benchmarks.cases import BACKBONE_GBPS, backbone_case
@@ -45,9 +50,16 @@ def installed(network: str, seed: int) -> nfweave.Scenario:
         if each["name"] in stock
     ]
     chains = [chain | {"rate": f"{rng.randrange(200, 3001, 100)}Mbps"} for chain in case["chains"]]
-    return nfweave.load(
+    scenario = nfweave.load(
         case | {"topology": case["topology"] | {"link_capacity": "40Gbps"}, "devices": devices, "chains": chains}
     )
+    alone = online_solver("hyper", blank_solution(scenario, Margins(), Budget(math.inf)))
+    possible = {}
+    for name, chain in scenario.chains.items():
+        if alone.admit(chain):
+            possible[name] = chain
+        alone.depart(chain)
+    return replace(scenario, chains=possible)
 
 
 def run(scenario: nfweave.Scenario, solver: SolverLike, erlangs: float, requests: int = _REQUESTS) -> Outcome:
@@ -68,6 +80,25 @@ def run(scenario: nfweave.Scenario, solver: SolverLike, erlangs: float, requests
         if number >= first:
             seconds, refused, carried = seconds + taken, refused + (not accepted), carried + accepted * chain.rate
     return Outcome(refused / (requests - first), carried / 1e9, 1e6 * seconds / (requests - first))
+
+
+def bare_dp(scenario: nfweave.Scenario) -> float:
+    """us a request for the DP alone on networkx: no capacity checks, deployment or booking."""
+    graph = nx.Graph(scenario.network.to_networkx())
+    sites = {
+        name: sorted(
+            {site for each in scenario.devices.values() if each.kind in function.profiles for site in each.sites or ()}
+        )
+        for name, function in scenario.functions.items()
+    }
+    chains, start = list(scenario.chains.values())[:200], time.process_time()
+    for chain in chains:
+        distances = cache(partial(nx.single_source_dijkstra_path_length, graph, weight="latency_us"))
+        best = {chain.source: 0.0}
+        for stage in (*(sites[name] for name in chain.functions), chain.exits):
+            rows = [(so_far, distances(origin)) for origin, so_far in best.items()]
+            best = {site: min(so_far + row[site] for so_far, row in rows) for site in stage}
+    return 1e6 * (time.process_time() - start) / len(chains)
 
 
 def load_for_a_tenth(scenario: nfweave.Scenario) -> float:
@@ -98,6 +129,8 @@ def main() -> None:
             ratio = microseconds / outcomes["joint"].microseconds
             figures = f"refuses {refused:>6.2%}, carries {gbps:>7.1f} Gbit/s, {microseconds:>6.0f} us a request"
             print(f"  {name:<22}{figures} ({ratio:.1f} x)", flush=True)
+        alone = bare_dp(scenario)
+        print(f"  the DP alone on networkx: {alone:.0f} us a request ({alone / outcomes['joint'].microseconds:.1f} x)")
 
 
 if __name__ == "__main__":

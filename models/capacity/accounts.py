@@ -225,12 +225,25 @@ def slowest_way(queues: Records, entries: Records) -> tuple[int, int]:
 
 
 @kernel_in_place
-def share_slack(queues: Records, entries: Records, room: int, allowances: Ints) -> None:
-    """Share out what a route has left of `room` ns, in proportion to service times, which is how waits grow."""
+def share_slack(queues: Records, entries: Records, room: int, full_wait: float, allowances: Ints) -> None:
+    """Share out what a route has left of `room` ns.
+
+    Links come first, up to `full_wait` service times, as others often have no way round them. The rest goes
+    in proportion to service times, which is how waits grow.
+    """
     own, waits = slowest_way(queues, entries)
+    there = back = 0
+    for index in range(len(entries)):
+        entry, queue = entries[index], queues[entries[index].queue]
+        allowances[index] = max(int(full_wait * entry.own) - queue.wait, 0) * (queue.device == NONE)
+        there += allowances[index] * (entry.ways & THERE)
+        back += allowances[index] * (entry.ways >> 1)
+    slack, wanted = room - own - waits, max(there, back, 1)
+    granted = min(slack, wanted)
     for index in range(len(entries)):
         entry = entries[index]
-        allowances[index] = queues[entry.queue].wait + int((room - own - waits) * (entry.own / own) * (1 - 1e-12))
+        share = allowances[index] * (granted / wanted) + (slack - granted) * (entry.own / own)
+        allowances[index] = queues[entry.queue].wait + int(share * (1 - 1e-12))
 
 
 @kernel_in_place

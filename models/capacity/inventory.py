@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nfweave.models.capacity.queueing import Burden, Service, burden
+from nfweave.models.capacity.queueing import Burden, Service, burden, wait_at_load
 from nfweave.models.compiled import Ints, Records
 from nfweave.models.devices import KINDS, Kind, Profile
 from nfweave.models.scenario import Scenario
@@ -75,6 +75,8 @@ class Inventory:
         self.functions = list(scenario.functions)
         self.function_index = {name: index for index, name in enumerate(self.functions)}
         self.switch_risk = risk_of(scenario.network.switch_availability)
+        self.full_wait = 1.05 * wait_at_load(min(scenario.max_utilization, 0.95))
+        """In service times: about what a link's wait may grow to."""
         self.profiles = [function.profiles.get(kind) for function in scenario.functions.values() for kind in KINDS]
         self.resources = self._resource_names()
         self._services: dict[Service, int] = {}

@@ -66,6 +66,15 @@ def burden(traffic: Traffic, services: list[Service]) -> Burden:
     return Burden(np.array(stretch), np.array(own, np.int64), np.array(curve).reshape(-1, len(THETAS)))
 
 
+def wait_at_load(load: float) -> float:
+    """The tail wait, in service times, of equal packets that arrive at random."""
+    low, high = 0.0, 50.0
+    for _ in range(40):
+        middle = (low + high) / 2
+        low, high = (middle, high) if load * math.expm1(middle) <= middle else (low, middle)
+    return _TAIL / high
+
+
 @kernel_step
 def effective_load(curve: Floats, point: int, rate: int) -> int:
     return math.ceil(min(curve[min(point, len(curve) - 1)] * rate, _CUT_OFF))

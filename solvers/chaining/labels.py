@@ -1,11 +1,14 @@
 """Making, comparing and ordering the labels of a search over stages."""
 
+import math
 from typing import Any
 
 from nfweave.models.capacity.accounts import NONE, Accounts
 from nfweave.models.capacity.queueing import UNSTABLE, tail_wait
 from nfweave.models.compiled import Floats, kernel_step
 from nfweave.solvers.chaining.records import AVOIDED, SHUNNED, Search
+
+_STEEPNESS = 8.0
 
 
 @kernel_step
@@ -123,4 +126,4 @@ def mark_price(request: Any, marks: int) -> float:
 @kernel_step
 def scarcity(used: float, taken: float) -> float:
     """The price of taking a share of something of which the share `used` is gone. It rises steeply near the end."""
-    return taken * (min(used + taken / 2, 1.0) ** 2)
+    return taken * math.exp(_STEEPNESS * (min(used + taken / 2, 1.0) - 1))

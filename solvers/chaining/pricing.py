@@ -43,7 +43,7 @@ AMORTISED = Pricing(opening=0.01, filling=1.0, spare=0.05, hardware=0.0)
 """As if later chains will fill whatever is bought, which favours devices that are cheap for their size."""
 DIRECT = Pricing(filling=0.02, spare=0.1, hardware=0.02, links=30.0)
 """For networks whose links run out before their devices do."""
-ONLINE = Pricing(filling=0.3, spare=0.3, hardware=0.1, links=1.0, scarce=2.0)
+ONLINE = Pricing(filling=0.3, spare=0.3, hardware=0.1, links=5.0, scarce=100.0)
 """For chains that arrive one by one: whatever is nearly used up is dear."""
 FASTEST = Pricing(**_FREE, per_ns=1e-9)
 SAFEST = Pricing(**_FREE, per_risk=1e3)

@@ -26,6 +26,8 @@ REQUEST = np.dtype(
         *((name, "i8") for name in ("source", "rate", "rate_back", "packets", "packets_back", "flows")),
         ("bound", "i8"),
         ("grain", "i8"),  # a dearer label must be faster by more than this
+        ("headroom", "i8"),  # the most that a link's wait is taken to grow later
+        ("full_wait", "f8"),
         ("risk_limit", "f8"),  # infinite if availability is of no concern
         ("switch_risk", "f8"),
         ("spend_limit", "f8"),  # no dearer device is bought
@@ -43,7 +45,7 @@ REQUEST = np.dtype(
         ("steps", "i8"),  # work done, for the budget
         ("furthest", "i8"),  # the last stage that was reached
         ("crowded", "?"),  # an allowance closed some queue
-        ("coarse", "?"),  # the grain cost some label its place
+        ("coarse", "?"),  # the grain or the headroom may have cost a route
     ],
     align=True,
 )

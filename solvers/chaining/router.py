@@ -27,9 +27,11 @@ _MOST_LABELS = 1 << 21
 _GRAINS = 128
 """Latencies that differ by less than the slack over this count as equal."""
 _FEW_GROUPS = 64
+_FEW_CHAINS = 50
 _SECONDS_PER_STEP = 3.5e-8
 _SECONDS_PER_SEARCH = 3e-5
-_SECONDS_PER_BOOKING = 6e-5
+_SECONDS_PER_BOOKING = 4e-5
+_SECONDS_PER_HOP = 5e-6
 _SECONDS_PER_POOL = 1e-5
 _NO_CREDITS = np.zeros(0, np.int64)
 
@@ -115,7 +117,7 @@ class Router:
     def book_path(
         self, chain: Chain, flow: Flow, path: Ints, bound: int, pooled_for: Elements | None = None
     ) -> Booking:
-        self.budget.spend(_SECONDS_PER_BOOKING * (4 if pooled_for else 1))
+        self.budget.spend(_SECONDS_PER_BOOKING + _SECONDS_PER_HOP * len(path) * (8 if pooled_for else 1))
         shape = self.forms(chain).shape
         causes = pooled_for - self.ledger.footprint(chain.source, path) if pooled_for else None
         return self.ledger.book(path, flow, self._inventory.burden(chain.traffic), bound, shape, causes)
@@ -154,7 +156,17 @@ class Router:
         slack = limits.bound - int(to_exit[source] + form.to_finish[0])
         grain = 0 if limits.exact else max(slack, 0) // _GRAINS
         by_device = limits.by_device or bool(chain.anti_affinity and chain.anti_affinity.functions)
-        bounds = limits.bound, grain, limits.risk, inventory.switch_risk, limits.spend
+        # A route that uses up its bound would close its links to all later chains.
+        headroom = grain if pricing.scarce or len(inventory.scenario.chains) > _FEW_CHAINS else 0
+        bounds = (
+            limits.bound,
+            grain,
+            headroom * (limits.bound != NO_BOUND),
+            inventory.full_wait,
+            limits.risk,
+            inventory.switch_risk,
+            limits.spend,
+        )
         flags = limits.crowd, limits.ignore_links, chain.affinity == "high", by_device
         weights = pricing.per_ns * unit, pricing.per_risk * unit, prices.shunned, pricing.money
         weights_on_room = pricing.links * unit, pricing.spare, pricing.scarce * unit

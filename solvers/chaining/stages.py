@@ -25,6 +25,7 @@ from nfweave.solvers.chaining.labels import (
     mark_price,
     pop,
     push,
+    scarcity,
     wait_with,
     within_bounds,
 )
@@ -144,12 +145,18 @@ def _price_crossing(tables: Tables, accounts: Accounts, burden: Burden, search: 
             queue, added = accounts.queues[each], beyond_credit(search, each, rate)
             wait = wait_with(accounts, burden.curve[queue.service], request, each, added) if rate else 0
             usable &= wait < UNSTABLE
+            if request.headroom and rate:
+                wait = max(wait, min(int(request.full_wait * burden.own[queue.service]), wait + request.headroom))
+                request.coarse = True
             if each == arc:
                 crossing.there += wait + burden.own[queue.service]
             else:
                 crossing.back += wait + burden.own[queue.service]
             # A link gets dearer as it fills, which leaves room for chains that have no other way.
-            crossing.cost += request.per_link * added / max(queue.limit - queue.work, added, 1)
+            limit = max(queue.limit, 1)
+            crossing.cost += request.per_link * added / max(limit - queue.work, added, 1)
+            if request.per_scarce:
+                crossing.cost += request.per_scarce * scarcity(queue.work / limit, added / limit)
             crossing.cost += request.per_money * link.price * added
     if not usable:
         crossing.there = UNSTABLE

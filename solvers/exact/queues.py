@@ -5,8 +5,8 @@ traffic that is at least as heavy, bit for bit, as the kind that it was drawn fo
 when one set of chains is all there; as there are finitely many sets, these alone would end the search.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from nfweave.models.traffic import Traffic
 from nfweave.models.units import MICROSECOND
@@ -20,10 +20,13 @@ _SLOP = 0.01
 """ns of lateness that an engine's tolerances may hide."""
 
 
-def _wait(crowd: Iterable[Passage], queue: Queue) -> float:
+def _wait(crowd: Sequence[Passage], queue: Queue) -> float:
     mixture: dict[Traffic, float] = defaultdict(float)
+    passes = Counter((each.chain, each.ways) for each in crowd)
     for passage in crowd:
-        mixture[passage.traffic] += passage.rate
+        # Packets that pass a queue several times weigh at least as much as bursts that many times as long.
+        burst = passage.traffic.burst * passes[passage.chain, passage.ways]
+        mixture[passage.traffic.model_copy(update={"burst": burst})] += passage.rate
     return waits.wait(mixture, queue.service)
 
 

@@ -50,7 +50,7 @@ def test_the_detailed_model_alone_finds_the_same_optimum(case, monkeypatch):
 
 
 def test_an_optimum_within_the_ledgers_rounding_is_not_claimed_away():
-    scenario = nfweave.load(crowded_scenario(290))
+    scenario = nfweave.load(crowded_scenario(772))
     plan = exact(scenario)
     assert plan.lower_bound == pytest.approx(cheapest(scenario, accepted(plan)))
     assert plan.cost > plan.lower_bound
