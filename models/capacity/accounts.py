@@ -225,17 +225,17 @@ def slowest_way(queues: Records, entries: Records) -> tuple[int, int]:
 
 
 @kernel_in_place
-def share_slack(queues: Records, entries: Records, room: int, full_wait: float, allowances: Ints) -> None:
+def share_slack(arcs: Records, queues: Records, entries: Records, room: int, allowances: Ints) -> None:
     """Share out what a route has left of `room` ns.
 
-    Links come first, up to `full_wait` service times, as others often have no way round them. The rest goes
+    Links come first, up to their full wait, as others often have no way round them. The rest goes
     in proportion to service times, which is how waits grow.
     """
     own, waits = slowest_way(queues, entries)
     there = back = 0
     for index in range(len(entries)):
         entry, queue = entries[index], queues[entries[index].queue]
-        allowances[index] = max(int(full_wait * entry.own) - queue.wait, 0) * (queue.device == NONE)
+        allowances[index] = max(arcs[entry.queue].full_wait - queue.wait, 0) if queue.device == NONE else 0
         there += allowances[index] * (entry.ways & THERE)
         back += allowances[index] * (entry.ways >> 1)
     slack, wanted = room - own - waits, max(there, back, 1)

@@ -14,14 +14,17 @@ from nfweave.models.compiled import Ints, Records
 from nfweave.models.devices import KINDS, Kind, Profile
 from nfweave.models.scenario import Scenario
 from nfweave.models.traffic import Traffic
-from nfweave.models.units import GBPS
+from nfweave.models.units import GBPS, SECOND
 
 UNLIMITED = 1 << 60
 RESOURCE_UNIT = 10**6
 """Resources are counted in millionths."""
 
-ARC = np.dtype([("head", "i8"), ("latency", "i8"), ("capacity", "i8"), ("risk", "f8"), ("price", "f8")])
-"""A link's direction. Link n is arcs 2n and 2n + 1. `risk` is -ln(availability); `price` is per bit/s."""
+ARC = np.dtype(
+    [("head", "i8"), ("latency", "i8"), ("capacity", "i8"), ("risk", "f8"), ("price", "f8"), ("full_wait", "i8")]
+)
+"""A link's direction. Link n is arcs 2n and 2n + 1. `risk` is -ln(availability); `price` is per bit/s.
+`full_wait` is about the ns that its wait may grow to, if the scenario's burstiest traffic fills it."""
 
 GROUP = np.dtype(
     [
@@ -75,8 +78,6 @@ class Inventory:
         self.functions = list(scenario.functions)
         self.function_index = {name: index for index, name in enumerate(self.functions)}
         self.switch_risk = risk_of(scenario.network.switch_availability)
-        self.full_wait = 1.05 * wait_at_load(min(scenario.max_utilization, 0.95))
-        """In service times: about what a link's wait may grow to."""
         self.profiles = [function.profiles.get(kind) for function in scenario.functions.values() for kind in KINDS]
         self.resources = self._resource_names()
         self._services: dict[Service, int] = {}
@@ -137,6 +138,9 @@ class Inventory:
         return math.floor(throughput * Fraction(str(ceiling)))
 
     def _arcs(self) -> Records:
+        kinds = {chain.traffic for chain in self.scenario.chains.values()} | {Traffic()}
+        longest_burst = 8 * max(traffic.burst * traffic.packet_size[-1][0] for traffic in kinds)
+        full_bits = 1.05 * longest_burst * wait_at_load(min(self.scenario.max_utilization, 0.95))
         rows = [
             (
                 self.site_index[head],
@@ -144,6 +148,7 @@ class Inventory:
                 link.capacity,
                 risk_of(link.availability),
                 link.monthly_cost * self.scenario.horizon / GBPS,
+                min(full_bits * SECOND / link.capacity, UNLIMITED >> 12),
             )
             for link in self.links
             for head in reversed(link.between)

@@ -278,7 +278,7 @@ class Ledger:
             return
         shares = np.empty(len(booking.entries), np.int64)
         room = booking.bound - booking.propagation - booking.processing
-        books.share_slack(self.accounts.queues, booking.entries, room, self.inventory.full_wait, shares)
+        books.share_slack(self.tables.arcs, self.accounts.queues, booking.entries, room, shares)
         # A queue that is passed twice keeps the smaller of its shares.
         pairs = zip(booking.entries["queue"].tolist(), shares.tolist(), strict=True)
         self._allow(booking, dict(pairs if len(shares) == len(booking.queues) else sorted(pairs, reverse=True)))

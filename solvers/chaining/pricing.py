@@ -30,8 +30,10 @@ class Pricing:
     """In servers, for each function that runs on an FPGA or a P4 switch."""
     links: float = 0.02
     """In servers, for taking all that is left of a link."""
+    congestion: float = 0.0
+    """In servers, for a whole link at the price of the last of it. The first of it is all but free."""
     scarce: float = 0.0
-    """In servers, for the last of a device. The first of it is free."""
+    """The same for a device."""
     per_ns: float = 1e-13
     per_risk: float = 0.0
 
@@ -41,9 +43,9 @@ _FREE = {"money": 0.0, "opening": 0.0, "filling": 0.0, "spare": 0.0, "hardware":
 THRIFTY = Pricing()
 AMORTISED = Pricing(opening=0.01, filling=1.0, spare=0.05, hardware=0.0)
 """As if later chains will fill whatever is bought, which favours devices that are cheap for their size."""
-DIRECT = Pricing(filling=0.02, spare=0.1, hardware=0.02, links=30.0)
+DIRECT = Pricing(filling=0.02, spare=0.1, hardware=0.02, links=30.0, congestion=100.0)
 """For networks whose links run out before their devices do."""
-ONLINE = Pricing(filling=0.3, spare=0.3, hardware=0.1, links=5.0, scarce=100.0)
+ONLINE = Pricing(filling=0.3, spare=0.3, hardware=0.1, links=5.0, congestion=100.0, scarce=100.0)
 """For chains that arrive one by one: whatever is nearly used up is dear."""
 FASTEST = Pricing(**_FREE, per_ns=1e-9)
 SAFEST = Pricing(**_FREE, per_risk=1e3)

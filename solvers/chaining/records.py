@@ -27,7 +27,6 @@ REQUEST = np.dtype(
         ("bound", "i8"),
         ("grain", "i8"),  # a dearer label must be faster by more than this
         ("headroom", "i8"),  # the most that a link's wait is taken to grow later
-        ("full_wait", "f8"),
         ("risk_limit", "f8"),  # infinite if availability is of no concern
         ("switch_risk", "f8"),
         ("spend_limit", "f8"),  # no dearer device is bought
@@ -37,7 +36,16 @@ REQUEST = np.dtype(
         ("by_device", "?"),  # labels that last stopped at different devices are never compared
         *(
             (name, "f8")
-            for name in ("per_ns", "per_risk", "per_shunned", "per_money", "per_link", "per_spare", "per_scarce")
+            for name in (
+                "per_ns",
+                "per_risk",
+                "per_shunned",
+                "per_money",
+                "per_link",
+                "per_spare",
+                "per_scarce",
+                "per_congestion",
+            )
         ),
         ("serial", "i8"),  # tells this search's cached figures from earlier ones
         ("labels", "i8"),

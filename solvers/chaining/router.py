@@ -162,14 +162,13 @@ class Router:
             limits.bound,
             grain,
             headroom * (limits.bound != NO_BOUND),
-            inventory.full_wait,
             limits.risk,
             inventory.switch_risk,
             limits.spend,
         )
         flags = limits.crowd, limits.ignore_links, chain.affinity == "high", by_device
         weights = pricing.per_ns * unit, pricing.per_risk * unit, prices.shunned, pricing.money
-        weights_on_room = pricing.links * unit, pricing.spare, pricing.scarce * unit
+        weights_on_room = pricing.links * unit, pricing.spare, pricing.scarce * unit, pricing.congestion * unit
         counters = self._outcome["serial"], 0, 0, 0, 0, False, False
         self._request[0] = source, *flow, *bounds, *flags, *weights, *weights_on_room, *counters
         self._states = grown(self._states, (len(stops) + 1) * len(to_exit))

@@ -146,7 +146,7 @@ def _price_crossing(tables: Tables, accounts: Accounts, burden: Burden, search: 
             wait = wait_with(accounts, burden.curve[queue.service], request, each, added) if rate else 0
             usable &= wait < UNSTABLE
             if request.headroom and rate:
-                wait = max(wait, min(int(request.full_wait * burden.own[queue.service]), wait + request.headroom))
+                wait = max(wait, min(link.full_wait, wait + request.headroom))
                 request.coarse = True
             if each == arc:
                 crossing.there += wait + burden.own[queue.service]
@@ -155,8 +155,8 @@ def _price_crossing(tables: Tables, accounts: Accounts, burden: Burden, search: 
             # A link gets dearer as it fills, which leaves room for chains that have no other way.
             limit = max(queue.limit, 1)
             crossing.cost += request.per_link * added / max(limit - queue.work, added, 1)
-            if request.per_scarce:
-                crossing.cost += request.per_scarce * scarcity(queue.work / limit, added / limit)
+            if request.per_congestion:
+                crossing.cost += request.per_congestion * scarcity(queue.work / limit, added / limit)
             crossing.cost += request.per_money * link.price * added
     if not usable:
         crossing.there = UNSTABLE
