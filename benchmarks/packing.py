@@ -1,6 +1,6 @@
 """How often the packing solver finds, and proves, a known optimum.
 
-    NFWEAVE_DATA=FOLDER python benchmarks/packing.py [--seconds 5] [--seed 0] [--only TEXT ...] [--each]
+    NFWEAVE_DATA=FOLDER python -m benchmarks.packing [--seconds 5] [--seed 0] [--only TEXT ...] [--each]
 
 Public instances come from FOLDER/packing, and only those with a proven optimum count. Planted instances
 are drawn from `--seed`, which seeds the solver too. The solver was tuned on seed 0.
@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import nfweave
 from nfweave.models.compiled import Ints, clock
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.packing import Packing, PackingProblem, first_fit_decreasing, pack
@@ -32,8 +33,41 @@ class Case(NamedTuple):
 
 
 def solve(problem: PackingProblem, seconds: float, seed: int) -> tuple[Packing, Packing]:
-    """The solver's packing and the baseline's."""
-    return pack(problem, Budget(seconds), seed), first_fit_decreasing(problem)
+    """The solver's packing and the baseline's. A scenario cannot vary sizes or fees by device type, only by kind."""
+    expressible = (problem.sizes == problem.sizes[:, :1]).all() and not problem.fees.any()
+    packing = through_api(problem, seconds, seed) if expressible else pack(problem, Budget(seconds), seed)
+    return packing, first_fit_decreasing(problem)
+
+
+def through_api(problem: PackingProblem, seconds: float, seed: int) -> Packing:
+    """An item is kept off a type by needing a resource that only the other types have."""
+    barred = np.flatnonzero(~problem.allowed.all(axis=0)).tolist()
+
+    def resources(amounts: Ints, extra: dict[str, int]) -> dict[str, int]:
+        return {f"r{number}": amount for number, amount in enumerate(amounts.tolist())} | extra
+
+    devices = [
+        {
+            "name": str(number),
+            "count": int(count),
+            "cost": float(cost),
+            "capacity": resources(
+                capacity, {f"not-{other}": len(problem.sizes) * (other != number) for other in barred}
+            ),
+        }
+        for number, (capacity, cost, count) in enumerate(
+            zip(problem.capacity, problem.cost, problem.count, strict=True)
+        )
+    ]
+    instances = [
+        {"name": str(item), "needs": resources(sizes[0], {f"not-{other}": 1 for other in barred if not allowed[other]})}
+        for item, (sizes, allowed) in enumerate(zip(problem.sizes, problem.allowed, strict=True))
+    ]
+    plan = nfweave.plan({"seed": seed, "devices": devices, "instances": instances}, time_limit=seconds).plan
+    bins: dict[str, tuple[int, list[int]]] = {device.name: (int(device.type), []) for device in plan.devices}
+    for instance in plan.instances:
+        bins[instance.device][1].append(int(instance.name))
+    return Packing(list(bins.values()), [int(each.name) for each in plan.unplaced], plan.cost, plan.lower_bound)
 
 
 def one_type(sizes: Ints, capacity: Ints) -> PackingProblem:

@@ -23,9 +23,12 @@ from nfweave.solvers.solution import Solution
 
 _MOST_REMOVED = 600
 _SECONDS_PER_MOVE = 1.5e-4
-_SECONDS_PER_REMOVAL = 1e-4
+_SECONDS_PER_REMOVAL = 4e-5
+_SECONDS_PER_HOP = 8e-6
 _HEAT = 0.5
-"""The first temperature for one chain, in cheapest devices. It falls with the square root of their number."""
+"""The first temperature for one chain, in cheapest devices. It falls as their number grows."""
+_FEW_CHAINS = 40
+"""Up to this many, the best plan is met by wandering at one temperature. More are cooled to zero."""
 _SHORTEST = Pricing(filling=1e-5, hardware=0.5, links=1e-6, per_ns=1e-9)
 
 Snapshot = tuple[dict[str, Admitted], dict[int, Hold]]
@@ -78,6 +81,7 @@ class Improver:
         best, snapshot = self._score, self._snapshot()
         size = len(solution.admitted) + len(solution.refused) - len(self._hopeless)
         patience, stalled, start = min(30 * size**2, 400 * size), 0, max(budget.left, 1e-9)
+        first_heat = _HEAT * self._unit / math.sqrt(size + 1) * min(3 * _FEW_CHAINS / (size + 1), 1)
         waiting = self._waiting()
         while (
             stalled < patience
@@ -89,9 +93,7 @@ class Improver:
             move = (
                 self._moves.making_way(rng.choice(waiting)) if urgent else self._moves.cheaper(self._fullness.tolist())
             )
-            heat = (
-                _HEAT * self._unit / math.sqrt(size) * (budget.left / start if size > 40 else 1) * (40 / max(size, 40))
-            )
+            heat = first_heat * (1 if size <= _FEW_CHAINS else budget.left / start)
             stalled += 1
             if self._attempt(move, -heat * math.log(1 - rng.random()), budget):
                 waiting = self._waiting() if move.newcomer else waiting
@@ -157,7 +159,9 @@ class Improver:
         solution, rng = self._solution, self._rng
         if len(move.removed) > _MOST_REMOVED:
             return False
-        budget.spend(_SECONDS_PER_REMOVAL * sum(len(each.legs) for each in move.removed))
+        budget.spend(
+            sum(_SECONDS_PER_REMOVAL + _SECONDS_PER_HOP * len(b.path) for each in move.removed for b in each.bookings)
+        )
         noise = rng.choice((0.2, 1, 1, 20))
         chains = sorted(
             (each.chain for each in move.removed),

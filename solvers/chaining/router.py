@@ -28,7 +28,7 @@ _GRAINS = 128
 """Latencies that differ by less than the slack over this count as equal."""
 _FEW_GROUPS = 64
 _FEW_CHAINS = 50
-_SECONDS_PER_STEP = 3.5e-8
+_SECONDS_PER_STEP = 4.2e-8
 _SECONDS_PER_SEARCH = 3e-5
 _SECONDS_PER_BOOKING = 4e-5
 _SECONDS_PER_HOP = 5e-6

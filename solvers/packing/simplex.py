@@ -3,7 +3,7 @@
 A dive solves thousands of linear programs of a few hundred rows, each a few pivots from the last, and goes
 back to earlier ones. So the whole state is plain arrays that are cheap to copy, and the basis is held as an
 explicit inverse. Dual pivots repair a changed right-hand side, and primal pivots take in new columns. Both
-use Devex weights and the two-pass ratio test (Harris, "Pivot selection methods of the Devex LP code").
+use Devex weights and the two-pass ratio test.
 
 Nothing rests on its accuracy: bounds are proved from its duals, and patterns are built in integers.
 """

@@ -41,7 +41,7 @@ def simple_prices(instance: Instance, budget: Budget) -> Iterator[Prices]:
 
 
 def _dual_feasible(instance: Instance, share: Floats) -> Iterator[Floats]:
-    """After Fekete and Schepers, "New classes of fast lower bounds for bin packing problems"."""
+    """Dual feasible functions: sizes rounded so that whatever fitted in a bin still does."""
     bulkiest = (share * instance.demand[:, None]).argmax(axis=0)
     per_bin = np.floor(1 / np.maximum(share[bulkiest, np.arange(share.shape[1])], 1e-6))
     for parts in (np.maximum(per_bin, 1), 1, 2, 3):
