@@ -73,11 +73,8 @@ class Earlier:
                 for route in entry.routes
             ]
             shares = [choice.share for choice in choices]
-            if (
-                sum(shares) == 1
-                and min(shares) > 0
-                and len({tuple(each.instances) for each in entry.routes}) >= chain.split
-            ):
+            split = not chain.functions or len({tuple(each.instances) for each in entry.routes}) >= chain.split
+            if split and sum(shares) == 1 and min(shares) > 0:
                 return choices
         return []
 

@@ -173,10 +173,10 @@ class _Writer:
 
     def chain(self, admitted: Admitted) -> ChainPlan:
         chain = admitted.chain
-        shares: dict[tuple[bytes, ...], Fraction] = {}
+        shares: dict[tuple[object, ...], Fraction] = {}
         routes = {}
         for leg in admitted.legs:
-            key = tuple(booking.path.tobytes() for booking in leg.bookings)
+            key = leg.choice.shared, *(booking.path.tobytes() for booking in leg.bookings)
             shares[key] = shares.get(key, 0) + leg.share
             backup = leg.backup and Backup(**dict(self._walk(chain.source, leg.backup)), shared=leg.choice.shared)
             routes[key] = Route(**dict(self._walk(chain.source, leg.primary)), share=float(shares[key]), backup=backup)
@@ -190,7 +190,7 @@ class _Writer:
             latency_parts=LatencyParts(**{f"{cause}_us": ns / MICROSECOND for cause, ns in parts._asdict().items()}),
             availability=round(self.solution.admission.availability(chain, admitted.legs), 12) if stated else None,
             graph=self.solution.admission.empty.forms(chain).graph,
-            routes=list(routes.values()),
+            routes=sorted(routes.values(), key=lambda route: (-route.share, route.instances, route.links)),
         )
 
     def _walk(self, source: str, booking: Booking) -> Walk:

@@ -22,6 +22,7 @@ from nfweave.solvers.moves import Move, Moves
 from nfweave.solvers.solution import Solution
 
 _MOST_REMOVED = 600
+_FOLLOWERS = 4
 _SECONDS_PER_MOVE = 1.5e-4
 _SECONDS_PER_REMOVAL = 4e-5
 _SECONDS_PER_HOP = 8e-6
@@ -168,6 +169,7 @@ class Improver:
             key=lambda chain: (-chain.priority, -(chain.rate + chain.rate_back) * (1 + noise * rng.random())),
         )
         dearest = math.inf if move.newcomer else self._score.cost + 2 * tolerance + 1e-9 * self._unit
+        waiting = len(solution.refused)
         with self._ledger.trial() as trial:
             for admitted in move.removed:
                 solution.remove(admitted)
@@ -178,6 +180,12 @@ class Improver:
                 solution.set_fixed(item, None)
             if not (self._reinsert(chains, move, dearest) and all(self._refit(item, move) for item in evicted)):
                 return False
+            if move.newcomer and len(solution.refused) >= waiting:
+                # What it displaced may have left room for more.
+                displaced = {chain.name for chain in chains}
+                others = [chain for chain in self._waiting() if chain.name not in displaced]
+                for chain in rng.sample(others, min(len(others), _FOLLOWERS)):
+                    solution.admit(chain, move.pricing, move.limits)
             score, (extra, fullness) = solution.score(), self._survey()
             if move.newcomer:
                 better = score < self._score

@@ -80,7 +80,7 @@ class Moves:
         lower = [each for each in crossing if each.chain.priority < chain.priority]
         pool = lower if lower and rng.random() < 0.7 else crossing
         removed = rng.sample(pool, min(len(pool), rng.choice((0, 1, 2, 3, 5, 8, 16))))
-        return Move(removed, rng.choice((THRIFTY, DIRECT)), Limits(), newcomer=chain)
+        return Move(removed, rng.choice((THRIFTY, DIRECT)), Limits(quick=True), newcomer=chain)
 
     def _early(self, ranked: Sequence[int]) -> int:
         return ranked[int(len(ranked) * self._rng.random() ** 3)]

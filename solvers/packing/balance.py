@@ -1,7 +1,7 @@
 """Fill one bin at a time, always with the item whose shape best matches the room left.
 
-First fit lets one resource run out while the others are idle. This is the dot-product rule of Panigrahy,
-Talwar, Uyeda and Wieder, "Heuristics for Vector Bin Packing", over a moving window of items.
+First fit lets one resource run out while the others are idle. This is the dot-product rule, over a moving
+window of items.
 """
 
 import numpy as np

@@ -1,8 +1,7 @@
 """Turn a fractional solution into a packing: fix the patterns that it uses most, solve again, and repeat.
 
 A dive that can no longer beat the best packing backs up and takes another pattern. Each pass allows more such
-departures than the last (Sadykov, Vanderbeck, Pessoa, Tahiri and Uchoa, "Primal heuristics for branch and
-price: the assets of diving methods").
+departures than the last.
 """
 
 from collections.abc import Iterator
