@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from nfweave.dashboards import figures
 from nfweave.dashboards.network_map import draw_network
 from nfweave.models.chains import Chain
-from nfweave.models.plan import ChainPlan, LatencyParts, Measured, Plan, Walk
+from nfweave.models.plan import ChainPlan, LatencyParts, Measured, Plan, Route, Walk
 from nfweave.models.scenario import Scenario
 from nfweave.models.units import RATE, TIME
 
@@ -106,7 +106,7 @@ class _Data:
             "name": chain.name,
             "from": self.sites[chain.source],
             "to": [self.sites[site] for site in chain.exits],
-            "functions": chain.functions,
+            "functions": _graph(chain, entry),
             "rates": [chain.rate, chain.rate_back],
             "bound": chain.max_latency and chain.max_latency / 1000,
             "planned": entry.latency_us,
@@ -114,7 +114,8 @@ class _Data:
             "availability": [entry.availability, chain.min_availability],
             "reason": entry.reason,
             "routes": [
-                [each.share, self._walk(each), each.backup and self._walk(each.backup)] for each in entry.routes
+                [each.share, self._walk(each), each.backup and self._walk(each.backup), _protection(each)]
+                for each in entry.routes
             ],
             "seen": [_measured(way) for way in (seen, seen.reverse) if way] if seen else [],
         }
@@ -125,6 +126,26 @@ class _Data:
             [self.links[link] for link in walk.links],
             [self.instances[instance] for instance in walk.instances],
         ]
+
+
+def _graph(chain: Chain, entry: ChainPlan) -> str:
+    """Such as: firewall → monitor ∥ ids → sandbox (5%)."""
+    graph = entry.graph
+    beside = {position for stage in (graph.parallel if graph else ()) for position in stage[1:]}
+    text = ""
+    for position, name in enumerate(chain.functions):
+        share = graph.shares[position] if graph else 1
+        text += (
+            (" ∥ " if position in beside else " → " * bool(position)) + name + f" ({100 * share:.3g}%)" * (share < 1)
+        )
+    return text
+
+
+def _protection(route: Route) -> str | None:
+    if not route.backup:
+        return None
+    detours = f"{len(route.detours)} of {figures.counted(len(set(route.links)), 'link')} with a detour"
+    return f"Its backup (dotted), {'shared' if route.backup.shared else 'dedicated'}; {detours}"
 
 
 def _parts(parts: LatencyParts) -> list[float]:

@@ -26,7 +26,7 @@ function describeWalk(data, title, [sites, , instances]) {
 function describeChain(data, chain) {
   const [planned, asked] = chain.availability;
   const facts = [
-    ["Functions", chain.functions.join(" → ") || "none"],
+    ["Functions", chain.functions || "none"],
     ["Rate", `${rate(chain.rates[0])}, ${chain.rates[1] ? `and ${rate(chain.rates[1])} back` : "one way"}`],
     ["Bound", chain.bound ? time(chain.bound) : "none"],
   ];
@@ -41,9 +41,9 @@ function describeChain(data, chain) {
     facts.push([back ? "Simulated back" : "Simulated p99", [time(p99) + range, rest]]);
   });
   if (planned !== null) facts.push(["Availability", percent(planned, 8) + (asked ? `; asks ${percent(asked, 8)}` : "")]);
-  const routes = chain.routes.slice(0, ROUTES_SHOWN).flatMap(([share, walk, backup]) => [
+  const routes = chain.routes.slice(0, ROUTES_SHOWN).flatMap(([share, walk, backup, protection]) => [
     describeWalk(data, chain.routes.length > 1 ? `Route for ${percent(share)} of flows` : "Route", walk),
-    backup && describeWalk(data, "Its backup (dotted)", backup),
+    backup && describeWalk(data, protection, backup),
   ]);
   const more = chain.routes.length - ROUTES_SHOWN;
   return element(

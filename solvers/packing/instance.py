@@ -165,6 +165,9 @@ def _reduce(problem: PackingProblem, fits: Flags, items: Ints, types: Ints) -> P
     fits = fits[cells]
     sizes = problem.sizes[cells].astype(np.int64, copy=False)
     sizes[~fits] = 0
+    # A resource of which one bin has enough for everything only told which items fit.
+    total, room = np.einsum("k,ktr->tr", demand, sizes, dtype=float), problem.capacity[types]
+    sizes[:, total <= np.where(room < 2**53, room, 0.999 * room)] = 0
     divisor = np.gcd.reduce(sizes, axis=0)
     sizes //= np.maximum(divisor, 1)
     capacity = np.where(divisor > 0, problem.capacity[types].astype(np.int64) // np.maximum(divisor, 1), 0)
