@@ -16,14 +16,17 @@ from nfweave.simulator.layout import PER_NANOSECOND, Direction, Layout
 from nfweave.simulator.recorder import Recorder
 from nfweave.simulator.sources import Sources, Stream
 from nfweave.simulator.statistics import measure, microseconds
-from nfweave.simulator.timeline import Timeline
+from nfweave.simulator.timeline import RateChange, Timeline
 
 MAX_PACKETS = 2 * 10**9
 MAX_IN_FLIGHT = 10**8
 
 _ENOUGH_PACKETS = 1000
-_ENOUGH_BURSTS = 100
-"""A direction with fewer of either is topped up with probes."""
+_PACKETS_PER_BURST = 10
+"""A direction with fewer packets, or a tenth as many bursts, is topped up with probes."""
+_PROBE_VISITS = 2 * 10**8
+_FEWEST_PACKETS = 200
+"""The largest plans get fewer probes each, to keep their visits to queues within bounds."""
 _DEFAULT_PACKETS = 2_000_000
 _DEFAULT_PACKETS_EACH = 200_000
 """With no duration given: as long as the first of these takes, in all or for the thinnest direction."""
@@ -51,9 +54,13 @@ def simulate(scenario: Scenario, plan: Plan, progress: Progress = silent) -> Pla
     if not layout.directions:
         return plan
     periods = _periods(scenario, layout.directions)
-    streams, routes, tally_of, expected = [], [], [], [0.0] * len(layout.directions)
+    enough = _enough_packets(layout.directions)
+    probes: list[int] = []
+    streams: list[Stream] = []
+    routes, tally_of, expected = [], [], [0.0] * len(layout.directions)
     for tally, direction in enumerate(layout.directions):
-        for stream, probe in _streams(direction, periods.duration):
+        for stream, probe in _streams(direction, periods.duration, enough):
+            probes += [len(streams)] * probe
             streams.append(stream)
             routes += [Route(visits, probe=probe) for visits in direction.routes]
             tally_of += [tally] * len(direction.routes)
@@ -61,7 +68,9 @@ def simulate(scenario: Scenario, plan: Plan, progress: Progress = silent) -> Pla
     fabric = Fabric(layout.queues, routes)
     recorder = Recorder(expected, np.array(tally_of), np.array([route.probe for route in routes]), periods.counted)
     timeline = Timeline(fabric, Sources(streams, scenario.seed), periods.counted, recorder.take)
-    timeline.run(periods.end, (), lambda done: progress("Simulating packets", done))
+    # Probes load nothing, so they are sent only while they count.
+    switches = [RateChange(time, probes, factor) for time, factor in zip((0, *periods.counted), (0, 1, 0), strict=True)]
+    timeline.run(periods.end, switches, lambda done: progress("Simulating packets", done))
     seen = {
         (direction.chain.name, direction.reverse): measure(row, recorder.latencies(tally), periods.duration)
         for tally, (direction, row) in enumerate(zip(layout.directions, recorder.tallies, strict=True))
@@ -80,7 +89,8 @@ def _periods(scenario: Scenario, directions: list[Direction]) -> _Periods:
     rates = [direction.packet_rate for direction in directions]
     queueing = max(direction.planned - direction.fixed for direction in directions)
     if scenario.simulation.duration:
-        duration = scenario.simulation.duration * PER_NANOSECOND
+        # A glance at a queue, shorter than its own waits, says nothing of their tail.
+        duration = max(scenario.simulation.duration * PER_NANOSECOND, 5 * queueing)
     else:
         seconds = min(_DEFAULT_PACKETS / sum(rates), _DEFAULT_PACKETS_EACH / min(rates))
         # Long enough for the slowest queue to fill and empty many times, if that is within reason.
@@ -100,12 +110,17 @@ def _periods(scenario: Scenario, directions: list[Direction]) -> _Periods:
     return periods
 
 
-def _streams(direction: Direction, duration: int) -> Iterator[tuple[Stream, bool]]:
+def _enough_packets(directions: list[Direction]) -> int:
+    visits = sum(len(direction.routes[0]) for direction in directions)
+    return min(max(_PROBE_VISITS // max(visits, 1), _FEWEST_PACKETS), _ENOUGH_PACKETS)
+
+
+def _streams(direction: Direction, duration: int, packets: int) -> Iterator[tuple[Stream, bool]]:
     """The direction's own stream and, if that is too thin for a p99, one of probes."""
     traffic = direction.chain.traffic
     name = f"{'reverse' if direction.reverse else 'forward'} {direction.chain.name}"
     yield Stream(name, direction.packet_rate, traffic, direction.shares), False
-    enough = max(_ENOUGH_PACKETS, _ENOUGH_BURSTS * traffic.burst) * PICOSECONDS / duration
+    enough = packets * max(traffic.burst / _PACKETS_PER_BURST, 1) * PICOSECONDS / duration
     if direction.packet_rate < enough:
         # Probes come at random times whatever the chain's arrivals, or they could fall into step with a queue.
         random = traffic.model_copy(update={"arrivals": "bursty"})

@@ -53,8 +53,8 @@ class Timeline:
         self._environment.run(self._environment.process(self._life(ordered, end, report)))
 
     def _life(self, changes: list[RateChange | Outage], end: int, report: Callable[[float], None]) -> Process:
-        for change in [*changes, None]:
-            self._engine.expect_change(change.time if change else NEVER)
+        for index, change in enumerate([*changes, None]):
+            self._engine.expect_change(next((each.time for each in changes[index:] if isinstance(each, Outage)), NEVER))
             yield from self._send(change.time if change else end, lambda: report(self._engine.now / end))
             if isinstance(change, RateChange):
                 self._sources.scale(change.streams, change.factor, change.time)

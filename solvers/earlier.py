@@ -6,12 +6,12 @@ from fractions import Fraction
 import numpy as np
 
 from nfweave.models.capacity.ledger import Ledger
-from nfweave.models.chains import MAX_ROUTES, Chain
+from nfweave.models.chains import Chain
 from nfweave.models.compiled import Ints
 from nfweave.models.devices import KINDS
 from nfweave.models.plan import ChainPlan, Plan, Walk
 from nfweave.models.walks import Hop, steps_of
-from nfweave.solvers.chaining.legs import Choice
+from nfweave.solvers.chaining.legs import Choice, share_units
 
 _DEVICE_SHARE = 0.25
 """The default price of a move, in cheapest devices."""
@@ -62,10 +62,11 @@ class Earlier:
         return {name: self._ledger.spare_device(group, None) for name, group in found if group is not None}
 
     def _choices(self, chain: Chain, entry: ChainPlan) -> list[Choice]:
+        units, equal = share_units(chain), len({route.share for route in entry.routes}) == 1
         with suppress(LookupError, ValueError, OverflowError):
             choices = [
                 Choice(
-                    Fraction(route.share).limit_denominator(64 * MAX_ROUTES),
+                    Fraction(1, len(entry.routes)) if equal else Fraction(round(route.share * units), units),
                     self._path(chain, route),
                     self._path(chain, route.backup) if route.backup and chain.min_availability else None,
                     bool(route.backup and route.backup.shared),

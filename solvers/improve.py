@@ -17,6 +17,7 @@ from nfweave.models.compiled import Floats, kernel_in_place
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.legs import Admitted
 from nfweave.solvers.chaining.pricing import THRIFTY, PriceList, Pricing
+from nfweave.solvers.chaining.records import FREE
 from nfweave.solvers.chaining.router import Marks
 from nfweave.solvers.moves import Move, Moves
 from nfweave.solvers.solution import Solution
@@ -81,7 +82,7 @@ class Improver:
         solution, rng = self._solution, self._rng
         best, snapshot = self._score, self._snapshot()
         size = len(solution.admitted) + len(solution.refused) - len(self._hopeless)
-        patience, stalled, start = min(30 * size**2, 400 * size), 0, max(budget.left, 1e-9)
+        patience, stalled, start = min(300 + 40 * size**2, 400 * size), 0, max(budget.left, 1e-9)
         first_heat = _HEAT * self._unit / math.sqrt(size + 1) * min(3 * _FEW_CHAINS / (size + 1), 1)
         waiting = self._waiting()
         while (
@@ -213,7 +214,7 @@ class Improver:
                     if not move.newcomer or not (chain.priority < move.newcomer.priority or may_drop):
                         return False
                     may_drop = may_drop and chain.priority < move.newcomer.priority
-            if limits.group_marks:
+            if limits.group_marks and chain.name in solution.admitted:
                 limits = limits._replace(group_marks=self._unclaimed(limits.group_marks, chain))
         return True
 
@@ -223,7 +224,7 @@ class Improver:
         paths = [booking.path for booking in self._solution.admitted[chain.name].bookings]
         devices = accounts.queues["device"][np.concatenate(paths)]
         visited = set(accounts.devices["group"][devices[devices >= 0]].tolist())
-        return {group: mark for group, mark in offers.items() if group not in visited}
+        return {group: mark for group, mark in offers.items() if mark != FREE or group not in visited}
 
     def _refit(self, item: int, move: Move) -> bool:
         if hold := self._solution.fixed.best_fit(self._ledger, item, move.vacated):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nfweave.models.capacity.accounts import NONE
 from nfweave.models.chains import Chain
 from nfweave.models.devices import KINDS
 from nfweave.solvers.chaining.legs import Admitted
@@ -17,11 +18,12 @@ from nfweave.solvers.chaining.router import Limits, flow_of
 from nfweave.solvers.solution import Solution
 
 _PRICINGS = [
-    Pricing(opening=opening, filling=filling, spare=spare, hardware=hardware)
-    for (opening, filling), spare, hardware in product(
-        [(1, 0.02), (1, 0.1), (1, 0.4), (0.5, 0.5), (0.1, 1)], (1, 0.3), (0, 0.1)
+    Pricing(opening=opening, filling=filling, spare=spare, hardware=hardware, hardware_filling=scale, fill=spare < 1)
+    for (opening, filling), spare, (hardware, scale) in product(
+        [(1, 0.02), (1, 0.1), (1, 0.4), (0.5, 0.5), (0.1, 1)], (1, 0.3), [(0, 0.05), (0, 0.3), (0, 1), (0.1, 1)]
     )
 ]
+_WARY_PRICINGS = [pricing for pricing in _PRICINGS if pricing.opening == 1]
 _FEW_CHAINS = 12
 
 
@@ -80,7 +82,9 @@ class Moves:
         lower = [each for each in crossing if each.chain.priority < chain.priority]
         pool = lower if lower and rng.random() < 0.7 else crossing
         removed = rng.sample(pool, min(len(pool), rng.choice((0, 1, 2, 3, 5, 8, 16))))
-        return Move(removed, rng.choice((THRIFTY, DIRECT)), Limits(quick=True), newcomer=chain)
+        barred = [rng.randrange(len(ledger.tables.groups))] if len(ledger.tables.groups) and rng.random() < 0.2 else []
+        limits = Limits(group_marks=dict.fromkeys(barred, BANNED), quick=True)
+        return Move(removed, rng.choice((THRIFTY, DIRECT)), limits, newcomer=chain)
 
     def _early(self, ranked: Sequence[int]) -> int:
         return ranked[int(len(ranked) * self._rng.random() ** 3)]
@@ -94,11 +98,25 @@ class Moves:
     def _move(
         self, removed: list[Admitted], closed: Sequence[int] = (), offered: Sequence[int] = (), *, vacate: bool = False
     ) -> Move:
+        # Half the time a closed device's like may not be bought, or it would often just come back.
+        groups = self._ledger.accounts.devices["group"]
+        barred = {int(groups[device]): BANNED for device in closed if vacate and self._rng.random() < 0.5}
         limits = Limits(
-            device_marks=dict.fromkeys(closed, BANNED), group_marks=dict.fromkeys(offered, FREE), quick=True
+            device_marks=dict.fromkeys(closed, BANNED), group_marks=barred | dict.fromkeys(offered, FREE), quick=True
         )
-        pricing = self._rng.choice(_PRICINGS[:12] if closed else _PRICINGS)
+        if removed and self._rng.random() < 0.3:
+            limits = limits._replace(barred_profile=self._some_profile(self._rng.choice(removed).chain))
+        pricing = self._rng.choice(_WARY_PRICINGS if closed else _PRICINGS)
         return Move(list(dict.fromkeys(removed)), pricing, limits, closed if vacate else ())
+
+    def _some_profile(self, chain: Chain) -> int:
+        """One of the chain's functions on one kind of device, where another kind could run it."""
+        form = self._solution.admission.empty.forms(chain)
+        runs = form.profiles["limit"] > 0
+        if not len(pairs := np.argwhere(runs & (runs.sum(axis=1, keepdims=True) > 1))):
+            return NONE
+        stage, kind = self._rng.choice(pairs.tolist())
+        return int(form.shape.stops["profile"][stage] + kind)
 
     def _reroute_chains(self) -> Move:
         admitted = list(self._solution.admitted.values())

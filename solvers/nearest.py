@@ -9,6 +9,7 @@ from nfweave.models import units
 from nfweave.models.chains import Chain
 from nfweave.solvers.chaining.admission import Admission
 from nfweave.solvers.chaining.pricing import THRIFTY
+from nfweave.solvers.chaining.router import Limits
 
 _PARTS = 10**12
 """Unavailability is searched in these parts of 1, as a whole number like the other terms."""
@@ -53,7 +54,7 @@ class Negotiator:
 
     def passes(self, chain: Chain) -> bool:
         with self._admission.ledger.trial():
-            return self._admission.admit(chain, THRIFTY) is not None
+            return self._admission.admit(chain, THRIFTY, Limits(hasty=True)) is not None
 
     def nearest(self, chain: Chain, yielding: str) -> Chain | None:
         """The `yielding` term alone if it will do. Otherwise all are loosened, and each is taken back in turn."""

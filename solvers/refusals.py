@@ -34,7 +34,7 @@ def refusal(name: str, binding: Binding, cause: str, nearest: dict[str, Any] | N
     offer = "No looser SLA would pass."
     if nearest:
         terms = " and ".join(f"no {key}" if value is None else f"{key}: {value}" for key, value in nearest.items())
-        offer = f"The nearest SLA that would pass has {terms}."
+        offer = f"Beside the accepted chains, the nearest SLA that would pass has {terms}."
     reason = f"{cause[0].upper()}{cause[1:]}. {offer}"
     return ChainPlan(name=name, accepted=False, reason=reason, refusal=Refusal(binding=binding, nearest=nearest))
 
@@ -78,7 +78,7 @@ class Explainer:
         if chain.min_availability and self.negotiator.passes(unprotected):
             return (
                 "availability",
-                f"no route, even with a backup, reaches min_availability {chain.min_availability}",
+                f"no route, even with a backup that fits, reaches min_availability {chain.min_availability}",
             )
         if chain.max_latency and (too_slow := self._too_slow(unprotected, chain.max_latency, reach)):
             return "latency", too_slow
@@ -93,7 +93,8 @@ class Explainer:
                 needs = tables.needs[number] + (tables.needs_per_gbps[number] > 0)
                 if shortage := self.inventory.shortage(needs, tables.capacity[group["type"]]):
                     return f"no device has the capacity for '{function}': {shortage} on '{device.name}'"
-        return f"'{function}' runs on {' or '.join(profiles)}, and no such device is connected to the chain's sites"
+        kinds = " or ".join(profiles)
+        return f"'{function}' runs on {kinds}, and no such device is on offer at a site that the chain can reach"
 
     def _too_slow(self, chain: Chain, bound: int, reach: Reach) -> str | None:
         """Why the bound is too tight even for an empty network, if it is."""
@@ -133,7 +134,11 @@ class Explainer:
             arcs = [] if path is None else path[path < self.ledger.arc_count].tolist()
             full = min(self._link_shortfalls(arcs, flow), default=None)
         if full:
-            return "link_capacity", f"no path{within} has capacity left: {self._link_lack(full[1], arcs, chain)}"
+            split, lack = " or split" * (routes > 1), self._link_lack(full[1], arcs, chain)
+            return (
+                "link_capacity",
+                f"no path{split}{within} has capacity left: {lack}",
+            )
         if chain.split > 1:
             return (
                 "device_capacity",

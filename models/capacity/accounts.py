@@ -156,6 +156,18 @@ def lay_out(
     return count, propagation, processing
 
 
+@kernel_in_place
+def reuse_links(backup: Records, route: Records) -> None:
+    """A route and its backup never run at once, so on a link of both the backup adds only its excess."""
+    for index in range(len(backup)):
+        entry = backup[index]
+        for other in range(len(route)):
+            if route[other].queue == entry.queue and entry.ways != THERE | BACK:
+                rate, packets = min(entry.rate, route[other].rate), min(entry.packets, route[other].packets)
+                entry.rate, entry.packets = entry.rate - rate, entry.packets - packets
+                route[other].rate, route[other].packets = route[other].rate - rate, route[other].packets - packets
+
+
 @kernel_step
 def _write_load(burden: Burden, entry: Any, load: Ints) -> None:
     load[0], load[1], load[2] = entry.rate, work_of(entry.rate, burden.stretch[entry.service]), entry.packets

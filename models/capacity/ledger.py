@@ -106,9 +106,13 @@ class Ledger:
         bound: int,
         shape: Shape,
         causes: Elements | None,
+        protected: Booking | None,
     ) -> Booking:
+        """For a backup, `protected` is its route."""
         entries = np.empty(2 * len(path), ENTRY)
         count, *fixed = books.lay_out(self.tables, self.accounts, path, flow, burden, shape, entries)
+        if protected:
+            books.reuse_links(entries[:count], protected.entries.copy())
         queues = list(dict.fromkeys(entries["queue"][:count].tolist()))
         booking = Booking(path, flow, burden, bound, entries[:count], queues, fixed[0], fixed[1], causes)
         with self.trial() as trial:

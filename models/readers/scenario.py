@@ -176,7 +176,13 @@ class _Resolver:
         # A resource that is merely absent rules out some devices. One that is nearly present is a slip.
         for name in needs:
             if name not in offered and (match := closest(name, sorted(offered), cutoff=0.79)):
-                self._report(self.document.fault((*at, name), f"no device has '{name}'", f"did you mean '{match}'?"))
+                self._report(
+                    self.document.fault(
+                        (*at, name),
+                        f"no device has '{name}'",
+                        f"did you mean '{match}'? Or correct that name on the device",
+                    )
+                )
 
     def _check_availability(self) -> None:
         cause = "a chain asks for availability, so each device must state its own"

@@ -1,15 +1,15 @@
 """A whole chain: its routes, split by flow hash where needed, with backups where availability needs them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 
-from nfweave.models.capacity.failures import Elements
 from nfweave.models.capacity.inventory import risk_of
 from nfweave.models.capacity.ledger import ConflictError, Ledger
 from nfweave.models.capacity.ports import public_prefix
-from nfweave.models.chains import MAX_ROUTES, Chain
+from nfweave.models.chains import Chain
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.affinity import Affinities
 from nfweave.solvers.chaining.availability import ROUNDING, Exposure
@@ -17,11 +17,10 @@ from nfweave.solvers.chaining.empty import EmptyNetwork
 from nfweave.solvers.chaining.legs import Admitted, Choice, Leg
 from nfweave.solvers.chaining.pricing import SAFEST, Pricing
 from nfweave.solvers.chaining.protection import ANY_RISK, Protection, both_arcs
-from nfweave.solvers.chaining.records import AVOIDED, BANNED, COUNTED, SHUNNED
+from nfweave.solvers.chaining.records import AVOIDED, BANNED
 from nfweave.solvers.chaining.router import Limits, Router, flow_of, marked
+from nfweave.solvers.chaining.splitting import Splitter
 
-_HALVINGS = 3
-"""How often a split chain's share is halved in search of room."""
 _ESCAPES = 8
 """Other routes that are tried when the first leaves its backup no links of its own."""
 _WHOLE = Fraction(1)
@@ -57,11 +56,9 @@ class Admission:
             legs = []
             for share, path, backup, shared in routes:
                 flow = flow_of(chain, share)
-                pooled_for = self.ledger.footprint(chain.source, path) if shared and chain.backups == "shared" else None
-                primary = book(chain, flow, path, bound)
-                legs.append(
-                    Leg(share, primary, None if backup is None else book(chain, flow, backup, bound, pooled_for))
-                )
+                primary, pooled = book(chain, flow, path, bound), shared and chain.backups == "shared"
+                spare = None if backup is None else book(chain, flow, backup, bound, primary, shared=pooled)
+                legs.append(Leg(share, primary, spare))
             if self._affinities.kept(chain, legs) and self._complete(chain, legs):
                 trial.keep()
                 return Admitted(chain, tuple(legs))
@@ -86,43 +83,7 @@ class Admission:
         fewest = self.empty.fewest_routes(chain)
         if fewest is None or fewest == chain.split == 1:
             return None
-        share = Fraction(1, max(fewest, chain.split))
-        smallest = share / 2**_HALVINGS if fewest > 1 else share
-        legs: list[Leg] = []
-        used: Elements = frozenset()
-        left = _WHOLE
-        while left:
-            share = min(share, left)
-            if booking := self.router.book(
-                chain, flow_of(chain, share), self._beside(chain, legs, used, limits), pricing
-            ):
-                legs.append(Leg(share, booking))
-                left -= share
-                if chain.min_availability or chain.affinity == "low":
-                    used |= self.ledger.footprint(chain.source, booking.path)
-            else:
-                share /= 2
-            if left and (share < smallest or len(legs) == MAX_ROUTES):
-                return None
-        return legs
-
-    def _beside(self, chain: Chain, legs: list[Leg], used: Elements, limits: Limits) -> Limits:
-        """Limits for one more route of a split chain."""
-        failures = self.ledger.failures
-        queues = marked(limits.queue_marks, both_arcs(failures.links(used)), COUNTED)
-        if len(legs) < chain.split:
-            # A split that was asked for is of use only if its routes differ.
-            steps = [queue for leg in legs for queue in leg.primary.path.tolist()]
-            own = [queue for queue in steps if queue >= self.ledger.arc_count]
-            queues = marked(queues, own, BANNED) if own else marked(queues, steps, SHUNNED)
-        return limits._replace(
-            risk=limits.risk - failures.risk(used),
-            queue_marks=queues,
-            device_marks=marked(
-                limits.device_marks, failures.devices(used), BANNED if chain.affinity == "low" else COUNTED
-            ),
-            site_marks=marked(limits.site_marks, failures.sites(used), COUNTED),
-        )
+        return Splitter(self.router, chain, pricing, limits).legs(fewest)
 
     def _complete(self, chain: Chain, legs: list[Leg]) -> bool:
         """Check what concerns the whole chain, and reserve its NAT ports."""
@@ -135,19 +96,22 @@ class Admission:
         return True
 
     def _admit_protected(self, chain: Chain, pricing: Pricing, limits: Limits) -> Admitted | None:
-        """Cheapest first: shared backups, then dedicated ones, then those for the most reliable routes."""
-        ways = [(pricing, True), (pricing, False), (SAFEST, False)][chain.backups == "dedicated" :]
-        for route_pricing, shared in ways:
-            its_limits = limits._replace(risk=ANY_RISK) if route_pricing is SAFEST else limits
+        """Cheapest first: shared backups, dedicated ones, then the most reliable route, and backup too."""
+        ways = [(pricing, pricing, True), (pricing, pricing, False), (SAFEST, pricing, False), (SAFEST, SAFEST, False)]
+        for for_route, for_backup, shared in ways[chain.backups == "dedicated" :]:
+            its_limits = limits._replace(risk=ANY_RISK) if for_route is SAFEST else limits
+            protect = partial(self._protection.add_backups, chain, pricing=for_backup, limits=its_limits, shared=shared)
             with self.ledger.trial() as trial:
-                if not (legs := self._disjoint_legs(chain, route_pricing, its_limits, shared=shared)):
+                if not (legs := self._disjoint_legs(chain, for_route, its_limits, protect)):
                     return None
                 if self._complete(chain, legs):
                     trial.keep()
                     return Admitted(chain, tuple(legs))
         return None
 
-    def _disjoint_legs(self, chain: Chain, pricing: Pricing, limits: Limits, *, shared: bool) -> list[Leg] | None:
+    def _disjoint_legs(
+        self, chain: Chain, pricing: Pricing, limits: Limits, protect: Callable[[list[Leg]], list[Leg]]
+    ) -> list[Leg] | None:
         """The best route may block every backup, where a pair of longer ones would not meet."""
         failures = self.ledger.failures
         first = limits
@@ -159,9 +123,9 @@ class Admission:
             with self.ledger.trial() as trial:
                 if not (routes := self.route(chain, pricing, attempt)):
                     continue
-                legs = self._protection.add_backups(chain, routes, pricing, limits, shared=shared)
+                legs = protect(routes)
                 common = self._links_in_common(chain, legs)
-                if not common or common <= self.empty.bridges:
+                if not common or limits.hasty or common <= self.empty.bridges:
                     trial.keep()
                     return legs
                 if len(common) < best[0]:
@@ -174,7 +138,7 @@ class Admission:
                         for link in others
                     ]
         routes = self.route(chain, pricing, best[1]) if best[0] < math.inf else None
-        return routes and self._protection.add_backups(chain, routes, pricing, limits, shared=shared)
+        return routes and protect(routes)
 
     def _links_in_common(self, chain: Chain, legs: list[Leg]) -> set[int]:
         footprint = self.ledger.footprint

@@ -60,8 +60,11 @@ class EmptyNetwork:
         burden = self.inventory.burden(chain.traffic)
         queueless = burden._replace(own=0 * burden.own, curve=0 * burden.curve)
 
+        # A queue that is busy all the time never drains, even where the ceiling allows it.
+        whole = Fraction(1001, 1000) if self.inventory.scenario.max_utilization > 0.999 else Fraction(1)
+
         def carries(routes: int) -> bool:
-            return self.router.find(chain, flow_of(chain, Fraction(1, routes)), limits, FASTEST, queueless) is not None
+            return self.router.find(chain, flow_of(chain, whole / routes), limits, FASTEST, queueless) is not None
 
         if carries(1):
             return 1

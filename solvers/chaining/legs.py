@@ -42,3 +42,8 @@ class Admitted:
     @property
     def bookings(self) -> Iterator[Booking]:
         return (booking for leg in self.legs for booking in leg.bookings)
+
+
+def share_units(chain: Chain) -> int:
+    """Shares are whole numbers of these: one for each bit/s, unless that is too coarse."""
+    return chain.rate if chain.rate >= 10**6 else chain.rate * 10**6

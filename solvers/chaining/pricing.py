@@ -1,6 +1,6 @@
 """What the search over stages minimises."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Pricing:
     """On the room that a new instance leaves unused."""
     hardware: float = 0.1
     """In servers, for each function that runs on an FPGA or a P4 switch."""
+    hardware_filling: float = 1.0
+    """Scales `filling` on hardware. Below 1, hardware that is bought anyway gets filled first."""
     links: float = 0.02
     """In servers, for taking all that is left of a link."""
     congestion: float = 0.0
@@ -36,19 +38,21 @@ class Pricing:
     """The same for a device."""
     per_ns: float = 1e-13
     per_risk: float = 0.0
+    fill: bool = False
+    """Split a chain into routes that are as large as will fit, and not into equal ones."""
 
 
-_FREE = {"money": 0.0, "opening": 0.0, "filling": 0.0, "spare": 0.0, "hardware": 0.0, "links": 0.0}
+_FREE = Pricing(money=0.0, opening=0.0, filling=0.0, spare=0.0, hardware=0.0, links=0.0)
 
 THRIFTY = Pricing()
-AMORTISED = Pricing(opening=0.01, filling=1.0, spare=0.05, hardware=0.0)
+AMORTISED = Pricing(opening=0.01, filling=1.0, spare=0.05, hardware=0.0, fill=True)
 """As if later chains will fill whatever is bought, which favours devices that are cheap for their size."""
 DIRECT = Pricing(filling=0.02, spare=0.1, hardware=0.02, links=30.0, congestion=100.0)
 """For networks whose links run out before their devices do."""
 ONLINE = Pricing(filling=0.3, spare=0.3, hardware=0.1, links=5.0, congestion=100.0, scarce=100.0)
 """For chains that arrive one by one: whatever is nearly used up is dear."""
-FASTEST = Pricing(**_FREE, per_ns=1e-9)
-SAFEST = Pricing(**_FREE, per_risk=1e3)
+FASTEST = replace(_FREE, per_ns=1e-9)
+SAFEST = replace(_FREE, per_risk=1e3)
 
 
 class PriceList:
@@ -65,6 +69,7 @@ class PriceList:
         self.groups["owned"] = pricing.opening * (groups["price_owned"] + 1e-6 * worth)
         self.groups["bought"] = pricing.opening * worth
         self.groups["whole"] = pricing.filling * np.where(groups["owned"] > 0, np.minimum(worth, self.server), worth)
+        self.groups["whole"] *= np.where(groups["kind"], pricing.hardware_filling, 1)
         self.groups["stop"] = (groups["kind"] > 0) * (
             pricing.hardware * self.server + 2 * token * (pricing.hardware > 0)
         )

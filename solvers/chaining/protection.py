@@ -38,7 +38,7 @@ class Protection:
                 break
             devices = ledger.failures.devices(route.union(*routes) if chain.affinity == "low" else route)
             apart = self.away_from(route, limits)._replace(
-                device_marks=marked(limits.device_marks, devices, BANNED), pooled_for=route if shared else None
+                device_marks=marked(limits.device_marks, devices, BANNED), protects=leg.primary, shared=shared
             )
             legs[index] = leg._replace(backup=self._router.book(chain, leg.primary.flow, apart, pricing))
         return legs

@@ -24,6 +24,7 @@ EXIT = 32
 REQUEST = np.dtype(
     [
         *((name, "i8") for name in ("source", "rate", "rate_back", "packets", "packets_back", "flows")),
+        ("barred_profile", "i8"),
         ("bound", "i8"),
         ("grain", "i8"),  # a dearer label must be faster by more than this
         ("headroom", "i8"),  # the most that a link's wait is taken to grow later
@@ -98,7 +99,7 @@ class Search(NamedTuple):
     site_marks: Records
     group_marks: Records
     credits: Ints
-    """For a shared backup: the bit/s on each queue that it may use without adding to the reserve. Devices'
+    """For a backup: the bit/s on each queue that it may use without adding to the reserve. Devices'
     follow in reverse, so that -1 - device finds them."""
     prices: Records
     labels: Records

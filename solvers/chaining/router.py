@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nfweave.models.capacity.accounts import NONE, Flow
-from nfweave.models.capacity.failures import Elements
 from nfweave.models.capacity.ledger import NO_BOUND, Booking, ConflictError, Ledger
 from nfweave.models.capacity.queueing import THETAS, Burden
 from nfweave.models.chains import Chain
@@ -32,7 +31,7 @@ _SECONDS_PER_STEP = 4.2e-8
 _SECONDS_PER_SEARCH = 3e-5
 _SECONDS_PER_BOOKING = 4e-5
 _SECONDS_PER_HOP = 5e-6
-_SECONDS_PER_POOL = 1e-5
+_SECONDS_PER_POOL = 2.5e-6
 _NO_CREDITS = np.zeros(0, np.int64)
 
 Marks = Mapping[int, int]
@@ -49,14 +48,19 @@ class Limits(NamedTuple):
     device_marks: Marks = _UNMARKED
     group_marks: Marks = _UNMARKED
     site_marks: Marks = _UNMARKED
-    pooled_for: Elements | None = None
-    """For a backup that may share: all that its route depends on."""
+    barred_profile: int = NONE
+    """Of which no new instance is started."""
+    protects: Booking | None = None
+    """For a backup: its route."""
+    shared: bool = False
     exact: bool = False
     crowd: bool = False
     by_device: bool = False
     ignore_links: bool = False
     quick: bool = False
     """Give up after one search that finds nothing."""
+    hasty: bool = False
+    """Make no second tries at a split, or at a backup that shares links with its route."""
 
 
 def flow_of(chain: Chain, share: Fraction) -> Flow:
@@ -98,7 +102,7 @@ class Router:
             path = self.find(chain, flow, limits, pricing)
             if path is not None:
                 try:
-                    return self.book_path(chain, flow, path, bound, limits.pooled_for)
+                    return self.book_path(chain, flow, path, bound, limits.protects, shared=limits.shared)
                 except ConflictError as conflict:
                     limits = self._avoiding(conflict, limits)
             elif self._outcome["crowded"]:
@@ -115,12 +119,12 @@ class Router:
         return None
 
     def book_path(
-        self, chain: Chain, flow: Flow, path: Ints, bound: int, pooled_for: Elements | None = None
+        self, chain: Chain, flow: Flow, path: Ints, bound: int, protects: Booking | None = None, *, shared: bool = False
     ) -> Booking:
-        self.budget.spend(_SECONDS_PER_BOOKING + _SECONDS_PER_HOP * len(path) * (8 if pooled_for else 1))
-        shape = self.forms(chain).shape
-        causes = pooled_for - self.ledger.footprint(chain.source, path) if pooled_for else None
-        return self.ledger.book(path, flow, self._inventory.burden(chain.traffic), bound, shape, causes)
+        self.budget.spend(_SECONDS_PER_BOOKING + _SECONDS_PER_HOP * len(path) * (8 if shared else 1))
+        shape, footprint = self.forms(chain).shape, partial(self.ledger.footprint, chain.source)
+        causes = footprint(protects.path) - footprint(path) if protects and shared else None
+        return self.ledger.book(path, flow, self._inventory.burden(chain.traffic), bound, shape, causes, protects)
 
     def find(
         self, chain: Chain, flow: Flow, limits: Limits, pricing: Pricing, burden: Burden | None = None
@@ -170,7 +174,7 @@ class Router:
         weights = pricing.per_ns * unit, pricing.per_risk * unit, prices.shunned, pricing.money
         weights_on_room = pricing.links * unit, pricing.spare, pricing.scarce * unit, pricing.congestion * unit
         counters = self._outcome["serial"], 0, 0, 0, 0, False, False
-        self._request[0] = source, *flow, *bounds, *flags, *weights, *weights_on_room, *counters
+        self._request[0] = source, *flow, limits.barred_profile, *bounds, *flags, *weights, *weights_on_room, *counters
         self._states = grown(self._states, (len(stops) + 1) * len(to_exit))
         self._choices = grown(self._choices, (ledger.device_count + 1) * len(stops))
         site_marks = _table(limits.site_marks, len(to_exit))
@@ -188,7 +192,7 @@ class Router:
             device_marks=_table(limits.device_marks, ledger.device_count),
             site_marks=site_marks,
             group_marks=_table(limits.group_marks, len(prices.groups)),
-            credits=self._credits(chain, limits.pooled_for) if limits.pooled_for else _NO_CREDITS,
+            credits=self._credits(chain, limits.protects, shared=limits.shared) if limits.protects else _NO_CREDITS,
             prices=prices.groups,
             labels=self._labels,
             heap=self._heap,
@@ -199,14 +203,17 @@ class Router:
             idle_curve=self._idle_curve,
         )
 
-    def _credits(self, chain: Chain, route: Elements) -> Ints:
+    def _credits(self, chain: Chain, route: Booking, *, shared: bool) -> Ints:
         ledger = self.ledger
-        ends = (chain.source, *chain.exits) if len(chain.exits) == 1 else (chain.source,)
-        causes = route - {ledger.failures.first_site + self._inventory.site_index[site] for site in ends}
         credits = np.zeros(ledger.queue_count + ledger.device_count + 1, np.int64)
-        for key, pool in ledger.pools.items():
-            credits[key] = pool.unclaimed(causes)
-        self.budget.spend(_SECONDS_PER_POOL * len(ledger.pools) / 4)
+        if shared:
+            ends = (chain.source, *chain.exits) if len(chain.exits) == 1 else (chain.source,)
+            vital = {ledger.failures.first_site + self._inventory.site_index[site] for site in ends}
+            causes = ledger.footprint(chain.source, route.path) - vital
+            for key, pool in ledger.pools.items():
+                credits[key] = pool.unclaimed(causes)
+            self.budget.spend(_SECONDS_PER_POOL * len(ledger.pools))
+        np.add.at(credits, route.entries["queue"], route.entries["rate"])
         return credits
 
     def _deploy(self, last: int, form: Form) -> Ints:

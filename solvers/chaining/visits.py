@@ -151,7 +151,8 @@ def _run_function(
         _choose_instances(accounts, burden, search, choice, device, number, service, rate, profile.max_flows)
     for option in range(4):
         if option == _NEW:
-            queue, wait, added = -2 - stage if fits else NONE, search.fresh_waits[stage, facts.kind], work
+            may_start = fits and number != request.barred_profile
+            queue, wait, added = -2 - stage if may_start else NONE, search.fresh_waits[stage, facts.kind], work
         elif option == _OWN:
             queue, wait, added = _own_instance(tables, search, at, device, number), 0, work
         elif device >= 0 and (option == _SNUG or choice.quick != choice.snug):

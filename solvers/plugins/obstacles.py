@@ -1,6 +1,7 @@
 """Finds out why the ledger turned routes down."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from nfweave.models import units
 from nfweave.models.capacity.ledger import NO_BOUND, ConflictError
@@ -22,8 +23,10 @@ def _lack_of_room(chain: Chain, choices: Sequence[Choice], solution: Solution, v
     try:
         with ledger.trial():
             for choice in choices:
-                for path in (each for each in (choice.path, choice.backup) if each is not None):
-                    solution.admission.router.book_path(chain, flow_of(chain, choice.share), path, NO_BOUND)
+                book = partial(solution.admission.router.book_path, chain, flow_of(chain, choice.share))
+                route = book(choice.path, NO_BOUND)
+                if choice.backup is not None:
+                    book(choice.backup, NO_BOUND, route)
     except ConflictError as conflict:
         lack = "has no room left, or none that the latency bounds of accepted chains allow"
         if conflict.queue < 0:

@@ -14,8 +14,15 @@ class Loads:
     def __init__(self, layout: Layout) -> None:
         routes = [route for each in layout.routes.values() for route in each]
         # A dedicated backup has its room whatever else has failed.
-        dedicated = [route.backup for route in routes if route.backup and not route.backup.pooled]
-        queues, devices = _tally((path, 1) for path in routes + dedicated)
+        dedicated = [(route, route.backup) for route in routes if route.backup and not route.backup.pooled]
+        queues, devices = _tally((path, 1) for path in routes + [backup for _, backup in dedicated])
+        for route, backup in dedicated:
+            # The two never run at once, so what both put on a link counts once.
+            first, second = (_tally([(path, 1)])[0] for path in (route, backup))
+            for step in first.keys() & second.keys():
+                both = min(sum(first[step].values()), sum(second[step].values()))
+                for source, rate in second[step].items():
+                    queues[step][source] -= both * rate / sum(second[step].values())
         routes = [route for route in routes if route.backup and route.backup.pooled]
         self.queues: dict[Step, list[Mixture]] = defaultdict(list, {step: [mix] for step, mix in queues.items()})
         """Each mixture that the queue may have to carry."""

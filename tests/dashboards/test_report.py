@@ -80,7 +80,7 @@ def test_users_text_stays_text_and_refusals_are_explained(show):
     expect(page.locator("img")).to_have_count(0)
     for part in ("h1", "#detail h3", "#bill", "#devices", "#refusals", "#queues", "#sites"):
         expect(page.locator(part)).to_contain_text(odd)
-    expect(page.locator("#refusals")).to_contain_text("The nearest SLA that would pass has max_latency")
+    expect(page.locator("#refusals")).to_contain_text("the nearest SLA that would pass has max_latency")
 
 
 @pytest.mark.parametrize("scenario", [{}, line(chain(max_latency="1ns")), {"topology": {"source": "fat-tree"}}])

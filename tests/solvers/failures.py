@@ -58,8 +58,9 @@ def sampled_availability(scenario, plan, samples, seed):
     routes = [(scenario.chains[entry.name], entry, route) for entry in plan.chains for route in entry.routes]
     first = np.array([depends(route) for *_, route in routes])
     second = np.array([depends(route.backup or route) for *_, route in routes])
-    working = sum(loads(chain, entry, route.share, route) for chain, entry, route in routes)
+    own = np.array([loads(chain, entry, route.share, route) for chain, entry, route in routes])
     spare = np.array([loads(chain, entry, route.share, route.backup or route) for chain, entry, route in routes])
+    working, spare = own.sum(axis=0), np.maximum(spare - own, 0)
     pooled = np.array([bool(route.backup and route.backup.shared) for *_, route in routes])
     dedicated = np.array([bool(route.backup) for *_, route in routes]) & ~pooled
     room = np.array(list(reserved.values())) - working - spare[dedicated].sum(axis=0) + 1

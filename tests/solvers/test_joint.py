@@ -94,8 +94,17 @@ def test_a_chain_is_split_only_when_no_route_could_carry_it_whole():
 
 def test_a_split_fills_parallel_links_of_different_sizes():
     links = [link("a", "c", capacity="10Gbps"), link("a", "c", capacity="40Gbps")]
-    plan = solve(line(chain(functions=[], rate="38Gbps"), topology={"sites": ["a", "c"], "links": links}, devices=[]))
+    plan = solve(line(chain(functions=[], rate="40Gbps"), topology={"sites": ["a", "c"], "links": links}, devices=[]))
     assert {route.links[0] for route in plan.chains[0].routes} == {"a-c", "a-c-2"}
+
+
+def test_a_split_chain_takes_unequal_shares_where_that_saves_a_device():
+    chains = chain("big", functions=["g"], rate="9Gbps"), chain("small", functions=["g"], rate="6Gbps")
+    assert solve(line(*chains, devices=[server(capacity={"cores": 2})])).cost == 2
+
+
+def test_a_chain_that_would_keep_an_instance_always_busy_is_split():
+    assert len(solve(line(chain(functions=["g"], rate="10Gbps"), max_utilization=1)).chains[0].routes) == 2
 
 
 def test_a_split_that_is_asked_for_uses_different_instances():

@@ -133,3 +133,19 @@ def test_the_verifier_checks_pools_and_detours(damage, words):
     plan = solve(scenario).model_dump()
     damage(plan["chains"][0]["routes"][0])
     assert any(words in each.message for each in nfweave.verify(scenario, nfweave.Plan.model_validate(plan)))
+
+
+STUB = {"sites": ["a", "c"], "links": [link("a", "c", capacity="10Gbps", monthly_cost=1)]}
+
+
+@pytest.mark.parametrize("backups", ["shared", "dedicated"])
+def test_a_link_of_both_a_route_and_its_backup_is_reserved_once(backups):
+    web = chain(functions=["g"], rate="5Gbps", min_availability=0.999, backups=backups)
+    plan = solve(line(web, topology=STUB, devices=[server(sites="a", availability=0.99)]))
+    assert (plan.complete, reserved(plan, "a-c"), plan.cost) == (True, 5e9, 2 + 5 * 36)
+
+
+@pytest.mark.parametrize(("cheap", "dear", "asked", "cost"), [(0.99, 0.9999, 0.999, 2), (0.9, 0.99, 0.998, 11)])
+def test_availability_is_bought_the_cheapest_way(cheap, dear, asked, cost):
+    devices = [server(sites="a", availability=cheap), server(name="dear", sites="a", cost=10, availability=dear)]
+    assert solve(line(chain(min_availability=asked), devices=devices)).cost == cost
