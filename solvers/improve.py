@@ -24,13 +24,15 @@ from nfweave.solvers.solution import Solution
 
 _MOST_REMOVED = 600
 _FOLLOWERS = 4
-_SECONDS_PER_MOVE = 1.5e-4
+_SECONDS_PER_MOVE = 8e-5
 _SECONDS_PER_REMOVAL = 4e-5
 _SECONDS_PER_HOP = 8e-6
 _HEAT = 0.5
 """The first temperature for one chain, in cheapest devices. It falls as their number grows."""
 _FEW_CHAINS = 40
-"""Up to this many, the best plan is met by wandering at one temperature. More are cooled to zero."""
+"""Up to this many are heated and cooled over and over. More are cooled once."""
+_REHEAT = 4
+_CYCLE = 200
 _SHORTEST = Pricing(filling=1e-5, hardware=0.5, links=1e-6, per_ns=1e-9)
 
 Snapshot = tuple[dict[str, Admitted], dict[int, Hold]]
@@ -95,7 +97,9 @@ class Improver:
             move = (
                 self._moves.making_way(rng.choice(waiting)) if urgent else self._moves.cheaper(self._fullness.tolist())
             )
-            heat = first_heat * (1 if size <= _FEW_CHAINS else budget.left / start)
+            heat = first_heat * (
+                _REHEAT * (1 - stalled % _CYCLE / _CYCLE) if size <= _FEW_CHAINS else budget.left / start
+            )
             stalled += 1
             if self._attempt(move, -heat * math.log(1 - rng.random()), budget):
                 waiting = self._waiting() if move.newcomer else waiting
