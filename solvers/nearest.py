@@ -48,13 +48,14 @@ def _terms(chain: Chain) -> list[_Term]:
 
 
 class Negotiator:
-    def __init__(self, admission: Admission, digits: int) -> None:
+    def __init__(self, admission: Admission, *, hasty: bool) -> None:
         self._admission = admission
-        self._digits = digits
+        self._digits = 2 if hasty else 3
+        self._limits = Limits(hasty=hasty, quick=hasty)
 
     def passes(self, chain: Chain) -> bool:
         with self._admission.ledger.trial():
-            return self._admission.admit(chain, THRIFTY, Limits(hasty=True)) is not None
+            return self._admission.admit(chain, THRIFTY, self._limits) is not None
 
     def nearest(self, chain: Chain, yielding: str) -> Chain | None:
         """The `yielding` term alone if it will do. Otherwise all are loosened, and each is taken back in turn."""

@@ -25,7 +25,7 @@ _YIELDS: dict[Binding, str] = {
     "nat_ports": "flows",
 }
 _FEW = 100
-"""Up to this many refusals are negotiated to three digits, and more to two."""
+"""Up to this many refusals are negotiated to three digits, and more to two, with less searching."""
 
 Cause = tuple[Binding, str]
 
@@ -48,7 +48,7 @@ class Explainer:
         self.inventory = admission.ledger.inventory
         self.alone = Admission(admission.empty, admission.router.budget)
         self.reaches = Reaches(admission.empty)
-        self.negotiator = Negotiator(admission, 3 if refusals <= _FEW else 2)
+        self.negotiator = Negotiator(admission, hasty=refusals > _FEW)
 
     def explain(self, chain: Chain) -> ChainPlan:
         freer = with_fewer_rules(chain)

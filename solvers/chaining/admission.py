@@ -43,7 +43,8 @@ class Admission:
             limits = limits._replace(device_marks=marked(limits.device_marks, closed, BANNED))
         risk = risk_of(chain.min_availability) + ROUNDING if chain.min_availability else math.inf
         with self.ledger.trial() as trial:
-            legs = self.route(chain, pricing, limits._replace(risk=risk))
+            may_suffice = risk == math.inf or risk >= self.empty.least_risk(chain)
+            legs = self.route(chain, pricing, limits._replace(risk=risk)) if may_suffice else None
             if legs and self._complete(chain, legs):
                 trial.keep()
                 return Admitted(chain, tuple(legs))

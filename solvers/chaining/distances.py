@@ -32,6 +32,7 @@ class Distances:
         self._inventory = inventory
         kept = max(2**23 // len(inventory.sites), 16)
         self.latency = lru_cache(kept)(lambda sites: self._measure("latency", sites).astype(np.int64))
+        self.risk = lru_cache(kept)(lambda sites: self._measure("risk", sites))
         self.price = lru_cache(kept)(lambda sites: self._measure("price", sites))
 
     def _measure(self, field: str, sites: tuple[str, ...]) -> Floats:

@@ -41,6 +41,11 @@ class EmptyNetwork:
     def bound(self, chain: Chain) -> int:
         return min(chain.max_latency or NO_BOUND, self.inventory.margins.latency.get(chain.name, NO_BOUND))
 
+    def least_risk(self, chain: Chain) -> float:
+        """No route without a backup has less."""
+        device = self.inventory.tables.groups["risk"].min(initial=math.inf) if chain.functions else 0
+        return float(self.distances.risk(chain.exits)[self.inventory.site_index[chain.source]] + device)
+
     def fewest_routes(self, chain: Chain) -> int | None:
         """Into how many equal shares the chain must be split for one share to fit; None if no number will do.
 

@@ -60,7 +60,7 @@ class Limits(NamedTuple):
     quick: bool = False
     """Give up after one search that finds nothing."""
     hasty: bool = False
-    """Make no second tries at a split, or at a backup that shares links with its route."""
+    """Make none of the slow second tries: at a route, a split, or a backup that shares links with its route."""
 
 
 def flow_of(chain: Chain, share: Fraction) -> Flow:
@@ -109,14 +109,27 @@ class Router:
                 limits = limits._replace(crowd=True)
             elif limits.quick:
                 break
-            elif self._outcome["coarse"] and limits.bound != NO_BOUND and pricing != FASTEST:
-                limits, pricing = limits._replace(exact=True), FASTEST if limits.exact else pricing
-            elif self.furthest_stage and not limits.by_device and len(self.ledger.tables.groups) <= _FEW_GROUPS:
-                # The best way through the early functions may have taken the only place for a later one.
+            elif self._outcome["coarse"] and limits.bound != NO_BOUND and not limits.exact:
+                # The fastest route is quick to find, and tells whether an exact search is worth making.
+                limits = limits._replace(exact=True)
+                if self.find(chain, flow, limits._replace(crowd=True), FASTEST) is None and not self._may_retry(limits):
+                    break
+            elif self._may_retry(limits):
                 limits = limits._replace(by_device=True)
+            elif limits.exact and pricing != FASTEST:
+                pricing = FASTEST
             else:
                 break
         return None
+
+    def _may_retry(self, limits: Limits) -> bool:
+        """The best way through the early functions may have taken the only place for a later one."""
+        return (
+            self.furthest_stage > 0
+            and not limits.by_device
+            and len(self.ledger.tables.groups) <= _FEW_GROUPS
+            and not limits.hasty
+        )
 
     def book_path(
         self, chain: Chain, flow: Flow, path: Ints, bound: int, protects: Booking | None = None, *, shared: bool = False

@@ -67,9 +67,9 @@ def test_a_trial_that_is_not_kept_leaves_no_trace(seed):
 
 def test_slack_is_shared_out_afresh_rather_than_refuse_a_chain_that_fits():
     """The first chain's allowance on a link is small, but it has slack elsewhere."""
+    admission, (first,) = admission_for(line(chain("first", max_latency="150us"), devices=[server()]))
     bursts = {"arrivals": "bursty", "burst": 64}
-    chains = chain("first", max_latency="150us"), chain("second", functions=[], rate="10Gbps", traffic=bursts)
-    admission, (first, second) = admission_for(line(*chains, devices=[server()]))
+    _, (second,) = admission_for(line(chain("second", functions=[], rate="10Gbps", traffic=bursts)))
     (booking,) = admission.admit(first, THRIFTY).bookings
     allowed = booking.allowances[0]
     assert admission.admit(second, THRIFTY)
