@@ -79,6 +79,12 @@ def small_cases(seed: int) -> list[Case]:
     return [_small_case(recipe, seed, number) for number, recipe in enumerate(_RECIPES)]
 
 
+def medium_cases(seed: int) -> list[Case]:
+    """Like the small ones, with more chains than an exact model can be expected to prove."""
+    recipes = [_Recipe(12, 30, 10), _Recipe(25, 35, 14, link_costs=True, owned=True), _Recipe(50, 40, 20, exits=True)]
+    return [_small_case(recipe, seed, number) for number, recipe in enumerate(recipes, len(_RECIPES))]
+
+
 def backbone_case(name: str, seed: int) -> Case:
     """An SNDlib network with its own demands. The seed deals them their services and SLA classes."""
     name = name.removeprefix("sndlib/")

@@ -1,10 +1,11 @@
 """The default solver against the exact model on small cases, and against the baselines on backbones.
 
-    python -m benchmarks.joint [--seeds 1 101] [--seconds 2] [--only small|backbones] [--cache FILE]
+    python -m benchmarks.joint [--seeds 1 101] [--seconds 2] [--only small|medium|backbones] [--cache FILE]
 
 The exact model gets ten times the default solver's time. Where a baseline refuses chains, the default solver is
 run again on just the chains that the baseline accepted, so that costs compare like with like. `--cache` keeps every
-result but the default solver's; delete the file when another solver changes. Seed 1 was used for tuning.
+result but the default solver's; delete the file when another solver changes. Seeds 1, 101, 202 and 303 were
+used for tuning.
 """
 
 import argparse
@@ -16,11 +17,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 import nfweave
-from benchmarks.cases import BACKBONE_GBPS, Case, backbone_case, small_cases
+from benchmarks.cases import BACKBONE_GBPS, Case, backbone_case, medium_cases, small_cases
 from nfweave.models.units import GBPS
 from nfweave.solvers.registry import built_in_names
 
-BASELINES = [name for name in built_in_names() if name not in ("joint", "exact")]
+BASELINES = [name for name in built_in_names() if name not in ("joint", "online", "exact")]
 _EQUAL = 1e-6
 
 
@@ -60,10 +61,10 @@ class Cache:
         return Outcome(**self._results[key])
 
 
-def compare_small(seed: int, seconds: float, cache: Cache) -> None:
+def compare_exact(cases: list[Case], seconds: float, cache: Cache) -> None:
     print(f"\n{'case':<18}{'joint':>10}{'bound':>10}{'s':>6}{'exact':>10}{'bound':>10}{'s':>6}{'gap':>9}")
     gaps, unproved, unlike = [], [], 0
-    for case in small_cases(seed):
+    for case in cases:
         ours, exact = run(case, "joint", seconds), cache.run(case, "exact", 10 * seconds)
         gap = ours.cost / exact.cost - 1
         if ours.refused != exact.refused:
@@ -110,7 +111,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     parser.add_argument("--seconds", type=float, default=2, help="for the default solver on small cases")
     parser.add_argument("--backbone-seconds", type=float, default=10, help="for the default solver on backbones")
-    parser.add_argument("--only", choices=["small", "backbones"])
+    parser.add_argument("--only", choices=["small", "medium", "backbones"])
     parser.add_argument("--backbones", nargs="+", choices=list(BACKBONE_GBPS), default=list(BACKBONE_GBPS))
     parser.add_argument("--baselines", nargs="+", choices=BASELINES, default=BASELINES)
     parser.add_argument("--cache", type=Path)
@@ -119,9 +120,10 @@ def main() -> None:
     # Loading the compiled kernels is not the first case's time.
     nfweave.plan("example:starter", simulate=False)
     for seed in options.seeds:
-        if options.only != "backbones":
-            compare_small(seed, options.seconds, cache)
-        for name in options.backbones if options.only != "small" else ():
+        for size, cases in (("small", small_cases), ("medium", medium_cases)):
+            if options.only in (None, size):
+                compare_exact(cases(seed), options.seconds, cache)
+        for name in options.backbones if options.only in (None, "backbones") else ():
             compare_backbone(backbone_case(name, seed), options.backbone_seconds, options.baselines, cache)
 
 

@@ -54,9 +54,8 @@ class Explainer:
         freer = with_fewer_rules(chain)
         if offer := next(filter(self.negotiator.passes, freer), None):
             changes = changed_keys(chain, offer)
-            return refusal(
-                chain.name, "placement_rules", f"no place that it fits is left by its {' and '.join(changes)}", changes
-            )
+            cause = f"wherever it fits, it would break its {' or '.join(changes)}"
+            return refusal(chain.name, "placement_rules", cause, changes)
         binding, cause = self._cause(chain, self.reaches(chain))
         if binding not in ("connectivity", "function"):
             offers = (self.negotiator.nearest(each, _YIELDS.get(binding, "rate")) for each in (chain, *freer))

@@ -42,7 +42,7 @@ _BASELINES = {
 
 
 def built_in_names() -> list[str]:
-    return ["joint", "exact", *_BASELINES]
+    return ["joint", "online", "exact", *_BASELINES]
 
 
 def name_of(given: SolverLike) -> str:
@@ -60,6 +60,10 @@ def solver_named(given: SolverLike, earlier: "Plan | None" = None) -> Solver:
         return partial(joint.solve, earlier=earlier)
     if earlier:
         raise InputError(Fault(f"the solver '{name_of(given)}' cannot start from an earlier plan", "use joint"))
+    if given == "online":
+        from nfweave.solvers import online
+
+        return online.solve
     if isinstance(given, str) and _is_exact(given):
         from nfweave.solvers import exact
 
@@ -76,14 +80,14 @@ def online_solver(
     from nfweave.solvers.online import PricedAdmission
     from nfweave.solvers.plugins import Plugin, running
 
-    if given == "joint":
+    if given in ("joint", "online"):
         return PricedAdmission(solution)
     if not (isinstance(given, str) and _is_exact(given)):
         plugin = _plugin(given)
         if (plugin if isinstance(plugin, type) else type(plugin)).admit is not Plugin.admit:
             return running.Online(name_of(given), plugin, solution, budget)
     cause = f"the solver '{name_of(given)}' plans only whole scenarios"
-    raise InputError(Fault(cause, "choose joint, a baseline, or a plug-in that defines admit"))
+    raise InputError(Fault(cause, "choose online, a baseline, or a plug-in that defines admit"))
 
 
 def _is_exact(name: str) -> bool:

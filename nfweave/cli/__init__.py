@@ -46,7 +46,7 @@ def plan(
     time_limit: Annotated[str, typer.Option(metavar="TIME", help="How long to search for a cheaper plan.")] = "10s",
     simulate: Annotated[bool, typer.Option(help="Check the plan packet by packet.")] = True,
     solver: Annotated[
-        str, typer.Option(metavar="NAME", help="joint, exact, a baseline such as hyper, or file.py:Class.")
+        str, typer.Option(metavar="NAME", help="joint, online, exact, a baseline like hyper, or file.py:Class.")
     ] = "joint",
     earlier: Annotated[
         Path | None, typer.Option("--from", metavar="PLAN", help="Start from this plan.json, and move little.")

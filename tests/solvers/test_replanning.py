@@ -87,6 +87,7 @@ def test_online_admission_keeps_a_scarce_link_for_those_who_need_it():
     loose = [chain(f"loose-{n}", functions=[], rate="2Gbps") for n in range(4)]
     tight = chain("tight", functions=[], rate="4Gbps", max_latency="30us")
     scenario = nfweave.load(line(*loose, tight, topology={"sites": list("abc"), "links": links}, devices=[]))
+    assert solve(scenario, solver="online").complete
     outcomes = {}
     for solver in ("joint", "hyper"):
         solution = blank_solution(scenario, Margins(), Budget(1))

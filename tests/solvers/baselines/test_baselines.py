@@ -6,7 +6,7 @@ from nfweave.solvers.baselines.staged import Hyper
 from nfweave.solvers.registry import built_in_names
 from tests.builders import chain, fpga, kinds_used, line, link, profile, random_scenario, server, solve
 
-BASELINES = [name for name in built_in_names() if name not in ("joint", "exact")]
+BASELINES = [name for name in built_in_names() if name not in ("joint", "online", "exact")]
 
 
 def hosts(plan, name):
