@@ -13,6 +13,8 @@ from nfweave.solvers.chaining.router import Limits, Router, flow_of, marked
 
 _SMALLEST_PIECE = 16
 """In search of room, a route may shrink to this much less than an equal share."""
+_SMALLEST_THRIFTY_PIECE = 3
+"""And only this much in search of a lower cost, which would otherwise shred chains to fill every gap."""
 
 
 class Splitter:
@@ -30,7 +32,9 @@ class Splitter:
         """`fewest` equal shares would fit an empty network. Routes found before a failure may stay booked."""
         chain, count = self._chain, max(fewest, self._chain.split)
         equal = -(-self._whole // count)
-        smallest = equal // _SMALLEST_PIECE if fewest > 1 else equal
+        smallest = (
+            equal // (_SMALLEST_THRIFTY_PIECE if self._limits.quick else _SMALLEST_PIECE) if fewest > 1 else equal
+        )
         pieces = [self._whole] * (self._pricing.fill and chain.split == 1) + [equal]
         if chain.max_latency and fewest > 1 and not self._limits.hasty:
             # Pieces that are as large as the bound allows leave no slack for the links that they share.
