@@ -5,7 +5,7 @@
 Requests are a backbone's demands with mixed SLAs, less those that HYPER refuses even on an empty network.
 They arrive as a Poisson process and stay for exponential times,
 on a fixed stock of devices. For each seed the load is first raised until HYPER refuses a tenth of
-them, and then both solvers meet the same requests. Seed 1 was used for tuning.
+them, and then both solvers meet the same requests. Seeds 1, 11 and 12 were used for tuning.
 """
 
 import argparse

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nfweave.models.compiled import Ints, Records
+from nfweave.models.compiled import Floats, Ints, Records
 
 NO_ROUTE = -1
 OUT_OF_LABELS = -2
@@ -102,6 +102,8 @@ class Search(NamedTuple):
     """For a backup: the bit/s on each queue that it may use without adding to the reserve. Devices'
     follow in reverse, so that -1 - device finds them."""
     prices: Records
+    tolls: Floats
+    """By arc: a further price on its congestion, for having been in the way of refused chains."""
     labels: Records
     heap: Ints
     states: Records

@@ -79,6 +79,7 @@ class Router:
         self.distances = distances
         self.forms = forms
         self.budget = budget
+        self.tolls = np.zeros(ledger.arc_count)
         self._inventory = ledger.inventory
         self._prices = lru_cache(256)(partial(PriceList, ledger.inventory))
         self._request = np.zeros(1, records.REQUEST)
@@ -207,6 +208,7 @@ class Router:
             group_marks=_table(limits.group_marks, len(prices.groups)),
             credits=self._credits(chain, limits.protects, shared=limits.shared) if limits.protects else _NO_CREDITS,
             prices=prices.groups,
+            tolls=self.tolls,
             labels=self._labels,
             heap=self._heap,
             states=self._states,

@@ -157,6 +157,7 @@ def _price_crossing(tables: Tables, accounts: Accounts, burden: Burden, search: 
             crossing.cost += request.per_link * added / max(limit - queue.work, added, 1)
             if request.per_congestion:
                 crossing.cost += request.per_congestion * scarcity(queue.work / limit, added / limit)
+                crossing.cost += request.per_congestion * search.tolls[each] * added / limit
             crossing.cost += request.per_money * link.price * added
     if not usable:
         crossing.there = UNSTABLE
