@@ -26,11 +26,6 @@ class Budget:
             self._parent.spend(seconds)
 
     @property
-    def seconds_to_deadline(self) -> float:
-        """The backstop to hand to a library that runs for long by itself."""
-        return max(self._deadline - clock(), 0.0)
-
-    @property
     def exhausted(self) -> bool:
         if self.left > 0 and clock() > self._deadline:
             self._note_clock()

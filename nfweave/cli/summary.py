@@ -7,6 +7,7 @@ from nfweave.models.scenario import Scenario
 from nfweave.models.units import RATE, TIME
 
 _ROWS = 12
+_GAP = 3
 
 
 def print_plan(scenario: Scenario, plan: Plan) -> None:
@@ -25,14 +26,19 @@ def print_plan(scenario: Scenario, plan: Plan) -> None:
     if accepted:
         hosts = {instance.name: instance.device for instance in plan.instances}
         headings = "Chain", "Runs on", "Rate", "Bound", "Planned p99", "Simulated p99"
-        terminal.print("", table(headings, (_row(scenario, each, hosts) for each in accepted[:_ROWS]), left=2), sep="")
+        lines: list[tuple[str, ...]] = [headings, *(_row(scenario, each, hosts) for each in accepted[:_ROWS])]
+        widths = [max(map(len, column)) + _GAP for column in zip(*lines, strict=True)]
+        # In a narrow terminal the devices give way, rather than every name being folded.
+        texts = 2 if sum(widths) <= terminal.width + _GAP else 1
+        lines = [(*line[:texts], *line[2:]) for line in lines]
+        terminal.print("", table(lines[0], lines[1:], left=texts), sep="")
     left_out = [f"Refused {entry.name}: {entry.reason}" for entry in plan.refused]
     left_out += [f"Not placed {entry.name}: {entry.reason}." for entry in plan.unplaced]
     if len(left_out) > _ROWS:
         left_out[_ROWS:] = [f"... and {len(left_out) - _ROWS:,} more, in the report and in plan.json."]
-    for lines, style in ((left_out, "red"), ([f"Note: {note}" for note in figures.notes(plan)], "yellow")):
-        if lines:
-            terminal.print("\n" + "\n".join(lines), style=style, soft_wrap=True)
+    for remarks, style in ((left_out, "red"), ([f"Note: {note}" for note in figures.notes(plan)], "yellow")):
+        if remarks:
+            terminal.print("\n" + "\n".join(remarks), style=style, soft_wrap=True)
 
 
 def _some(names: list[str]) -> str:
