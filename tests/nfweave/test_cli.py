@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import jsonschema
@@ -85,9 +86,10 @@ def test_an_interrupted_run_leaves_earlier_output_whole(tmp_path, write, how):
     run("plan", "example:starter", "--out", tmp_path / "out")
     before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
     slow = write("slow.json", json.dumps(line(chain(rate="7Gbps"), simulation={"duration": "1000s"})))
-    with subprocess.Popen(
-        [COMMAND, "plan", slow, "--out", tmp_path / "out"], stderr=subprocess.PIPE, text=True
-    ) as process:
+    # A shell's background jobs ignore SIGINT, and their children would too.
+    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [COMMAND, "plan", slow, "--out", tmp_path / "out"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=interruptible) as process:
         next(entry for entry in process.stderr if "Simulating" in entry)
         process.send_signal(how)
         assert "Traceback" not in process.stderr.read()
