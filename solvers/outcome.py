@@ -13,7 +13,6 @@ from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.empty import EmptyNetwork
 from nfweave.solvers.export import export
 from nfweave.solvers.fixed import FixedInventory
-from nfweave.solvers.reach import Reaches
 from nfweave.solvers.refusals import Explainer
 from nfweave.solvers.solution import Solution
 
@@ -54,8 +53,7 @@ def write_plan(
     for chain in refused:
         progress("Explaining refusals", len(refusals) / len(refused))
         refusals[chain.name] = _explained(chain, obstacles.get(chain.name), explainer)
-    reaches = Reaches(solution.admission.empty)
-    hopeless = {chain.name for chain in refused if reaches(chain).hopeless}
+    hopeless = {chain.name for chain in refused if explainer.reaches(chain).hopeless}
     return export(solution, refusals, bound, refusals_proved=fullest or solution.lacks_only(hopeless))
 
 

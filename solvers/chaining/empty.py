@@ -10,7 +10,7 @@ from nfweave.models.chains import MAX_ROUTES, Chain
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.distances import Distances
 from nfweave.solvers.chaining.pricing import FASTEST
-from nfweave.solvers.chaining.router import Limits, Router, flow_of
+from nfweave.solvers.chaining.router import FEW_GROUPS, Limits, Router, flow_of
 from nfweave.solvers.chaining.shapes import Forms
 
 _REMEMBERED = 1 << 18
@@ -61,7 +61,8 @@ class EmptyNetwork:
         return self._fewest[key]
 
     def _count_routes(self, chain: Chain) -> int | None:
-        limits = Limits(chain.max_latency or NO_BOUND, exact=True, by_device=len(self.inventory.tables.groups) <= 64)
+        by_device = len(self.inventory.tables.groups) <= FEW_GROUPS
+        limits = Limits(chain.max_latency or NO_BOUND, exact=True, by_device=by_device)
         burden = self.inventory.burden(chain.traffic)
         queueless = burden._replace(own=0 * burden.own, curve=0 * burden.curve)
 

@@ -60,7 +60,7 @@ class Protection:
     def accept(self, chain: Chain, legs: list[Leg]) -> bool:
         """Whether the chain is available enough, and leaves so those whose pools it has joined."""
         if not chain.min_availability:
-            return not any(leg.backup and leg.backup.causes for leg in legs) or self._join(legs, None)
+            return self._join(legs, None)
         exposure = Exposure(self._ledger, chain, legs)
         return exposure.holds and self._join(legs, exposure)
 

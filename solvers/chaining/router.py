@@ -25,7 +25,8 @@ _RETRIES = 12
 _MOST_LABELS = 1 << 21
 _GRAINS = 128
 """Latencies that differ by less than the slack over this count as equal."""
-_FEW_GROUPS = 64
+FEW_GROUPS = 64
+"""Up to this many groups of devices, a search can afford to tell routes apart by their last device."""
 _FEW_CHAINS = 50
 _SECONDS_PER_STEP = 4.2e-8
 _SECONDS_PER_SEARCH = 3e-5
@@ -128,7 +129,7 @@ class Router:
         return (
             self.furthest_stage > 0
             and not limits.by_device
-            and len(self.ledger.tables.groups) <= _FEW_GROUPS
+            and len(self.ledger.tables.groups) <= FEW_GROUPS
             and not limits.hasty
         )
 
