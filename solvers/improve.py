@@ -83,7 +83,7 @@ class Improver:
         """Until the budget ends, the cost meets the bound, or many moves in a row gain nothing."""
         solution, rng = self._solution, self._rng
         best, snapshot = self._score, self._snapshot()
-        size = len(solution.admitted) + len(solution.refused) - len(self._hopeless)
+        size = len(solution.movable()) + len(self._waiting())
         patience, stalled, start = min(300 + 40 * size**2, 400 * size), 0, max(budget.left, 1e-9)
         first_heat = _HEAT * self._unit / math.sqrt(size + 1) * min(3 * _FEW_CHAINS / (size + 1), 1)
         waiting = self._waiting()
@@ -113,7 +113,7 @@ class Improver:
     def straighten(self, budget: Budget) -> None:
         """Give each chain the shortest route that costs nothing more, and software where it will do."""
         solution = self._solution
-        for before in sorted(solution.admitted.values(), key=self._detour, reverse=True):
+        for before in sorted(solution.movable(), key=self._detour, reverse=True):
             if budget.exhausted:
                 return
             with self._ledger.trial() as trial:
@@ -138,7 +138,8 @@ class Improver:
         return int(np.count_nonzero(kinds)), sum(further)
 
     def _waiting(self) -> list[Chain]:
-        return [chain for name, chain in self._solution.refused.items() if name not in self._hopeless]
+        refused, pinned = self._solution.refused, self._solution.pinned
+        return [chain for name, chain in refused.items() if name not in self._hopeless and name not in pinned]
 
     def _survey(self) -> tuple[float, Floats]:
         fullness = np.empty(self._ledger.device_count)
@@ -178,9 +179,8 @@ class Improver:
         with self._ledger.trial() as trial:
             for admitted in move.removed:
                 solution.remove(admitted)
-            evicted = (
-                [item for item, hold in solution.holds.items() if hold.device in move.vacated] if move.vacated else []
-            )
+            vacated = () if solution.pinned else move.vacated
+            evicted = [item for item, hold in solution.holds.items() if hold.device in vacated] if vacated else []
             for item in evicted:
                 solution.set_fixed(item, None)
             if not (self._reinsert(chains, move, dearest) and all(self._refit(item, move) for item in evicted)):

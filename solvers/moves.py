@@ -78,7 +78,7 @@ class Moves:
         queues = rng.choice(
             [[fullest] if arcs else [], arcs, [each for one in near for each in ledger.instances_on(one)]]
         )
-        crossing = self._solution.chains_on(queues) or list(self._solution.admitted.values())
+        crossing = self._solution.chains_on(queues) or self._solution.movable()
         lower = [each for each in crossing if each.chain.priority < chain.priority]
         pool = lower if lower and rng.random() < 0.7 else crossing
         removed = rng.sample(pool, min(len(pool), rng.choice((0, 1, 2, 3, 5, 8, 16))))
@@ -119,7 +119,7 @@ class Moves:
         return int(form.shape.stops["profile"][stage] + kind)
 
     def _reroute_chains(self) -> Move:
-        admitted = list(self._solution.admitted.values())
+        admitted = self._solution.movable()
         return self._move(self._some(admitted, self._rng.randint(2, _FEW_CHAINS)))
 
     def _repack_instances(self) -> Move:
@@ -148,7 +148,7 @@ class Moves:
 
     def _close_devices(self) -> Move:
         device, rng = self._early(self._devices), self._rng
-        others = self._some(list(self._solution.admitted.values()), rng.choice((0, 0, 3, _FEW_CHAINS)))
+        others = self._some(self._solution.movable(), rng.choice((0, 0, 3, _FEW_CHAINS)))
         return self._move(self._chains_on_devices([device]) + others, [device], vacate=True)
 
     def _replace_devices(self) -> Move:
@@ -161,7 +161,7 @@ class Moves:
         spare = range(len(groups))
         near = [group for site in sites for group in range(*ledger.tables.first_group[site : site + 2])]
         offered = [rng.choice(near if near and rng.random() < 0.7 else spare) for _ in range(rng.choice((1, 1, 2)))]
-        others = self._some(list(self._solution.admitted.values()), rng.choice((0, 3, _FEW_CHAINS)))
+        others = self._some(self._solution.movable(), rng.choice((0, 3, _FEW_CHAINS)))
         return self._move(removed + others, closed if rng.random() < 0.7 else [], offered, vacate=True)
 
     def _sites_of(self, admitted: Admitted) -> list[int]:

@@ -51,6 +51,8 @@ class Solution:
         self.holds: dict[int, Hold] = {}
         """By the fixed instance's number."""
         self.owners: dict[Booking, Admitted] = {}
+        self.pinned: set[str] = set()
+        """Chains that the search leaves as they are, carried or not. With any, it leaves fixed instances too."""
         self._moved: dict[str | int, str] = {}
         self._priorities = sorted({0, *(chain.priority for chain in chains)}, reverse=True)
         self._left_out: Counter[tuple[int, bool]] = Counter()
@@ -111,7 +113,12 @@ class Solution:
         return self.refused.keys() <= hopeless and not any(self.fixed.possible(item).any() for item in unplaced)
 
     def chains_on(self, queues: Iterable[int]) -> list[Admitted]:
-        return list({self.owners[booking]: None for queue in queues for booking in self.ledger.users[queue]})
+        """Those that may be moved."""
+        found = {self.owners[booking]: None for queue in queues for booking in self.ledger.users[queue]}
+        return [each for each in found if each.chain.name not in self.pinned]
+
+    def movable(self) -> list[Admitted]:
+        return [each for name, each in self.admitted.items() if name not in self.pinned]
 
     def cost(self) -> float:
         return self.ledger.cost() + (self.earlier.move_cost * len(self._moved) if self.earlier else 0)
