@@ -1,8 +1,9 @@
 """Devices, the functions that run on them, and fixed instances."""
 
+from functools import cache
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, model_validator
 
 from nfweave.models.blocks import Behaviour
 from nfweave.models.errors import BadValueError
@@ -28,6 +29,25 @@ ALL_SITES = ("all",)
 
 Resources = Annotated[dict[Name, Amount], Field(max_length=64)]
 DeviceCount = Annotated[int, Field(ge=0, le=1_000_000)]
+_BySite = dict[Name, DeviceCount]
+
+
+def _read_stock(value: object) -> int | dict[str, int]:
+    # A plain union would report each fault twice, once for each form.
+    stock: int | dict[str, int] = _adapter(isinstance(value, dict)).validate_python(value)
+    return stock
+
+
+@cache
+def _adapter(by_site: bool) -> TypeAdapter[Any]:
+    return TypeAdapter(_BySite if by_site else DeviceCount, config={"coerce_numbers_to_str": True})
+
+
+Stock = Annotated[
+    int | dict[str, int],
+    PlainValidator(_read_stock, json_schema_input_type=DeviceCount | _BySite),
+    PlainSerializer(lambda stock: stock),
+]
 
 
 class Priced(Strict):
@@ -49,10 +69,10 @@ class DeviceType(Priced):
     site: Name | None = None
     sites: OneOrMany[Name] | None = None
     """A list of sites, or `all`, which is the default."""
-    count: DeviceCount = 1
-    """Up to this many at each site."""
-    owned: DeviceCount = 0
-    """How many at each site are paid for already. They still pay `monthly_cost` while in use."""
+    count: Stock = 1
+    """Up to this many at each site, or a number for each site that has any."""
+    owned: Stock = 0
+    """How many are paid for already, likewise. They still pay `monthly_cost` while in use."""
     capacity: Resources | None = None
     """Any resource names. Default: those of the catalogue's device of this kind."""
     throughput: Capacity | None = None
@@ -73,13 +93,18 @@ class DeviceType(Priced):
     def _consistent(self) -> Self:
         if self.site is not None and self.sites is not None:
             raise BadValueError("both site and sites are given", "keep one of them", "sites")
-        if self.owned > self.count:
-            raise BadValueError(
-                f"{self.owned} are owned, but count allows only {self.count}",
-                f"set count to {self.owned} or more",
-                "owned",
-            )
+        for site in next((each for each in (self.owned, self.count) if isinstance(each, dict)), [""]):
+            if (owned := self.owned_at(site)) > (count := self.count_at(site)):
+                where = f" at '{site}'" if site else ""
+                cause = f"{owned} are owned{where}, but count allows only {count}"
+                raise BadValueError(cause, f"set count to {owned} or more", "owned")
         return self
+
+    def count_at(self, site: str) -> int:
+        return self.count.get(site, 0) if isinstance(self.count, dict) else self.count
+
+    def owned_at(self, site: str) -> int:
+        return self.owned.get(site, 0) if isinstance(self.owned, dict) else self.owned
 
     def price(self, months: int, *, owned: bool) -> float:
         return self.monthly_cost * months if owned else self.total_cost(months)

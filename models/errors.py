@@ -1,6 +1,6 @@
 """The one error that bad input raises, wherever it is found."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -68,3 +68,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return "none is defined"
     more = ", ..." if len(names) > _NAMES_LISTED else ""
     return f"choose from {', '.join(names[:_NAMES_LISTED])}{more}"
+
+
+def check_known(what: str, names: Iterable[str], known: Collection[str], *at: str | int) -> None:
+    for name in names:
+        if name not in known:
+            raise BadValueError(f"unknown {what} {shorten(name)}", suggest(name, known), *at)

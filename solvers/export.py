@@ -105,8 +105,8 @@ class _Writer:
                 type=entry.name,
                 kind=entry.kind,
                 site=site,
-                owned=ordinal <= entry.owned,
-                cost=_money(entry.price(inventory.scenario.horizon, owned=ordinal <= entry.owned)),
+                owned=ordinal <= group["owned"],
+                cost=_money(entry.price(inventory.scenario.horizon, owned=ordinal <= group["owned"])),
                 used={name: amount for name, amount in zip(inventory.resources, used, strict=True) if amount},
                 reserved_bps=rows["bits"][number],
             )

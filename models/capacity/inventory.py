@@ -162,8 +162,8 @@ class Inventory:
                 index,
                 KINDS.index(device.kind),
                 self.site_index[site],
-                device.count,
-                device.owned,
+                device.count_at(site),
+                device.owned_at(site),
                 self._under_ceiling(device.throughput) if device.throughput else UNLIMITED,
                 device.latency,
                 risk_of(device.availability),
@@ -172,7 +172,7 @@ class Inventory:
             )
             for index, device in enumerate(self.types)
             for site in device.sites or ()
-            if device.count
+            if device.count_at(site)
         ]
         return np.array(sorted(rows, key=lambda row: row[2]), GROUP)
 

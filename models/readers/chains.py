@@ -1,18 +1,12 @@
 """Checks the names in a chain, and puts its functions in the order that its policies give."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 
 from nfweave.models.chains import Chain
 from nfweave.models.devices import Function
-from nfweave.models.errors import BadValueError, shorten, suggest
+from nfweave.models.errors import BadValueError, check_known, suggest
 from nfweave.models.policies import arrange, check_labels, variants
-
-
-def _known(what: str, names: Iterable[str], known: Collection[str], *at: str) -> None:
-    for name in names:
-        if name not in known:
-            raise BadValueError(f"unknown {what} {shorten(name)}", suggest(name, known), *at)
 
 
 class ChainChecker:
@@ -22,10 +16,10 @@ class ChainChecker:
         self._arrange = lru_cache(1024)(arrange)
 
     def __call__(self, chain: Chain) -> Chain:
-        _known("site", [chain.source], self._sites, "from")
-        _known("site", chain.exits, self._sites, "to")
-        _known("site", chain.avoid, self._sites, "avoid")
-        _known("function", chain.functions, self._functions, "functions")
+        check_known("site", [chain.source], self._sites, "from")
+        check_known("site", chain.exits, self._sites, "to")
+        check_known("site", chain.avoid, self._sites, "avoid")
+        check_known("function", chain.functions, self._functions, "functions")
         self._check_rules(chain)
         if not (chain.policies or chain.branches):
             return chain
@@ -46,6 +40,6 @@ class ChainChecker:
                     cause = f"'{name}' is {verb}, but is not among the chain's functions"
                     raise BadValueError(cause, suggest(name, chain.functions), key, name)
         for name, sites in (chain.pin or {}).items():
-            _known("site", sites, self._sites, "pin", name)
+            check_known("site", sites, self._sites, "pin", name)
         if chain.affinity == "high" and sum(map(chain.functions.count, set(apart))) > 1:
             raise BadValueError("high affinity puts together what anti_affinity keeps apart", "drop one", "affinity")

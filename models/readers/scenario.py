@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 
 from nfweave.models.catalogue import catalogue
 from nfweave.models.chains import Chain
-from nfweave.models.devices import ALL_SITES, DeviceType, FixedInstance, Function
+from nfweave.models.devices import DeviceType, FixedInstance, Function
 from nfweave.models.errors import BadValueError, Fault, InputError, closest, shorten, suggest
 from nfweave.models.names import unique_names
 from nfweave.models.readers.chains import ChainChecker
 from nfweave.models.readers.demands import demand_chains
+from nfweave.models.readers.devices import settled_device
 from nfweave.models.readers.document import Document, KeyPath, read_document
 from nfweave.models.readers.source import Source
 from nfweave.models.readers.topology import build_network, read_source
@@ -103,24 +104,20 @@ class _Resolver:
         return named
 
     def _devices(self, sites: Collection[str]) -> dict[str, DeviceType]:
-        stock = catalogue().devices
         entries = self.written.devices
         if entries is None:
-            entries = tuple(stock.values())
+            entries = tuple(catalogue().devices.values())
             self.notes.append("No devices are listed, so every site may use the catalogue's, priced in servers.")
         resolved, places = [], 0
         for index, device in enumerate(entries):
-            where = (device.site,) if device.site is not None else device.sites
-            if where is None or (where == ALL_SITES and "all" not in sites):
-                where = tuple(sites)
-            key = "sites" if device.site is None else "site"
-            self._known("site", where, sites, ("devices", index, key), self.document.fault)
-            if (places := places + len(where)) > MAX_DEVICE_PLACES:
+            try:
+                resolved.append(settled_device(device, sites))
+            except BadValueError as error:
+                resolved.append(device)
+                self._report(self.document.fault(("devices", index, *error.at), error.cause, error.fix))
+            if (places := places + len(resolved[-1].sites or ())) > MAX_DEVICE_PLACES:
                 fix = f"the limit is {MAX_DEVICE_PLACES:,} pairs of a device entry and a site"
                 self.document.fail(("devices",), "too many devices are offered", fix)
-            capacity = stock[device.kind].capacity if device.capacity is None else device.capacity
-            update = {"site": None, "sites": tuple(dict.fromkeys(where)), "capacity": capacity}
-            resolved.append(device.model_copy(update=update))
         return self._by_name("devices", resolved)
 
     def _chains(self, source: Source, sites: Collection[str], functions: Mapping[str, Function]) -> dict[str, Chain]:

@@ -16,7 +16,7 @@ def scenario_facts(scenario: "Scenario") -> dict[str, Any]:
         "name": scenario.name,
         "sites": len(scenario.network.sites),
         "links": len(scenario.network.links),
-        "devices_on_offer": sum(device.count * len(device.sites or ()) for device in scenario.devices.values()),
+        "devices_on_offer": sum(each.count_at(site) for each in scenario.devices.values() for site in each.sites or ()),
         "instances": len(scenario.instances),
         "chains": len(chains),
         "rate_bps": sum(chain.rate for chain in chains),

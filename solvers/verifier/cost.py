@@ -13,9 +13,9 @@ from nfweave.solvers.verifier.loads import Loads
 def check_cost(layout: Layout, loads: Loads) -> Iterator[Violation]:
     scenario, plan, months = layout.scenario, layout.plan, layout.scenario.horizon
     costs = [profile.cost + profile.monthly_cost * months for profile in layout.profiles.values()]
-    for (name, _), count in Counter((device.type, device.site) for device in plan.devices).items():
+    for (name, site), count in Counter((device.type, device.site) for device in plan.devices).items():
         entry = scenario.devices[name]
-        costs.append(max(count - entry.owned, 0) * entry.cost + count * entry.monthly_cost * months)
+        costs.append(max(count - entry.owned_at(site), 0) * entry.cost + count * entry.monthly_cost * months)
     stated = {link.name: link.reserved_bps for link in plan.links}
     for name, link in scenario.network.links.items():
         needed = [loads.peak_bits(Hop(name, *ends)) for ends in (link.between, link.between[::-1])]

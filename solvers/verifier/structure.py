@@ -50,8 +50,8 @@ def _devices(scenario: Scenario, plan: Plan) -> Iterator[str]:
         elif device.kind != scenario.devices[device.type].kind:
             yield f"the device '{device.name}' is not of the kind that its type is"
     for (name, site), count in Counter((device.type, device.site) for device in plan.devices).items():
-        if (name, site) in places and count > scenario.devices[name].count:
-            yield f"{count} '{name}' are used at '{site}', which has {scenario.devices[name].count}"
+        if (name, site) in places and count > (most := scenario.devices[name].count_at(site)):
+            yield f"{count} '{name}' are used at '{site}', which has {most}"
 
 
 def _instances(scenario: Scenario, plan: Plan) -> Iterator[str]:
