@@ -65,14 +65,13 @@ class Solution:
         return list(self._moved.values())
 
     def admit(self, chain: Chain, pricing: Pricing, limits: Limits = _FREELY) -> bool:
-        if admitted := self.admission.admit(chain, pricing, limits):
-            self._record(admitted, present=True)
-        return admitted is not None
+        return self._take(self.admission.admit(chain, pricing, limits))
 
     def adopt(self, chain: Chain, routes: Sequence[Choice]) -> bool:
-        if admitted := self.admission.adopt(chain, routes):
-            self._record(admitted, present=True)
-        return admitted is not None
+        return self._take(self.admission.adopt(chain, routes))
+
+    def protect(self, chain: Chain, routes: Sequence[Choice], pricing: Pricing) -> bool:
+        return self._take(self.admission.protect(chain, routes, pricing))
 
     def restore(self, chain: Chain) -> bool:
         """Put a chain where the earlier plan had it, if it still fits there."""
@@ -81,7 +80,7 @@ class Solution:
 
     def remove(self, admitted: Admitted) -> None:
         self.admission.release(admitted)
-        self._record(admitted, present=False)
+        self._note_chain(admitted.chain.name, None, admitted.chain)
 
     def forget(self, chain: Chain) -> None:
         """A chain that has left, or will not wait."""
@@ -129,9 +128,10 @@ class Solution:
         left_out = (each for level in self._priorities for each in (counts[level, True], counts[level, False]))
         return Score(tuple(left_out), self._rate_left_out, float(f"{self.cost():.12g}"), len(self._moved))
 
-    def _record(self, admitted: Admitted, *, present: bool) -> None:
-        name = admitted.chain.name
-        self._note_chain(name, admitted if present else None, None if present else admitted.chain)
+    def _take(self, admitted: Admitted | None) -> bool:
+        if admitted:
+            self._note_chain(admitted.chain.name, admitted, None)
+        return admitted is not None
 
     def _note_chain(self, name: str, admitted: Admitted | None, refused: Chain | None) -> None:
         was_admitted, was_refused = self.admitted.pop(name, None), self.refused.pop(name, None)

@@ -38,9 +38,7 @@ class Admission:
         self._affinities = Affinities(self.ledger)
 
     def admit(self, chain: Chain, pricing: Pricing, limits: Limits = _FREELY) -> Admitted | None:
-        limits = limits._replace(bound=self.empty.bound(chain))
-        if closed := self._affinities.closed_to(chain):
-            limits = limits._replace(device_marks=marked(limits.device_marks, closed, BANNED))
+        limits = self._limits_of(chain, limits)
         risk = risk_of(chain.min_availability) + ROUNDING if chain.min_availability else math.inf
         with self.ledger.trial() as trial:
             may_suffice = risk == math.inf or risk >= self.empty.least_risk(chain)
@@ -65,6 +63,27 @@ class Admission:
                 return Admitted(chain, tuple(legs))
         return None
 
+    def protect(self, chain: Chain, routes: Sequence[Choice], pricing: Pricing) -> Admitted | None:
+        """Book these routes, with whatever new backups the chain's availability needs."""
+        limits = self._limits_of(chain, _FREELY)
+        ways = [(pricing, True), (pricing, False), (SAFEST, False)]
+        for for_backup, shared in ways[chain.backups == "dedicated" :]:
+            with self.ledger.trial() as trial, suppress(ConflictError):
+                legs = self._protection.add_backups(
+                    chain, self._booked(chain, routes), for_backup, limits, shared=shared
+                )
+                if self._complete(chain, legs):
+                    trial.keep()
+                    return Admitted(chain, tuple(legs))
+        return None
+
+    def mended(self, chain: Chain, kept: Sequence[Choice], cut: Sequence[Fraction], pricing: Pricing) -> list[Choice]:
+        """The `kept` routes of a split chain and a new one for each share that is `cut`, or none. Nothing is booked."""
+        with self.ledger.trial(), suppress(ConflictError):
+            splitter = Splitter(self.router, chain, pricing, self._limits_of(chain, _FREELY))
+            return [leg.choice for leg in splitter.beside(self._booked(chain, kept), cut)]
+        return []
+
     def release(self, admitted: Admitted) -> None:
         self._protection.forget(admitted.legs)
         self._affinities.post(admitted.chain, admitted.legs, -1)
@@ -85,6 +104,15 @@ class Admission:
         if fewest is None or fewest == chain.split == 1:
             return None
         return Splitter(self.router, chain, pricing, limits).legs(fewest)
+
+    def _limits_of(self, chain: Chain, limits: Limits) -> Limits:
+        if closed := self._affinities.closed_to(chain):
+            limits = limits._replace(device_marks=marked(limits.device_marks, closed, BANNED))
+        return limits._replace(bound=self.empty.bound(chain))
+
+    def _booked(self, chain: Chain, routes: Sequence[Choice]) -> list[Leg]:
+        book, bound = self.router.book_path, self.empty.bound(chain)
+        return [Leg(route.share, book(chain, flow_of(chain, route.share), route.path, bound)) for route in routes]
 
     def _complete(self, chain: Chain, legs: list[Leg]) -> bool:
         """Check what concerns the whole chain, and reserve its NAT ports."""

@@ -19,6 +19,20 @@ class Choice(NamedTuple):
     shared: bool = False
 
 
+class Remains(NamedTuple):
+    """A route, with None for what a failure has cut."""
+
+    share: Fraction
+    path: Ints | None
+    backup: Ints | None
+    shared: bool
+
+    @property
+    def working(self) -> Choice | None:
+        path = self.backup if self.path is None else self.path
+        return None if path is None else Choice(self.share, path)
+
+
 class Leg(NamedTuple):
     share: Fraction
     primary: Booking

@@ -1,5 +1,6 @@
 """The routes of a chain that is split by flow hash."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 from nfweave.models.capacity.failures import Elements
@@ -45,6 +46,16 @@ class Splitter:
                     trial.keep()
                     return legs
         return self._cut(pieces[-1], smallest)
+
+    def beside(self, kept: list[Leg], shares: Sequence[Fraction]) -> list[Leg]:
+        """The `kept` routes and one more for each share, or none."""
+        chain, legs = self._chain, list(kept)
+        for share in shares:
+            used = frozenset().union(*(self._ledger.footprint(chain.source, leg.primary.path) for leg in legs))
+            if not (found := self._router.book(chain, flow_of(chain, share), self._beside(legs, used), self._pricing)):
+                return []
+            legs.append(Leg(share, found))
+        return legs
 
     def _cut(self, piece: int, smallest: int) -> list[Leg] | None:
         chain, left = self._chain, self._whole
