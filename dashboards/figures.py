@@ -4,10 +4,11 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from nfweave.dashboards.formats import counted, show, some
 from nfweave.models.chains import Chain
 from nfweave.models.plan import ChainPlan, Device, Plan
 from nfweave.models.scenario import Scenario
-from nfweave.models.units import MICROSECOND, RATE, TIME
+from nfweave.models.units import MICROSECOND, RATE
 
 
 @dataclass(frozen=True)
@@ -18,23 +19,12 @@ class BillRow:
     cost: float
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def money(amount: float, plan: Plan) -> str:
-    digits = (
-        f"{amount:,.0f}"
-        if amount >= 1000
-        else f"{amount:.2f}".removesuffix(".00")
-        if amount >= 0.1
-        else f"{amount:.2g}"
-    )
-    return f"{digits} {plan.currency}" if plan.currency else digits
+    return show(amount, "money", plan.currency)
 
 
 def microseconds(amount: float | None) -> str:
-    return "-" if amount is None else TIME.show(amount * MICROSECOND)
+    return show(amount, "us")
 
 
 def verdict(scenario: Scenario, plan: Plan) -> str:
@@ -58,8 +48,7 @@ def proof(plan: Plan) -> str:
 def notes(plan: Plan) -> list[str]:
     extra = []
     if plan.moved is not None:
-        names = ", ".join(plan.moved[:10]) + (f" and {len(plan.moved) - 10:,} more" if len(plan.moved) > 10 else "")
-        extra.append(f"Moved from where the earlier plan had them: {names or 'nothing'}.")
+        extra.append(f"Moved from where the earlier plan had them: {some(plan.moved, 10) or 'nothing'}.")
     if plan.clock_hit:
         extra.append("The clock ended the search early, so another run may give another plan.")
     if plan.simulation and plan.simulation.rounds > 1:

@@ -1,41 +1,22 @@
 """One self-contained HTML page about a plan."""
 
-import base64
-import hashlib
-from functools import cache
-from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nfweave.dashboards import figures
+from nfweave.dashboards.formats import counted
+from nfweave.dashboards.html import render
 from nfweave.dashboards.network_map import draw_network
 from nfweave.models.chains import Chain
 from nfweave.models.plan import ChainPlan, LatencyParts, Measured, Plan, Route, Walk
 from nfweave.models.scenario import Scenario
 from nfweave.models.units import RATE, TIME
 
-if TYPE_CHECKING:
-    import jinja2
-
-_SCRIPTS = ("format.js", "table.js", "map.js", "chains.js", "report.js")
-
-
-def _asset(name: str) -> str:
-    return files("nfweave.dashboards").joinpath("assets", name).read_text("utf-8")
-
-
-@cache
-def _template() -> "jinja2.Template":
-    import jinja2
-
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.from_string(_asset("report.html"))
-
 
 def render_report(scenario: Scenario, plan: Plan) -> str:
-    script = "\n".join(map(_asset, _SCRIPTS))
     accepted = [scenario.chains[entry.name] for entry in plan.chains if entry.accepted]
-    return _template().render(
+    return render(
+        "report.html",
+        ("chains.js", "report.js"),
         scenario=scenario,
         plan=plan,
         figures=figures,
@@ -46,9 +27,6 @@ def render_report(scenario: Scenario, plan: Plan) -> str:
         busiest=max((max(link.reserved_bps) / link.capacity_bps for link in plan.links), default=0),
         map=draw_network(scenario.network, plan, scenario.max_utilization),
         data=_Data(scenario, plan).everything(),
-        style=_asset("report.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
@@ -144,7 +122,7 @@ def _graph(chain: Chain, entry: ChainPlan) -> str:
 def _protection(route: Route) -> str | None:
     if not route.backup:
         return None
-    detours = f"{len(route.detours)} of {figures.counted(len(set(route.links)), 'link')} with a detour"
+    detours = f"{len(route.detours)} of {counted(len(set(route.links)), 'link')} with a detour"
     return f"Its backup (dotted), {'shared' if route.backup.shared else 'dedicated'}; {detours}"
 
 

@@ -33,7 +33,7 @@ def write_files(folder: Path, texts: Mapping[str, str]) -> None:
     with _writing(folder):
         try:
             for draft, name in drafts.items():
-                with draft.open("w", encoding="utf-8") as stream:
+                with draft.open("w", encoding="utf-8", newline="") as stream:
                     stream.write(texts[name])
                     stream.flush()
                     os.fsync(stream.fileno())

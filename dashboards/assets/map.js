@@ -78,17 +78,19 @@ class NetworkMap {
     }
   }
 
-  show({ links, backupLinks, ends, stops }) {
+  show({ links, stops, backupLinks = [], ends = new Set(), badLinks = [], badSites = new Set() }) {
     const trace = (className) => (link) => {
       const path = this.links[link].cloneNode();
       path.setAttribute("class", className);
       return path;
     };
     const spare = [...backupLinks].filter((link) => !links.has(link));
-    this.svg.querySelector("#routes").replaceChildren(...[...links].map(trace("")), ...spare.map(trace("backup")));
+    const traces = [...[...links].map(trace("")), ...spare.map(trace("backup")), ...[...badLinks].map(trace("bad"))];
+    this.svg.querySelector("#routes").replaceChildren(...traces);
     this.sites.forEach((site, number) => {
-      site.rank = ends.has(number) ? 2 : Number(stops.has(number));
-      site.node.classList.toggle("stop", site.rank > 0);
+      site.rank = ends.has(number) || badSites.has(number) ? 2 : Number(stops.has(number));
+      site.node.classList.toggle("stop", ends.has(number) || stops.has(number));
+      site.node.classList.toggle("bad", badSites.has(number));
     });
     this.placeLabels();
   }

@@ -25,7 +25,7 @@ function addTable(parent, rows, columns, { sortBy = null, onChoose = null, pageS
     shown = state.filter ? rows.filter(matches) : [...rows];
     if (state.column !== null) {
       const { value, type } = columns[state.column];
-      const compare = type ? (a, b) => (a ?? -1) - (b ?? -1) : byValue;
+      const compare = type ? (a, b) => (a ?? -1e300) - (b ?? -1e300) : byValue;
       shown.sort((a, b) => (state.descending ? -1 : 1) * compare(value(a), value(b)));
     }
     const order = state.descending ? "descending" : "ascending";

@@ -5,9 +5,7 @@ from pathlib import Path
 
 from nfweave.api.loading import ScenarioLike, load
 from nfweave.api.result import Result
-from nfweave.models import units
-from nfweave.models.compiled import when_compiling
-from nfweave.models.errors import BadValueError, Fault, InputError
+from nfweave.api.running import reporting_compilation, seconds_in
 from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress, silent
 from nfweave.models.readers.plans import read_plan
@@ -32,14 +30,11 @@ def plan(
     where they were unless a move saves more than the scenario's `move_cost`. `progress` is called with
     each step's name and the share done.
     """
-    try:
-        limit = units.TIME.parse(time_limit if isinstance(time_limit, str) else f"{time_limit}s")
-    except BadValueError as error:
-        raise InputError(Fault(f"time limit: {error.cause}", "write it like 10s, up to 1h")) from None
+    seconds = seconds_in(time_limit)
     loaded = load(scenario)
     start = earlier if earlier is None or isinstance(earlier, Plan) else read_plan(Path(earlier))
-    with when_compiling(lambda: progress("Compiling (first run only)", None)):
-        return Result(loaded, make_plan(loaded, solver, limit / units.SECOND, progress, start, simulate=simulate))
+    with reporting_compilation(progress):
+        return Result(loaded, make_plan(loaded, solver, seconds, progress, start, simulate=simulate))
 
 
 def verify(scenario: ScenarioLike, plan: Plan) -> list[verifier.Violation]:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-BAD_INPUT = 2
-INCOMPLETE = 3
+from nfweave.cli import sweep, timeline
+from nfweave.cli.options import BAD_INPUT, INCOMPLETE, JsonFlag, ScenarioArgument, SolverOption
 
 app = typer.Typer(
     help="Plan network function chains on servers, FPGAs and P4 switches.",
@@ -18,9 +18,8 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-ScenarioArgument = Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file, or example:NAME.")]
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of a summary.")]
+app.add_typer(timeline.commands)
+app.add_typer(sweep.commands)
 
 
 def _show_version(wanted: bool) -> None:
@@ -45,9 +44,7 @@ def plan(
     as_json: JsonFlag = False,
     time_limit: Annotated[str, typer.Option(metavar="TIME", help="How long to search for a cheaper plan.")] = "10s",
     simulate: Annotated[bool, typer.Option(help="Check the plan packet by packet.")] = True,
-    solver: Annotated[
-        str, typer.Option(metavar="NAME", help="joint, online, exact, a baseline like hyper, or file.py:Class.")
-    ] = "joint",
+    solver: SolverOption = "joint",
     earlier: Annotated[
         Path | None, typer.Option("--from", metavar="PLAN", help="Start from this plan.json, and move little.")
     ] = None,

@@ -20,7 +20,7 @@ def print_catalogue(*, as_json: bool) -> None:
     for figure in known.figures:
         rows.setdefault((figure.subject, figure.kind), []).append(f"{_value(figure)} [{numbers[figure.source]}]")
     terminal = console()
-    terminal.print(table(("Name", "Kind", "Figures"), ((*key, ", ".join(row)) for key, row in rows.items()), left=3))
+    terminal.print(table(("Name", "Kind", "Figures"), ((*key, ", ".join(row)) for key, row in rows.items()), range(3)))
     terminal.print()
     for source, number in numbers.items():
         terminal.print(f"[{number}] {known.sources[source]}")

@@ -2,6 +2,7 @@
 
 from nfweave.cli.tables import console, table
 from nfweave.dashboards import figures
+from nfweave.dashboards.formats import some
 from nfweave.models.plan import ChainPlan, Plan
 from nfweave.models.scenario import Scenario
 from nfweave.models.units import RATE, TIME
@@ -17,8 +18,8 @@ def print_plan(scenario: Scenario, plan: Plan) -> None:
     )
     terminal.print(f"Cost {figures.money(plan.cost, plan)} over {plan.horizon_months} months; {figures.proof(plan)}.")
     if bill := figures.bill(scenario, plan):
-        rows = [(row.item, _some(row.where), row.quantity, figures.money(row.cost, plan)) for row in bill]
-        terminal.print("", table(("Item", "Where", "Quantity", "Cost"), rows[: 2 * _ROWS], left=2), sep="")
+        rows = [(row.item, some(row.where), row.quantity, figures.money(row.cost, plan)) for row in bill]
+        terminal.print("", table(("Item", "Where", "Quantity", "Cost"), rows[: 2 * _ROWS], range(2)), sep="")
     accepted = [entry for entry in plan.chains if entry.accepted]
     if len(accepted) > _ROWS:
         accepted.sort(key=lambda entry: -figures.tightness(scenario.chains[entry.name], entry))
@@ -31,7 +32,7 @@ def print_plan(scenario: Scenario, plan: Plan) -> None:
         # In a narrow terminal the devices give way, rather than every name being folded.
         texts = 2 if sum(widths) <= terminal.width + _GAP else 1
         lines = [(*line[:texts], *line[2:]) for line in lines]
-        terminal.print("", table(lines[0], lines[1:], left=texts), sep="")
+        terminal.print("", table(lines[0], lines[1:], range(texts)), sep="")
     left_out = [f"Refused {entry.name}: {entry.reason}" for entry in plan.refused]
     left_out += [f"Not placed {entry.name}: {entry.reason}." for entry in plan.unplaced]
     if len(left_out) > _ROWS:
@@ -41,16 +42,12 @@ def print_plan(scenario: Scenario, plan: Plan) -> None:
             terminal.print("\n" + "\n".join(remarks), style=style, soft_wrap=True)
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-
-
 def _row(scenario: Scenario, entry: ChainPlan, hosts: dict[str, str]) -> tuple[str, ...]:
     chain = scenario.chains[entry.name]
     walks = [walk for route in entry.routes for walk in (route, route.backup) if walk]
     return (
         entry.name,
-        _some(list(dict.fromkeys(hosts[instance] for walk in walks for instance in walk.instances))),
+        some(list(dict.fromkeys(hosts[instance] for walk in walks for instance in walk.instances))),
         RATE.show(chain.rate),
         TIME.show(chain.max_latency) if chain.max_latency else "-",
         figures.microseconds(entry.latency_us),

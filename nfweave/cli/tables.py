@@ -1,6 +1,6 @@
 """Terminal output in which users' text is never taken for markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from rich import box
 from rich.console import Console
@@ -14,10 +14,10 @@ def console() -> Console:
     return terminal
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> Table:
-    """The first `left` columns hold text, and the rest figures."""
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], texts: Container[int]) -> Table:
+    """The columns in `texts` hold text, and the rest figures."""
     columns = (
-        Column(heading, justify="left" if index < left else "right", overflow="fold")
+        Column(heading, justify="left" if index in texts else "right", overflow="fold")
         for index, heading in enumerate(headings)
     )
     result = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)

@@ -1,0 +1,5 @@
+"""The `timeline` command."""
+
+import typer
+
+commands = typer.Typer()
