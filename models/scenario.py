@@ -1,6 +1,6 @@
 """A scenario: as its file is written, and with every name and default resolved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -9,7 +9,9 @@ from nfweave.models.chains import Chain, Demands
 from nfweave.models.devices import DeviceType, FixedInstance, Function
 from nfweave.models.fields import AboveZero, Availability, Duration, Money, Months, Name, OneOrMany, Share, Strict
 from nfweave.models.network import Network
+from nfweave.models.timeline import TimelineSettings
 from nfweave.models.topology import Topology
+from nfweave.models.workload import Arrivals, Listed, WorkloadEntry
 
 MAX_CHAINS = 200_000
 MAX_INSTANCES = 200_000
@@ -61,6 +63,9 @@ class ScenarioFile(Strict):
     move_cost: Money | None = None
     """In replanning, what a move must save to be worth making. Default: a quarter of the cheapest device."""
     simulation: Simulation = Simulation.model_construct()
+    workload: Annotated[OneOrMany[WorkloadEntry], Field(max_length=1000)] = ()
+    """Chains that arrive and leave on a timeline. Planning ignores them."""
+    timeline: TimelineSettings = TimelineSettings.model_construct()
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,6 +89,10 @@ class Scenario:
     file: str | None = None
     notes: tuple[str, ...] = ()
     """What was assumed in reading it."""
+    workload: tuple[Arrivals | Listed, ...] = ()
+    """Each trace has become a list of requests."""
+    timeline: TimelineSettings = field(default_factory=TimelineSettings.model_construct)
+    """Each series of matrices has become `times` and `factors`."""
 
     def __repr__(self) -> str:
         sizes = f"{len(self.network.sites)} sites, {len(self.network.links)} links, {len(self.chains)} chains"

@@ -12,6 +12,9 @@ GBPS = 10**9
 MICROSECOND = 10**3
 MILLISECOND = 10**6
 SECOND = 10**9
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?"
 _QUANTITY = re.compile(rf"({_NUMBER})\s*(\D*)", re.ASCII)
@@ -75,6 +78,23 @@ class Dimension:
         return next((unit for unit in reversed(units) if unit[1] <= amount), units[0])
 
 
+class _Span(Dimension):
+    """It may also be written as on a clock, or in several units."""
+
+    def parse(self, value: object) -> int:
+        text = str(value).strip()
+        if clock := re.fullmatch(r"(?:(\d{1,4}) days?, )?(\d{1,5}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", text, re.ASCII):
+            parts = zip(clock.groups("0"), (DAY, HOUR, MINUTE, SECOND), strict=True)
+            return self.checked(sum(Decimal(part) * unit for part, unit in parts), text)
+        if re.fullmatch(r"(\d{1,9} ?[a-df-z][a-z]* ?){2,4}", text, re.ASCII):
+            return self.checked(sum(map(super().parse, re.findall(r"\d+\D+", text))), text)
+        return super().parse(value)
+
+    def write(self, amount: int) -> str:
+        unit, factor = next(each for each in reversed(list(self.printed.items())) if amount % each[1] == 0)
+        return f"{amount // factor}{unit if amount else 's'}"
+
+
 def _prefixed(*units: str) -> dict[str, int]:
     return {prefix + unit: factor for prefix, factor in _PREFIXES.items() for unit in units}
 
@@ -113,6 +133,17 @@ TIME = Dimension(
         }
     ),
 )
+SPAN = _Span(
+    "time",
+    "30min",
+    3650 * DAY,
+    {**TIME.printed, "min": MINUTE, "h": HOUR, "d": DAY},
+    {
+        **TIME.spellings,
+        **_named({"hr hrs": HOUR, "d day days": DAY, "w week weeks": 7 * DAY, "y year years": 365 * DAY}),
+    },
+)
+"""A time on a timeline."""
 LENGTH = Dimension("length", "80km", 10**9, {"m": 1, "km": 1000}, {"m": 1, "km": 1000})
 MONTHS = Dimension("period", "36 months", 1200, {" months": 1}, _named({"mo month months": 1, "y yr year years": 12}))
 
@@ -130,6 +161,23 @@ def parse_fraction(value: object) -> float:
             f"{text} is not between 0 and 1", f"did you mean {text}%?" if percent else "write it like 0.999"
         )
     return float(number)
+
+
+def parse_frequency(value: object) -> float:
+    """Times a second."""
+    match = re.fullmatch(rf"({_NUMBER})\s*(?:/|per |an? )\s*(\D+)", str(value).strip(), re.ASCII)
+    if not match:
+        raise BadValueError(f"{shorten(value)} is not a frequency", "write it like 400/h or 9000/s")
+    frequency = float(Decimal(match[1]) * SECOND / SPAN.factor(match[2]))
+    if not 1e-9 <= frequency <= 1e12:
+        raise BadValueError(f"the frequency {shorten(value)} is out of range", "use a value above zero, up to 1e12/s")
+    return frequency
+
+
+def write_frequency(frequency: float) -> str:
+    """The shortest form that reads back exactly."""
+    forms = [f"{frequency * SPAN.printed[unit] / SECOND:.12g}/{unit}" for unit in ("s", "min", "h", "d")]
+    return min((form for form in (*forms, f"{frequency!r}/s") if parse_frequency(form) == frequency), key=len)
 
 
 def round_digits(amount: float, digits: int, *, up: bool) -> int:

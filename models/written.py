@@ -16,7 +16,8 @@ _PLAIN_KEYS = "name", "description", "seed", "max_utilization", "horizon", "curr
 
 def written(scenario: Scenario) -> dict[str, Any]:
     """Reading it gives the same scenario, but for its notes and for places that only a drawing uses."""
-    stock = catalogue().functions
+    stock, workload = catalogue().functions, _entries(scenario.workload)
+    over_time = {"workload": workload[0] if len(workload) == 1 else workload, "timeline": entry(scenario.timeline)}
     return {
         "format": 1,
         **{key: value for key in _PLAIN_KEYS if (value := getattr(scenario, key)) is not None},
@@ -27,6 +28,7 @@ def written(scenario: Scenario) -> dict[str, Any]:
         "chains": _entries(scenario.chains.values()),
         "failure_domains": _entries(scenario.failure_domains.values()),
         "simulation": entry(scenario.simulation),
+        **{key: value for key, value in over_time.items() if value},
     }
 
 

@@ -35,9 +35,10 @@ QUEUE = np.dtype(
         ("next", "i8"),  # instance on the same device
     ]
 )
-DEVICE = np.dtype([(name, "i8") for name in ("group", "users", "bits", "first_instance", "next")])
-STOCK = np.dtype([("used", "i8"), ("first_device", "i8")])
-"""One row for each group."""
+DEVICE = np.dtype([(name, "i8") for name in ("group", "users", "bits", "first_instance", "next", "down")])
+STOCK = np.dtype([("used", "i8"), ("first_device", "i8"), ("idle", "i8")])
+"""One row for each group. A device that is down counts as `used`, so that nothing takes its place in the stock.
+`idle` is how many of those run nothing."""
 
 
 class Accounts(NamedTuple):
@@ -116,7 +117,10 @@ def use_device(accounts: Accounts, number: int, sign: int) -> None:
     device = accounts.devices[number]
     device.users += sign
     if device.users == max(sign, 0):
-        accounts.stock[device.group].used += sign
+        if device.down:
+            accounts.stock[device.group].idle -= sign
+        else:
+            accounts.stock[device.group].used += sign
 
 
 @kernel_in_place
@@ -254,7 +258,7 @@ def share_slack(arcs: Records, queues: Records, entries: Records, room: int, all
     granted = min(slack, wanted)
     for index in range(len(entries)):
         entry = entries[index]
-        share = allowances[index] * (granted / wanted) + (slack - granted) * (entry.own / own)
+        share = allowances[index] * (granted / wanted) + (slack - granted) * (entry.own / max(own, 1))
         allowances[index] = queues[entry.queue].wait + int(share * (1 - 1e-12))
 
 
@@ -287,7 +291,7 @@ def cost_of(tables: Tables, accounts: Accounts) -> float:
     """Devices, the licences of chains' instances, and links."""
     cost = 0.0
     for number in range(len(tables.groups)):
-        group, used = tables.groups[number], accounts.stock[number].used
+        group, used = tables.groups[number], accounts.stock[number].used - accounts.stock[number].idle
         cost += min(used, group.owned) * group.price_owned + max(used - group.owned, 0) * group.price
     for number in range(len(accounts.queues)):
         queue = accounts.queues[number]

@@ -1,7 +1,7 @@
 """A scenario's fixed facts as numbered tables, for the ledger and for compiled solvers."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
@@ -68,8 +68,17 @@ def risk_of(availability: float | None) -> float:
 
 
 class Inventory:
-    def __init__(self, scenario: Scenario, margins: Margins | None = None) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        margins: Margins | None = None,
+        *,
+        queueing: bool = True,
+        expected: Iterable[Traffic] = (),
+    ) -> None:
+        """Without `queueing`, latency is propagation and processing alone. `expected` is traffic yet to arrive."""
         self.scenario = scenario
+        self.queueing = queueing
         self.margins = margins or Margins()
         self.sites = list(scenario.network.sites)
         self.site_index = {name: index for index, name in enumerate(self.sites)}
@@ -83,7 +92,7 @@ class Inventory:
         self._services: dict[Service, int] = {}
         self.link_services = [self.service(Service(link.capacity)) for link in self.links]
         self.link_limits = [self._under_ceiling(link.capacity, link.name) for link in self.links]
-        arcs, groups = self._arcs(), self._groups()
+        arcs, groups = self._arcs(expected), self._groups()
         tails = arcs["head"][np.arange(len(arcs)) ^ 1]
         order = np.argsort(tails, kind="stable")
         bounds = np.arange(len(self.sites) + 1)
@@ -98,7 +107,11 @@ class Inventory:
             needs=self._amounts([profile.needs if profile else None for profile in self.profiles]),
             needs_per_gbps=self._amounts([each.needs_per_gbps if each else None for each in self.profiles]),
         )
-        self._burdens = lru_cache(maxsize=2048)(lambda traffic, _: burden(traffic, list(self._services)))
+        self._burdens = lru_cache(maxsize=2048)(self._burden)
+
+    @property
+    def services(self) -> list[Service]:
+        return list(self._services)
 
     def burden(self, traffic: Traffic) -> Burden:
         """On every service that has been numbered so far."""
@@ -120,6 +133,10 @@ class Inventory:
                 return f"it needs {need:.10g} {name}, and {have:.10g} are free"
         return None
 
+    def _burden(self, traffic: Traffic, _: int) -> Burden:
+        full = burden(traffic, self.services)
+        return full if self.queueing else full.queueless()
+
     def _amounts(self, rows: list[dict[str, float] | None]) -> Ints:
         return np.array([self.amounts(row) for row in rows], np.int64).reshape(len(rows), len(self.resources))
 
@@ -137,9 +154,9 @@ class Inventory:
         ceiling = self.margins.ceilings.get(key, self.scenario.max_utilization)
         return math.floor(throughput * Fraction(str(ceiling)))
 
-    def _arcs(self) -> Records:
-        kinds = {chain.traffic for chain in self.scenario.chains.values()} | {Traffic()}
-        longest_burst = 8 * max(traffic.burst * traffic.packet_size[-1][0] for traffic in kinds)
+    def _arcs(self, expected: Iterable[Traffic]) -> Records:
+        kinds = {chain.traffic for chain in self.scenario.chains.values()} | {Traffic(), *expected}
+        longest_burst = self.queueing * 8 * max(traffic.burst * traffic.packet_size[-1][0] for traffic in kinds)
         full_bits = 1.05 * longest_burst * wait_at_load(min(self.scenario.max_utilization, 0.95))
         rows = [
             (

@@ -20,10 +20,12 @@ from nfweave.models.capacity import accounts as books
 from nfweave.models.capacity.accounts import DEVICE, ENTRY, LOAD_FIELDS, NONE, QUEUE, STOCK, Accounts, Flow, Shape
 from nfweave.models.capacity.failures import Elements, Failures
 from nfweave.models.capacity.inventory import UNLIMITED, Inventory
+from nfweave.models.capacity.outages import Outages
 from nfweave.models.capacity.pools import Pool
 from nfweave.models.capacity.ports import Ports, Prefix
 from nfweave.models.capacity.queueing import THETAS, UNSTABLE, Burden
 from nfweave.models.compiled import Ints, Records, grown
+from nfweave.models.traffic import Traffic
 
 NO_BOUND = UNSTABLE - 1
 
@@ -93,6 +95,7 @@ class Ledger:
         self._fees = Fraction(0)
         """Of fixed instances. Exact, so that it returns to zero."""
         self.failures = Failures(inventory)
+        self.outages = Outages(self)
         self.pools: dict[int, Pool] = {}
         """By queue, and by -1 - device."""
         self._load = np.zeros(LOAD_FIELDS + len(THETAS), np.int64)
@@ -109,6 +112,8 @@ class Ledger:
         protected: Booking | None,
     ) -> Booking:
         """For a backup, `protected` is its route."""
+        if self.outages.down and (closed := self.outages.first_closed(path)) != NONE:
+            raise ConflictError(closed)
         entries = np.empty(2 * len(path), ENTRY)
         count, *fixed = books.lay_out(self.tables, self.accounts, path, flow, burden, shape, entries)
         if protected:
@@ -140,6 +145,13 @@ class Ledger:
         books.use_device(self.accounts, hold.device, sign)
         self._fees += sign * Fraction(hold.fee)
         self.on_undo(partial(self.hold, hold, -sign))
+
+    def keep_running(self, instance: int, sign: int = 1) -> None:
+        """Keep an instance, and what it takes of its device, whoever uses it; or let it go (sign -1)."""
+        entries = np.zeros(1, ENTRY)
+        entries["queue"] = instance
+        books.post_entries(self.tables, self.accounts, entries, self.inventory.burden(Traffic()), self._load[:0], sign)
+        self.on_undo(partial(self.keep_running, instance, -sign))
 
     def reserve_ports(self, public: Prefix, ports: int) -> None:
         self.ports.post(public, ports)
@@ -185,17 +197,38 @@ class Ledger:
     def cost(self) -> float:
         return books.cost_of(self.tables, self.accounts) + float(self._fees)
 
+    @property
+    def empty(self) -> bool:
+        """Nothing at all is reserved."""
+        queues, curves, devices, free, stock = self.accounts
+        devices = devices[: self.device_count]
+        figures = [
+            *(queues[key] for key in ("work", "bits", "packets", "flows", "users", "wait")),
+            *(devices[key] for key in ("users", "bits")),
+            queues["allowance"][: self.queue_count] - NO_BOUND,
+            free[: len(devices)] - self.tables.capacity[self.tables.groups["type"][devices["group"]]],
+            stock["used"] - stock["idle"],
+            curves,
+        ]
+        return self.ports.empty and not (self._fees or self.pools or any(self.users) or any(map(np.any, figures)))
+
     def devices_in(self, group: int) -> Iterator[int]:
         return _linked(int(self.accounts.stock["first_device"][group]), self.accounts.devices["next"])
+
+    def device_name(self, device: int) -> str:
+        """By its place among all of its type at its site, in use or not."""
+        group = int(self.accounts.devices["group"][device])
+        row, ordinal = self.tables.groups[group], sum(each <= device for each in self.devices_in(group))
+        return f"{self.inventory.types[row['type']].name}-{self.inventory.sites[row['site']]}-{ordinal}"
 
     def instances_on(self, device: int) -> Iterator[int]:
         return _linked(int(self.accounts.devices["first_instance"][device]), self.accounts.queues["next"])
 
     def spare_device(self, group: int, taken: set[int] | None) -> int:
-        """A device of `group` that is not in use, and not one of `taken`. With None, a new one."""
-        users = self.accounts.devices["users"]
-        for device in () if taken is None else self.devices_in(group):
-            if not users[device] and device not in (taken or ()):
+        """The first device of `group` that is not in use, down, or one of `taken`. With None, a new one."""
+        users, down = self.accounts.devices["users"], self.accounts.devices["down"]
+        for device in () if taken is None else sorted(self.devices_in(group)):
+            if not (users[device] or down[device]) and device not in (taken or ()):
                 return device
         device, accounts = self.device_count, self.accounts
         self.device_count += 1
@@ -203,7 +236,8 @@ class Ledger:
         accounts = self.accounts = accounts._replace(
             devices=grown(accounts.devices, device + 1), free=grown(accounts.free, device + 1)
         )
-        accounts.devices[device] = group, 0, 0, NONE, accounts.stock["first_device"][group]
+        closed = self.outages.closed.groups[group]
+        accounts.devices[device] = group, 0, 0, NONE, accounts.stock["first_device"][group], closed
         accounts.free[device] = self.tables.capacity[self.tables.groups["type"][group]]
         accounts.stock["first_device"][group] = device
         return device

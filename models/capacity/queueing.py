@@ -48,6 +48,10 @@ class Burden(NamedTuple):
     curve: Floats
     """Effective load for each bit/s, at each θ."""
 
+    def queueless(self) -> "Burden":
+        """As if packets took no time in any queue."""
+        return self._replace(own=0 * self.own, curve=0 * self.curve)
+
 
 def burden(traffic: Traffic, services: list[Service]) -> Burden:
     bits, weights = np.array(traffic.packet_size).T * [[8], [1]]
@@ -103,6 +107,8 @@ def tail_wait(present: Ints, curve: Floats, rate: int) -> int:
             high, above = middle, load
     if low < 0:
         return UNSTABLE
+    if high == len(THETAS) and not below:
+        return 0
     theta: float = THETAS[low]
     if above < _CUT_OFF:
         # The curve is convex, so the chord reaches a full load first.

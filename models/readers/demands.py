@@ -1,8 +1,9 @@
 """Chains from a scenario's demand entries."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from nfweave.models import units
 from nfweave.models.chains import Chain, DemandClass, Demands, Terms
@@ -14,6 +15,8 @@ from nfweave.models.readers.networks import read_network_file
 from nfweave.models.readers.source import Demand, Quantity, Source
 from nfweave.models.readers.tables import read_table
 from nfweave.models.readers.validation import Locate, validate
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,29 @@ class DemandChain:
 def demand_chains(
     entry: Demands, at: KeyPath, document: Document, topology: Source, sites: Collection[str]
 ) -> Iterator[DemandChain]:
-    source = _read(entry, at, document, sites) if entry.file else topology
+    source = read_demands(document.beside(entry.file), entry, at, document, sites) if entry.file else topology
     if not source.demands:
         fix = "check the file" if entry.file else "add file: with a table of them"
         document.fail(at, f"{source.origin} holds no demands", fix)
+    return (made for _, made in chains_from(source, entry, at, document, sites))
+
+
+def placed(entries: Sequence[T], document: Document, *keys: str) -> Iterator[tuple[KeyPath, T]]:
+    """Each entry with its place in the file, where one entry may stand for a list of one."""
+    given: Any = document.data
+    for key in keys:
+        given = given.get(key) if isinstance(given, dict) else None
+    return (((*keys, n) if isinstance(given, list | tuple) else keys, each) for n, each in enumerate(entries))
+
+
+def chains_from(
+    source: Source, entry: Demands, at: KeyPath, document: Document, sites: Collection[str]
+) -> Iterator[tuple[int, DemandChain]]:
+    """Each with its demand's index. A demand of zero makes none."""
     classes = [_stated(entry) | _stated(each) for each in entry.mix] or [_stated(entry)]
-    resolve = _SiteNames(sites)
+    resolve = SiteNames(sites)
     count = 0
-    for demand in source.demands:
+    for index, demand in enumerate(source.demands):
         turn = count % len(classes)
 
         def locate(keys: KeyPath, cause: str, fix: str | None, demand: Demand = demand, turn: int = turn) -> Fault:
@@ -46,23 +64,24 @@ def demand_chains(
 
         try:
             ends = resolve(demand.source), resolve.exits(demand.target)
-            if not (rate := _rate(demand.rate, entry)):
+            if not (rate := rate_of(demand.rate, entry)):
                 continue
             chain = _chain(demand, ends, rate, classes[turn], entry, locate)
         except BadValueError as error:
             raise InputError(locate((), error.cause, error.fix)) from None
         count += 1
-        yield DemandChain(chain, "name" in demand.terms, locate)
+        yield index, DemandChain(chain, "name" in demand.terms, locate)
 
 
-def _read(entry: Demands, at: KeyPath, document: Document, sites: Collection[str]) -> Source:
-    path = document.beside(entry.file or "")
+def read_demands(
+    path: Path, entry: Demands, at: KeyPath, document: Document, sites: Collection[str], timed: Collection[str] = ()
+) -> Source:
     suffix = path.suffix.lower()
     if suffix in (".xml", ".sndlib", ".json") or (suffix == ".txt" and "DEMANDS (" in read_text(path)):
         return read_network_file(path)
     if suffix not in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm"):
         document.fail((*at, "file"), f"{shorten(path.name)} is not a known kind of table", "save it as CSV or xlsx")
-    return read_table(path, entry, sites)
+    return read_table(path, entry, sites, timed)
 
 
 def _stated(terms: DemandClass) -> dict[str, Any]:
@@ -84,7 +103,9 @@ def _chain(
     if "functions" not in terms:
         raise InputError(locate(("functions",), "no functions are given", "list them, or write functions: []"))
     ratio = terms.pop("reverse_ratio", 0)
-    rate_back = units.RATE.checked(rate * ratio, "back") if back is None else _rate(Quantity(back), entry, demand.rate)
+    rate_back = (
+        units.RATE.checked(rate * ratio, "back") if back is None else rate_of(Quantity(back), entry, demand.rate)
+    )
     chain = {
         "name": f"{entry.name}-{name}" if entry.name else name,
         "from": ends[0],
@@ -95,7 +116,7 @@ def _chain(
     return validate(Chain, chain | {"functions": ()}, locate).model_copy(update=terms)
 
 
-def _rate(given: Quantity, entry: Demands, like: Quantity | None = None) -> int:
+def rate_of(given: Quantity, entry: Demands, like: Quantity | None = None) -> int:
     text = str(given.value).strip()
     if text[-1:].isdigit() or text.endswith("."):
         stated = given.unit or (like.unit if like else None)
@@ -103,12 +124,12 @@ def _rate(given: Quantity, entry: Demands, like: Quantity | None = None) -> int:
             cause = f"the file counts in {stated}, but the scenario says {entry.unit}"
             raise BadValueError(cause, "remove unit; use scale to multiply the rates")
         if not (stated or entry.unit) and text.strip("0."):
-            raise BadValueError(f"the rate {shorten(text)} has no unit", "add unit: Mbps, say, to the demands entry")
+            raise BadValueError(f"the rate {shorten(text)} has no unit", "add unit: Mbps, say, beside the file's name")
         text += f" {stated or entry.unit or ''}"
     return units.RATE.checked(units.RATE.parse(text) * entry.scale, f"{text}, once scaled,")
 
 
-class _SiteNames:
+class SiteNames:
     """A table's spelling of a site, in any letter case that leaves no doubt."""
 
     def __init__(self, sites: Collection[str]) -> None:

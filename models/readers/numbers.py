@@ -39,7 +39,7 @@ def plain_number(text: str, mark: str | None, *, point_is_decimal: bool) -> str:
         if "," in number or ("." in number and not point_is_decimal):
             raise BadValueError(
                 f"{shorten(text)} could have a decimal mark or a thousands separator",
-                'add decimal: "." or decimal: "," to the demands entry',
+                'add decimal: "." or decimal: "," beside the file\'s name',
             )
         return number + rest
     whole, _, fraction = number.partition(mark)

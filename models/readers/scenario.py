@@ -1,6 +1,7 @@
 """Reads a scenario, checks every name in it, and fills in its defaults."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -12,14 +13,17 @@ from nfweave.models.devices import DeviceType, FixedInstance, Function
 from nfweave.models.errors import BadValueError, Fault, InputError, closest, shorten, suggest
 from nfweave.models.names import unique_names
 from nfweave.models.readers.chains import ChainChecker
-from nfweave.models.readers.demands import demand_chains
+from nfweave.models.readers.demands import demand_chains, placed
 from nfweave.models.readers.devices import settled_device
 from nfweave.models.readers.document import Document, KeyPath, read_document
 from nfweave.models.readers.source import Source
+from nfweave.models.readers.timeline import read_timeline
 from nfweave.models.readers.topology import build_network, read_source
 from nfweave.models.readers.validation import Locate, validate
+from nfweave.models.readers.workload import read_workload
 from nfweave.models.scenario import MAX_CHAINS, FailureDomain, Scenario, ScenarioFile
 from nfweave.models.topology import Topology
+from nfweave.models.workload import terms_in
 
 N = TypeVar("N", Chain, DeviceType, FailureDomain, FixedInstance)
 
@@ -54,19 +58,20 @@ class _Resolver:
         functions = catalogue().functions | written.functions
         devices = self._devices(network.sites)
         chains = self._chains(source, network.sites, functions)
+        workload = read_workload(written.workload, document, network.sites, functions, chains)
         instances = self._by_name("instances", written.instances)
         domains = self._by_name("failure_domains", written.failure_domains)
         for index, domain in enumerate(written.failure_domains):
             for key, known in (("sites", network.sites), ("links", network.links), ("devices", devices)):
                 self._known(key[:-1], getattr(domain, key), known, ("failure_domains", index, key), document.fault)
         self._check_needs(devices.values(), functions)
-        if any(chain.min_availability for chain in chains.values()):
+        if any(terms.min_availability for terms in (*chains.values(), *terms_in(workload))):
             self._check_availability()
         if self.faults:
             raise InputError(*self.faults)
-        if not chains and not instances:
+        if not (chains or instances or workload):
             self.notes.append("The scenario has no chains, demands or instances.")
-        return Scenario(
+        scenario = Scenario(
             name=written.name or (document.path.stem if document.path else "scenario"),
             description=written.description,
             seed=written.seed,
@@ -82,8 +87,10 @@ class _Resolver:
             move_cost=written.move_cost,
             simulation=written.simulation,
             file=str(document.path) if document.path else None,
-            notes=tuple(self.notes),
+            workload=workload,
         )
+        timeline = read_timeline(written.timeline, document, scenario, self.notes)
+        return replace(scenario, timeline=timeline, notes=tuple(self.notes))
 
     def _report(self, fault: Fault) -> None:
         self.faults[fault] = None
@@ -138,9 +145,7 @@ class _Resolver:
     def _demand_chains(self, source: Source, sites: Collection[str], settle: ChainChecker) -> Iterator[Chain]:
         given = {chain.name for chain in self.written.chains}
         count = len(given)
-        several = isinstance(self.document.data.get("demands"), list | tuple)
-        for index, entry in enumerate(self.written.demands):
-            at: KeyPath = ("demands", index) if several else ("demands",)
+        for at, entry in placed(self.written.demands, self.document, "demands"):
             for made in demand_chains(entry, at, self.document, source, sites):
                 if made.named and made.chain.name in given:
                     self._report(made.locate(("name",), *_repeated(made.chain.name)))

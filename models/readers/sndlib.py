@@ -49,6 +49,7 @@ def from_xml(path: Path, root: Element) -> Source:
 
     builder = _Builder(path)
     builder.unit = (root.findtext("{*}meta/{*}unit") or "").strip() or None
+    builder.source.measured = (root.findtext("{*}meta/{*}time") or "").strip() or None
     try:
         for node in root.iterfind(".//{*}nodes/{*}node"):
             builder.node(node.get("id", ""), *(node.findtext(f"{{*}}coordinates/{{*}}{axis}") for axis in "xy"))
@@ -72,6 +73,8 @@ def read_native(path: Path) -> Source:
             match section, tokens:
                 case "META", ["unit", "=", unit]:
                     builder.unit = unit
+                case "META", ["time", "=", time]:
+                    builder.source.measured = time
                 case "NODES", [name]:
                     builder.node(name)
                 case "NODES", [name, "(", x, y, ")", *_]:

@@ -50,6 +50,8 @@ class Source:
     demands: list[Demand] = field(default_factory=list)
     geographic: bool = True
     self_loops: int = 0
+    measured: str | None = None
+    """When its demands were measured, if it says."""
 
     def fail(self, cause: str, fix: str | None, line: int | None = None) -> NoReturn:
         raise InputError(Fault(cause, fix, self.origin, line)) from None

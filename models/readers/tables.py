@@ -33,10 +33,19 @@ _NUMERIC = (
     "split",
     "priority",
 )
+TIME_COLUMNS = {
+    **dict.fromkeys(("time", "at", "arrival", "arrival_time", "start", "start_time", "timestamp"), "time"),
+    **dict.fromkeys(("lifetime", "duration", "holding_time"), "lifetime"),
+    **dict.fromkeys(("end", "end_time", "departure", "departure_time"), "end"),
+}
+"""Further headings in a table that runs over time, with the key that each gives."""
 _COLUMNS = tuple(dict.fromkeys(_TEXT + _NUMERIC + _TRAFFIC))
 _IGNORED = ("comment", "comments", "note", "notes", "description")
 _NO_DEMAND = ("", "-", "–")
-_UNIT_IN_HEADING = re.compile(r"(.+?)(?:\s*[(\[](.+)[)\]]|[ _](?:in )?([kmgt]?b(?:ps|it/s)|[nuµm]s))", re.IGNORECASE)
+_DATE_OR_CLOCK = re.compile(r"\d[-:/]\d|^\d+\.\d+\.\d{4}")
+_UNIT_IN_HEADING = re.compile(
+    r"(.+?)(?:\s*[(\[](.+)[)\]]|[ _](?:in )?([kmgt]?b(?:ps|it/s)|[nuµm]?s|min|h))", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -56,18 +65,22 @@ class _Table:
         return self.sheet.rows[self.header + 1 :]
 
 
-def read_table(path: Path, entry: Demands, sites: Collection[str]) -> Source:
+def read_table(path: Path, entry: Demands, sites: Collection[str], timed: Collection[str] = ()) -> Source:
+    """`timed` are the keys of `TIME_COLUMNS` that it may have."""
     source = Source(str(path))
     table = _find_table(path, entry, {folded(site) for site in sites}, source)
-    reader = _matrix if table.is_matrix else _list
-    records = list(reader(table, source))
-    numbers = (cell for _, cells, _ in records for key, cell in cells.items() if key not in _TEXT)
-    mark = entry.decimal or decimal_mark(cell for cell in numbers if isinstance(cell, str))
+    records = list(_matrix(table, source) if table.is_matrix else _list(table, source, timed))
+
+    def is_number(key: str, cell: Cell) -> bool:
+        return isinstance(cell, str) and key not in _TEXT and not (key in timed and _DATE_OR_CLOCK.search(cell))
+
+    numbers = (str(cell) for _, cells, _ in records for key, cell in cells.items() if is_number(key, cell))
+    mark = entry.decimal or decimal_mark(numbers)
     for line, cells, units in records:
         try:
             values = {
-                key: plain_number(cell, mark, point_is_decimal=table.sheet.name != ";")
-                if isinstance(cell, str) and key not in _TEXT
+                key: plain_number(str(cell), mark, point_is_decimal=table.sheet.name != ";")
+                if is_number(key, cell)
                 else text_of(cell)
                 for key, cell in cells.items()
             }
@@ -120,15 +133,16 @@ _Record = tuple[int, dict[str, Cell], dict[str, str]]
 """A demand's line, its cells by key, and the units that the header states."""
 
 
-def _list(table: _Table, source: Source) -> Iterator[_Record]:
+def _list(table: _Table, source: Source, timed: Collection[str]) -> Iterator[_Record]:
     header_line, headings = table.heading
-    columns = [_column(heading) for heading in headings]
+    columns = [(TIME_COLUMNS.get(key, key), unit) for key, unit in map(_column, headings)]
+    known = (*timed, *_COLUMNS)
     keys = [key for key, _ in columns]
     for heading, key in zip(headings, keys, strict=True):
-        if key and key not in _COLUMNS + _IGNORED:
-            fix = f"{suggest(key, _COLUMNS)} A column headed notes is ignored."
+        if key and key not in known + _IGNORED:
+            fix = f"{suggest(key, known)} A column headed notes is ignored."
             source.fail(f"unknown column {shorten(heading)}", fix, header_line)
-        if key in _COLUMNS and keys.count(key) > 1:
+        if key in known and keys.count(key) > 1:
             source.fail(f"two columns give the {key}", "keep one of them", header_line)
     for key in _REQUIRED:
         if key not in keys:
@@ -139,7 +153,7 @@ def _list(table: _Table, source: Source) -> Iterator[_Record]:
             source.fail("the row has more cells than the header", "put quotes round values with commas", line)
         if row == table.sheet.rows[table.header][1]:
             continue
-        cells = {key: cell for key, cell in zip(keys, row, strict=False) if key in _COLUMNS and cell != ""}
+        cells = {key: cell for key, cell in zip(keys, row, strict=False) if key in known and cell != ""}
         for key in _REQUIRED:
             if key not in cells:
                 source.fail(f"the row has no {key}", "fill it in, or remove the row", line)
@@ -174,7 +188,7 @@ def _matrix(table: _Table, source: Source) -> Iterator[_Record]:
 def _demand(values: dict[str, str], units: dict[str, str], line: int) -> Demand:
     source, target, rate = (values.pop(key) for key in _REQUIRED)
     terms: dict[str, Any] = {
-        key: f"{value}{units[key]}" if key in units and key in _NUMERIC and value[-1:].isdigit() else value
+        key: f"{value}{units[key]}" if key in units and _takes_unit(key, value) else value
         for key, value in values.items()
     }
     if "functions" in terms:
@@ -182,3 +196,8 @@ def _demand(values: dict[str, str], units: dict[str, str], line: int) -> Demand:
     if traffic := {key: terms.pop(key) for key in _TRAFFIC if key in terms}:
         terms["traffic"] = traffic
     return Demand(source, target, Quantity(rate, units.get("rate")), line, terms)
+
+
+def _takes_unit(key: str, value: str) -> bool:
+    measured = key in _NUMERIC or (key in TIME_COLUMNS and not _DATE_OR_CLOCK.search(value))
+    return measured and value[-1:].isdigit()

@@ -63,8 +63,7 @@ class EmptyNetwork:
     def _count_routes(self, chain: Chain) -> int | None:
         by_device = len(self.inventory.tables.groups) <= FEW_GROUPS
         limits = Limits(chain.max_latency or NO_BOUND, exact=True, by_device=by_device)
-        burden = self.inventory.burden(chain.traffic)
-        queueless = burden._replace(own=0 * burden.own, curve=0 * burden.curve)
+        queueless = self.inventory.burden(chain.traffic).queueless()
 
         # A queue that is busy all the time never drains, even where the ceiling allows it.
         whole = Fraction(1001, 1000) if self.inventory.scenario.max_utilization > 0.999 else Fraction(1)

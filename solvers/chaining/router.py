@@ -137,6 +137,8 @@ class Router:
         self, chain: Chain, flow: Flow, path: Ints, bound: int, protects: Booking | None = None, *, shared: bool = False
     ) -> Booking:
         self.budget.spend(_SECONDS_PER_BOOKING + _SECONDS_PER_HOP * len(path) * (8 if shared else 1))
+        if (outages := self.ledger.outages).down and outages.closed.sites[self._inventory.site_index[chain.source]]:
+            raise ConflictError
         shape, footprint = self.forms(chain).shape, partial(self.ledger.footprint, chain.source)
         causes = footprint(protects.path) - footprint(path) if protects and shared else None
         return self.ledger.book(path, flow, self._inventory.burden(chain.traffic), bound, shape, causes, protects)
@@ -196,6 +198,12 @@ class Router:
         for sites, mark in ((chain.exits, records.EXIT), (chain.avoid, records.BANNED)):
             for site in sites:
                 site_marks[inventory.site_index[site]] |= mark
+        queue_marks = _table(limits.queue_marks, ledger.queue_count)
+        device_marks = _table(limits.device_marks, ledger.device_count)
+        if ledger.outages.down:
+            site_marks[ledger.outages.closed.sites] |= records.BANNED
+            queue_marks[: ledger.arc_count][ledger.outages.closed.arcs] |= records.BANNED
+            device_marks[ledger.accounts.devices["down"][: ledger.device_count] > 0] |= records.BANNED
         return records.Search(
             request=self._request,
             stops=stops,
@@ -203,8 +211,8 @@ class Router:
             may_run=self.forms.may_run(chain),
             to_exit=to_exit,
             to_finish=form.to_finish,
-            queue_marks=_table(limits.queue_marks, ledger.queue_count),
-            device_marks=_table(limits.device_marks, ledger.device_count),
+            queue_marks=queue_marks,
+            device_marks=device_marks,
             site_marks=site_marks,
             group_marks=_table(limits.group_marks, len(prices.groups)),
             credits=self._credits(chain, limits.protects, shared=limits.shared) if limits.protects else _NO_CREDITS,

@@ -17,7 +17,7 @@ _MOST_CHOICES = 10**7
 _PRICES = "cost monthly_cost "
 _KNOWN = {
     "scenario": "name description seed max_utilization horizon currency network devices functions instances chains "
-    "simulation file notes",
+    "simulation file notes workload timeline",
     "network": "sites links geographic switch_availability",
     "link": "name between capacity latency availability monthly_cost buffer",
     "device": _PRICES + "name kind site sites count owned capacity throughput latency availability",

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 from nfweave.models import units
 from nfweave.models.capacity.ledger import NO_BOUND, ConflictError
 from nfweave.models.capacity.ports import public_prefix
@@ -20,6 +22,8 @@ def obstacle_to(chain: Chain, choices: Sequence[Choice], solution: Solution, vie
 
 def _lack_of_room(chain: Chain, choices: Sequence[Choice], solution: Solution, views: Views) -> Obstacle | None:
     ledger = views.ledger
+    if ledger.outages.closed.sites[ledger.inventory.site_index[chain.source]]:
+        return Obstacle("connectivity", f"the site '{chain.source}' is down")
     try:
         with ledger.trial():
             for choice in choices:
@@ -31,6 +35,8 @@ def _lack_of_room(chain: Chain, choices: Sequence[Choice], solution: Solution, v
         lack = "has no room left, or none that the latency bounds of accepted chains allow"
         if conflict.queue < 0:
             return Obstacle("latency", "the solver's route passes a queue that would never drain")
+        if ledger.outages.first_closed(np.array([conflict.queue])) == conflict.queue:
+            lack = "is down"
         if conflict.queue < ledger.arc_count:
             link = ledger.inventory.links[conflict.queue // 2].name
             return Obstacle("link_capacity", f"the solver's route takes the link '{link}', which {lack}", link)

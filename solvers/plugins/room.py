@@ -33,6 +33,7 @@ class Room:
     def __init__(self, ledger: Ledger, chain: Chain) -> None:
         self.chain = chain
         self._ledger = ledger
+        self._outages = ledger.outages.down
         self._rate = chain.rate + chain.rate_back
         self._demands: dict[tuple[int, Kind], _Demand] = {}
 
@@ -50,7 +51,7 @@ class Room:
                 work = passes[stop] * work + accounts.queues["work"][stop.row]
                 flows = passes[stop] * flows + accounts.queues["flows"][stop.row]
                 needs = demand.if_shared
-            if work > demand.limit or flows > demand.max_flows:
+            if work > demand.limit or flows > demand.max_flows or (self._outages and device.down):
                 return False
             left = free.get(device) or accounts.free[device.row].tolist()
             free[device] = [amount - need for amount, need in zip(left, needs, strict=True)]

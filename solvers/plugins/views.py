@@ -35,6 +35,11 @@ class Device:
         return bool(self._ledger.accounts.devices["users"][self.row])
 
     @property
+    def down(self) -> bool:
+        """It has failed, or is drained."""
+        return bool(self._ledger.accounts.devices["down"][self.row])
+
+    @property
     def price(self) -> float:
         """What starting to use it would add to the plan's cost."""
         if self.in_use:

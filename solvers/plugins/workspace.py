@@ -56,10 +56,11 @@ class Workspace:
     # What there is
 
     def devices(self) -> list[Device]:
-        """Those in use, oldest first."""
+        """Those in use, oldest first. Nothing that has failed or is drained is ever shown."""
         used = dict.fromkeys(np.flatnonzero(self._ledger.accounts.devices["users"]).tolist())
         self._opened = {row: None for row in self._opened if row in used} | used
-        return [self._views.device(row) for row in self._opened]
+        down = self._ledger.accounts.devices["down"]
+        return [self._views.device(row) for row in self._opened if not down[row]]
 
     def on_offer(self, besides: Iterable[Stop] = ()) -> list[Device]:
         """One unused device of each type at each site, while stock lasts. Those of `besides` count as taken."""
@@ -76,12 +77,14 @@ class Workspace:
         ledger = self._ledger
         rows = ledger.accounts.queues[ledger.arc_count : ledger.queue_count]
         runs = rows["profile"] // len(KINDS) == ledger.inventory.function_index[function]
+        runs &= ledger.accounts.devices["down"][rows["device"]] == 0
         queues = (np.flatnonzero(runs & (rows["users"] > 0)) + ledger.arc_count).tolist()
         return [self._views.instance(queue) for queue in queues if queue not in self._barred]
 
     def paths(self, chain: Chain | None = None, avoiding: Iterable[str] = (), *, afresh: bool = False) -> Paths:
         """Over the links that have room for `chain`. Searches are remembered, unless they are asked for `afresh`."""
         blocked = {self._translator.arc(link) + way for link in avoiding for way in (0, 1)}
+        blocked.update(np.flatnonzero(self._ledger.outages.closed.arcs).tolist())
         if chain:
             arcs = self._ledger.accounts.queues[: self._ledger.arc_count]
             room = arcs["limit"] - arcs["bits"]
@@ -177,7 +180,7 @@ class Workspace:
         item, host, holds = self._item(name), self._views.stop(device), self._solution.holds
         if item in holds or not isinstance(host, Device):
             raise ValueError(f"'{name}' is placed already" if item in holds else f"'{host.name}' is not a device")
-        return self._solution.hold_fixed(item, host.row)
+        return not host.down and self._solution.hold_fixed(item, host.row)
 
     def pack(self, names: Iterable[str] | None = None) -> None:
         """Let the built-in packer place these fixed instances. Default: all that have no place yet."""

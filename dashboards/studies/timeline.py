@@ -1,0 +1,252 @@
+"""The page of a timeline."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from nfweave.dashboards.formats import Unit, counted, show
+from nfweave.dashboards.page import Axis, Card, Column, Lines, Page, Series, Table
+from nfweave.models.history import History, Interval, Stay, Window
+
+_MOST_MARKS = 6
+_MOST_FUNCTIONS = 8
+_METHOD = (
+    "Traffic, loss and SLA violations come from a fluid model and the planner's queueing model. Figures called "
+    "simulated come from short windows of packets. Decision times were measured on the machine that ran this."
+)
+_CAUSES = {
+    "fail": "fails",
+    "drain": "is drained",
+    "repair": "is back",
+    "failover": "failover",
+    "reroute": "reroute",
+    "stranded": "stranded",
+    "migrate": "migration",
+    "scale_out": "scale out",
+    "scale_in": "scale in",
+    "swap": "FPGA swap",
+}
+
+
+def timeline_page(history: History) -> Page:
+    total = history.summary
+    missed = f"{counted(total.chains_violated, 'chain')} missed an SLA" if total.chains_violated else "every SLA held"
+    notes = list(history.notes)
+    if not history.queueing:
+        notes.append("Queueing is left out of latency, in admission and in the count of violations.")
+    if not history.ledger_empty:
+        notes.append("Something stayed reserved after every chain had left.")
+    return Page(
+        command="timeline",
+        name=history.name,
+        verdict=f"{total.accepted:,} of {counted(total.requests, 'request')} accepted in "
+        f"{show(history.duration_s, 'seconds')}; {missed}.",
+        good=not (total.refused or total.chains_violated) and history.ledger_empty,
+        cards=list(_cards(history)),
+        sections=[*_charts(history), _groups(history), _events(history), _requests(history), _intervals(history)],
+        notes=notes,
+        currency=history.currency,
+        method=f"Solver {history.solver}, seed {history.seed}. {_METHOD}",
+    )
+
+
+def _cards(history: History) -> Iterator[Card]:
+    total = history.summary
+    since = f", after {show(history.warm_up_s, 'seconds')}" * bool(history.warm_up_s)
+    yield Card("Accepted", show(total.acceptance, "share"), f"{show(total.rate_acceptance, 'share')} by rate{since}")
+    yield Card("Decision time", show(total.decision_mean_us, "us"), f"mean; p99 {show(total.decision_p99_us, 'us')}")
+    cost, peak = (show(each, "money", history.currency) for each in (total.cost, total.peak_cost))
+    yield Card("Cost", cost, f"mean; peak {peak}")
+    yield Card(
+        "SLA violation",
+        f"{show(total.violation_minutes, 'number')} min",
+        f"over all chains; {show(total.minutes_with_violation, 'number')} min by the clock",
+    )
+    yield Card("Packets lost", show(total.packets_lost, "count"), f"{show(total.loss, 'share')} of those offered")
+    yield Card("Moves", show(total.moves, "count"), f"{counted(total.flows_reset, 'flow')} reset")
+    if total.simulated_packets:
+        detail = f"{show(total.simulated_loss, 'share')} lost, of {counted(total.simulated_packets, 'packet')}"
+        yield Card("Simulated packets late", show(total.simulated_late, "share"), detail)
+
+
+def _charts(history: History) -> Iterator[Lines]:
+    rows, total = history.intervals, history.summary
+    edges, each_long = [*(row.start_s for row in rows), history.duration_s], show(history.interval_s, "seconds")
+    outages = [
+        (each.time_s, f"{each.subject} {_CAUSES[each.cause]}")
+        for each in history.events
+        if each.cause in ("fail", "drain")
+    ]
+
+    def steps(label: str, figure: str | Callable[[Interval], float | None]) -> Series:
+        values = [getattr(row, figure) if isinstance(figure, str) else figure(row) for row in rows]
+        return Series(label, edges, [*values, values[-1]], "steps")
+
+    def points(label: str, key: str, style: Any = "points") -> Series:
+        sampled = [(row.start_s + history.interval_s / 2, row.simulated) for row in rows if row.simulated]
+        return Series(label, [time for time, _ in sampled], [getattr(window, key) for _, window in sampled], style)
+
+    def chart(name: str, title: str, unit: Unit, *series: Series, note: str = "", marked: bool = False) -> Lines:
+        marks = outages if marked and len(outages) <= _MOST_MARKS else ()
+        return Lines(name, title, Axis("Time", "seconds"), Axis("", unit), series, marks, note)
+
+    traffic = (steps(key.capitalize(), f"{key}_bps") for key in ("reserved", "offered", "carried"))
+    yield chart("traffic", "Traffic", "bps", *traffic, note="Both directions of the chains that were accepted.")
+    if any(row.requests for row in rows[1:]):
+        yield chart(
+            "requests",
+            f"Requests in each {each_long}",
+            "count",
+            steps("Arrived", "requests"),
+            steps("Refused", "refused"),
+        )
+    yield chart("cost", "Cost of what is in use", "money", steps("Cost", "cost"), note="Over the scenario's horizon.")
+    yield chart(
+        "utilization",
+        "Utilisation",
+        "share",
+        steps("Devices, reserved", "device_utilization"),
+        steps("Instances", "instance_utilization"),
+        steps("Links", "link_utilization"),
+        steps("Busiest instance", "busiest_instance"),
+        steps("Busiest link", "busiest_link"),
+        note="Above 100%, a queue is offered more than it can serve.",
+    )
+    if total.chains_violated:
+        violations = steps("Minutes", "violation_minutes")
+        title = f"Minutes of SLA violation in each {each_long}"
+        yield chart("violations", title, "number", violations, note="Added over the chains.", marked=True)
+    if total.packets_lost or total.simulated_loss:
+        lost = steps("Fluid model", lambda row: max(1 - row.carried_bps / row.offered_bps, 0) if row.offered_bps else 0)
+        sampled = [points("Simulated window", "loss")] * bool(total.simulated_packets)
+        note = "A window is one moment, and leaves out routes that are down." * bool(sampled)
+        yield chart("loss", "Traffic lost", "share", lost, *sampled, note=note, marked=True)
+    yield chart(
+        "size", "In use", "count", *(steps(key.capitalize(), key) for key in ("chains", "instances", "devices"))
+    )
+    if total.moves:
+        yield chart("moves", f"Moves in each {each_long}", "count", steps("Moves", "moves"), marked=True)
+    if served := _served(history)[:_MOST_FUNCTIONS]:
+        series = (steps(name, lambda row, name=name: row.served_bps.get(name, 0)) for name in served)  # type: ignore[misc]
+        yield chart(
+            "functions",
+            "Traffic served, by function",
+            "bps",
+            *series,
+            note=f"The busiest: {served[0]}." * (len(served) == 1),
+        )
+    if total.simulated_packets:
+        latencies = points("p99", "p99_us", "line"), points("Mean", "mean_us", "line")
+        yield chart("latency", "Simulated latency", "us", *latencies, note="Of all chains' packets together.")
+    if any(row.requests for row in rows[1:]):
+        yield chart("decisions", "Mean decision time", "us", steps("Mean", "decision_mean_us"))
+
+
+def _served(history: History) -> list[str]:
+    """The busiest first."""
+    totals: dict[str, float] = defaultdict(float)
+    for row in history.intervals:
+        for name, rate in row.served_bps.items():
+            totals[name] += rate
+    return sorted(totals, key=lambda name: -totals[name])
+
+
+def _groups(history: History) -> Table:
+    groups: dict[str | None, list[Stay]] = defaultdict(list)
+    for stay in history.requests:
+        groups[stay.group].append(stay)
+    rows = []
+    for name, stays in groups.items():
+        after = [each for each in stays if each.at_s >= history.warm_up_s]
+        causes = Counter(each.binding for each in after if each.binding)
+        rows.append(
+            {
+                "group": name or "the scenario's chains",
+                "requests": len(after),
+                "acceptance": sum(each.accepted for each in after) / len(after) if after else None,
+                "binding": next((cause.replace("_", " ") for cause, _ in causes.most_common(1)), None),
+                "violation_minutes": sum(each.violation_s for each in stays) / 60,
+                "packets_lost": sum(each.packets_lost for each in stays),
+                "moves": sum(each.moves for each in stays),
+            }
+        )
+    columns = [
+        Column("group", "Workload"),
+        Column("requests", "Requests", "count"),
+        Column("acceptance", "Accepted", "share"),
+        Column("binding", "Mostly refused for"),
+        Column("violation_minutes", "Violation, min", "number"),
+        Column("packets_lost", "Packets lost", "count"),
+        Column("moves", "Moves", "count"),
+    ]
+    return Table("workload", "By workload", columns, rows)
+
+
+def _events(history: History) -> Table:
+    columns = [
+        Column("time_s", None),
+        Column("time", "Time"),
+        Column("cause", None),
+        Column("subject", "Subject"),
+        Column("what", "Event"),
+        Column("detail", "Detail", brief=False),
+        Column("chains", "Chains", "count"),
+        Column("takes_s", "Takes", "seconds"),
+    ]
+    rows = [dict(each) | {"time": _clock(each.time_s, history), "what": _CAUSES[each.cause]} for each in history.events]
+    return Table("events", "Events", columns, rows, on_screen=8)
+
+
+def _requests(history: History) -> Table:
+    columns = [
+        Column("name", "Chain"),
+        Column("group", None),
+        Column("at_s", "Arrives", "seconds"),
+        Column("lifetime_s", "Stays", "seconds"),
+        *(Column(key, None) for key in ("source", "exits", "functions")),
+        Column("rate_bps", "Rate", "bps"),
+        *(Column(key, None) for key in ("max_latency_us", "decision_us", "binding")),
+        Column("accepted", "Accepted"),
+        Column("violation_s", "In violation", "seconds"),
+        Column("packets_lost", "Packets lost", "count"),
+        Column("moves", "Moves", "count"),
+        Column("reason", "Why refused"),
+    ]
+    stays = sorted(history.requests, key=lambda each: (-each.violation_s, each.accepted))
+    note = "The longest violations first, then the refusals. Only the first refusals are explained."
+    return Table("requests", "Requests", columns, list(map(dict, stays)), note, on_screen=0)
+
+
+def _intervals(history: History) -> Table:
+    shown = [
+        Column("start_s", "From", "seconds"),
+        Column("requests", "Requests", "count"),
+        Column("refused", "Refused", "count"),
+        Column("chains", "Chains", "count"),
+        Column("cost", "Cost", "money"),
+        Column("offered_bps", "Offered", "bps"),
+        Column("carried_bps", "Carried", "bps"),
+        Column("violation_minutes", "Violation, min", "number"),
+        Column("packets_lost", "Packets lost", "count"),
+        Column("moves", "Moves", "count"),
+    ]
+    served = _served(history)
+    keys = [key for key in Interval.model_fields if key not in ("served_bps", "simulated", *(c.key for c in shown))]
+    keys += [f"simulated_{key}" for key in Window.model_fields] + [f"served_bps {name}" for name in served]
+    rows = [
+        dict(row)
+        | {f"simulated_{key}": row.simulated and getattr(row.simulated, key) for key in Window.model_fields}
+        | {f"served_bps {name}": row.served_bps.get(name, 0) for name in served}
+        for row in history.intervals
+    ]
+    return Table("intervals", "Intervals", [*shown, *(Column(key, None) for key in keys)], rows, on_screen=0)
+
+
+def _clock(seconds: float, history: History) -> str:
+    """Of one width throughout, so that it sorts as text."""
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    days, width = minutes // 1440, len(str(int(history.duration_s // 86400)))
+    return (
+        f"{days:0{width}}d " * (history.duration_s > 86400)
+        + f"{minutes // 60 % 24:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+    )

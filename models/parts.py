@@ -1,0 +1,63 @@
+"""The things that can fail, as a scenario names them: `device:server-a-1`, `link:a-b`, `site:*`."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+
+from nfweave.models.errors import BadValueError, shorten, suggest
+
+if TYPE_CHECKING:
+    from nfweave.models.scenario import Scenario
+
+MAX_PARTS = 200_000
+
+PartKind = Literal["device", "link", "site", "domain"]
+_KINDS: tuple[PartKind, ...] = get_args(PartKind)
+
+
+class Part(NamedTuple):
+    kind: PartKind
+    name: str
+    availability: float | None
+    type: str = ""
+    """For a device, with its site and its number there."""
+    site: str = ""
+    ordinal: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.name}"
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Only `*` is special, as names may hold any other sign."""
+    return name == pattern or ("*" in pattern and fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]")))
+
+
+def parts_named(scenario: "Scenario", target: str) -> list[Part]:
+    """An entry of `devices` stands for every device made from it."""
+    given, _, pattern = (each.strip() for each in target.partition(":"))
+    kind = next((each for each in _KINDS if each == given), None)
+    if not (kind and pattern):
+        raise BadValueError(f"{shorten(target)} names no part", "start it with device:, link:, site: or domain:")
+    known = list(islice(_parts(scenario, kind), MAX_PARTS + 1))
+    if len(known) > MAX_PARTS:
+        raise BadValueError("there are too many devices to tell apart", f"lower count; the limit is {MAX_PARTS:,}")
+    if not (found := [part for part in known if matches(part.name, pattern) or part.type == pattern]):
+        raise BadValueError(f"unknown {kind} {shorten(pattern)}", suggest(pattern, (part.name for part in known)))
+    return found
+
+
+def _parts(scenario: "Scenario", kind: PartKind) -> Iterator[Part]:
+    network = scenario.network
+    if kind == "device":
+        return (
+            Part(kind, f"{name}-{site}-{number}", entry.availability, name, site, number)
+            for name, entry in scenario.devices.items()
+            for site in entry.sites or ()
+            for number in range(1, entry.count_at(site) + 1)
+        )
+    if kind == "site":
+        return (Part(kind, name, network.switch_availability) for name in network.sites)
+    entries = network.links if kind == "link" else scenario.failure_domains
+    return (Part(kind, name, entries[name].availability) for name in entries)

@@ -1,0 +1,126 @@
+"""Moves some or all of an instance's traffic to another instance, and leaves the rest of each route as it is.
+
+Every move is booked afresh, so it keeps each chain's SLA and rules or does not happen.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from nfweave.models.capacity.accounts import NONE
+from nfweave.models.chains import MAX_ROUTES, Chain
+from nfweave.models.compiled import Ints
+from nfweave.models.devices import KINDS, Kind
+from nfweave.solvers.budget import Budget
+from nfweave.solvers.chaining.legs import Admitted, Choice
+from nfweave.solvers.plugins.workspace import Workspace
+from nfweave.solvers.solution import Solution
+
+
+class Steering:
+    def __init__(self, solution: Solution) -> None:
+        self._solution = solution
+        self._ledger = solution.ledger
+
+    def users(self, instance: int) -> list[Admitted]:
+        return list({self._solution.owners[booking]: None for booking in self._ledger.users[instance]})
+
+    def host(self, instance: int) -> int:
+        return int(self._ledger.accounts.queues["device"][instance])
+
+    def profile(self, instance: int, kind: Kind) -> int:
+        """Of the same function on this kind of device."""
+        own = int(self._ledger.accounts.queues["profile"][instance])
+        return own - own % len(KINDS) + KINDS.index(kind)
+
+    def devices_near(self, instance: int, kind: Kind) -> Iterator[int]:
+        """Nearest first. At one distance: its own device, those in use, then one of each sort that is not."""
+        ledger, groups, own = self._ledger, self._ledger.tables.groups, self.host(instance)
+        away = self._solution.admission.empty.distances.latency((self._site(instance),))[groups["site"]]
+        suited = (groups["kind"] == KINDS.index(kind)) & ~ledger.outages.closed.groups
+        for distance in np.unique(away[suited]):
+            level = np.flatnonzero(suited & (away == distance)).tolist()
+            rows, used = ledger.accounts.devices, ledger.accounts.stock["used"]
+            running = [each for group in level for each in ledger.devices_in(group) if rows["users"][each]]
+            yield from sorted(
+                (each for each in running if not rows["down"][each]), key=lambda each: (each != own, each)
+            )
+            prices = np.where(used < groups["owned"], groups["price_owned"], groups["price"])
+            for group in sorted(level, key=lambda group: prices[group]):
+                if used[group] < groups["count"][group]:
+                    yield ledger.spare_device(group, set())
+
+    def has_room(self, device: int, profile: int) -> bool:
+        return bool((self._ledger.tables.needs[profile] <= self._ledger.accounts.free[device]).all())
+
+    def move(self, admitted: Admitted, instance: int, target: int, parts: Mapping[int, Fraction] | None = None) -> bool:
+        """`parts` gives, by the index of a route, how much of it moves. Without it all do, and the backups too."""
+        chain = admitted.chain
+        shares: dict[tuple[tuple[int, ...], tuple[int, ...] | None, bool], Fraction] = defaultdict(Fraction)
+        try:
+            for index, (share, path, backup, shared) in enumerate(leg.choice for leg in admitted.legs):
+                part = Fraction(1) if parts is None else parts.get(index, Fraction(0))
+                spare = None if backup is None else tuple(backup.tolist())
+                if backup is not None and parts is None:
+                    spare = self._through(chain, backup, instance, target)
+                shares[tuple(path.tolist()), spare, shared] += share * (1 - part)
+                if part:
+                    shares[self._through(chain, path, instance, target), spare, shared] += share * part
+        except LookupError:
+            return False
+        routes = [
+            Choice(share, np.array(path, np.int64), None if spare is None else np.array(spare, np.int64), shared)
+            for (path, spare, shared), share in shares.items()
+            if share
+        ]
+        distinct = {route.path[route.path >= self._ledger.arc_count].tobytes() for route in routes}
+        if len(distinct) < chain.split or len(routes) > MAX_ROUTES:
+            return False
+        with self._ledger.trial() as trial:
+            self._solution.remove(admitted)
+            if self._solution.adopt(chain, routes):
+                trial.keep()
+        return trial.kept
+
+    def move_all(self, instance: int, target: int) -> list[str]:
+        """The chains that moved: all of its users, or none."""
+        users = self.users(instance)
+        with self._ledger.trial() as trial:
+            if all(self.move(each, instance, target) for each in users):
+                trial.keep()
+        return [each.chain.name for each in users if trial.kept]
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        return Workspace(self._solution, Budget(math.inf))
+
+    def _site(self, queue: int) -> str:
+        """Where a packet is after it."""
+        ledger, device = self._ledger, self.host(queue)
+        if device == NONE:
+            return ledger.inventory.sites[int(ledger.tables.arcs["head"][queue])]
+        return ledger.inventory.sites[int(ledger.tables.groups["site"][ledger.accounts.devices["group"][device]])]
+
+    def _through(self, chain: Chain, path: Ints, instance: int, target: int) -> tuple[int, ...]:
+        """The path with `target` in place of `instance`. Only the links to it and from it may change."""
+        steps = [target if queue == instance else queue for queue in path.tolist()]
+        if instance not in path or self._site(instance) == self._site(target):
+            return tuple(steps)
+        paths, arcs = self._workspace.paths(chain), self._ledger.arc_count
+        stops = [index for index, queue in enumerate(steps) if queue >= arcs]
+        walk: list[int] = []
+        for start, end in pairwise([-1, *stops, len(steps)]):
+            links, stop = steps[start + 1 : end], steps[end : end + 1]
+            if target in stop or (start >= 0 and steps[start] == target):
+                origin = self._site(steps[start]) if start >= 0 else chain.source
+                hops = paths.hops(origin, self._site(stop[0]) if stop else paths.nearest(origin, chain.exits))
+                if hops is None:
+                    raise LookupError("no links with room lead there")
+                links = [arc for arc, _ in hops]
+            walk += links + stop
+        return tuple(walk)
