@@ -22,7 +22,9 @@ Interval = tuple[float, float]
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
 
 
 class Device(Part):
@@ -164,6 +166,8 @@ class Refusal(Part):
 class ChainPlan(Part):
     name: str
     accepted: bool
+    degraded: bool = False
+    """After a failure: it is carried, but below its min_availability."""
     reason: str | None = None
     refusal: Refusal | None = None
     latency_us: float | None = None

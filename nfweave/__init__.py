@@ -10,14 +10,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nfweave.api.failures import n_minus_1, whatif
+    from nfweave.api.growth import headroom, purchase, tradeoff
     from nfweave.api.loading import load
     from nfweave.api.planning import export_model, plan, verify
     from nfweave.api.result import Result
+    from nfweave.api.reviewing import diff, review, simulate
+    from nfweave.api.study import Study
     from nfweave.models.errors import InputError
     from nfweave.models.plan import Plan
     from nfweave.models.scenario import Scenario
 
-__all__ = ["InputError", "Plan", "Result", "Scenario", "export_model", "load", "plan", "verify"]
+__all__ = [
+    "InputError",
+    "Plan",
+    "Result",
+    "Scenario",
+    "Study",
+    "diff",
+    "export_model",
+    "headroom",
+    "load",
+    "n_minus_1",
+    "plan",
+    "purchase",
+    "review",
+    "simulate",
+    "tradeoff",
+    "verify",
+    "whatif",
+]
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -29,6 +51,15 @@ _HOMES = {
     "load": "api.loading",
     "plan": "api.planning",
     "verify": "api.planning",
+    "Study": "api.study",
+    "whatif": "api.failures",
+    "n_minus_1": "api.failures",
+    "headroom": "api.growth",
+    "purchase": "api.growth",
+    "tradeoff": "api.growth",
+    "diff": "api.reviewing",
+    "review": "api.reviewing",
+    "simulate": "api.reviewing",
 }
 
 if not TYPE_CHECKING:

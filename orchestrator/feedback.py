@@ -53,10 +53,10 @@ class Feedback:
         missed = False
         for entry in plan.chains:
             chain = self._scenario.chains[entry.name]
-            if not entry.simulated or not (verdict := _verdict(chain, entry.simulated)):
+            if not entry.simulated or not (missing := verdict(chain, entry.simulated)):
                 continue
             missed = True
-            miss = self._misses.setdefault(entry.name, _Miss(verdict))
+            miss = self._misses.setdefault(entry.name, _Miss(missing))
             miss.tries += 1
             if entry.simulated.worst_loss > chain.max_loss:
                 miss.ceilings |= lossy.eased(entry)
@@ -104,7 +104,7 @@ def _late(chain: Chain, seen: Simulated) -> bool:
     return bool(chain.max_latency and (seen.worst_p99_us or 0) * units.MICROSECOND > chain.max_latency)
 
 
-def _verdict(chain: Chain, seen: Simulated) -> ChainPlan | None:
+def verdict(chain: Chain, seen: Simulated) -> ChainPlan | None:
     """The refusal that the simulation calls for, if any."""
     nearest: dict[str, str | float] = {}
     if late := _late(chain, seen):

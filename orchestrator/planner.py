@@ -8,7 +8,7 @@ from nfweave.models.scenario import Scenario
 from nfweave.orchestrator.feedback import Feedback, corrected
 from nfweave.simulator import run
 from nfweave.solvers.budget import Budget
-from nfweave.solvers.registry import SolverLike, name_of, solver_named
+from nfweave.solvers.registry import Solver, SolverLike, name_of, solver_named
 from nfweave.solvers.verifier import verify
 
 
@@ -19,7 +19,12 @@ class RejectedPlanError(Exception):
 def make_plan(
     scenario: Scenario, given: SolverLike, seconds: float, progress: Progress, earlier: Plan | None, *, simulate: bool
 ) -> Plan:
-    solve, solver = solver_named(given, earlier), name_of(given)
+    return checked_plan(scenario, solver_named(given, earlier), name_of(given), seconds, progress, simulate=simulate)
+
+
+def checked_plan(
+    scenario: Scenario, solve: Solver, solver: str, seconds: float, progress: Progress, *, simulate: bool
+) -> Plan:
     feedback = Feedback(scenario)
     rounds = 0
     while True:

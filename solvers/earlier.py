@@ -11,7 +11,7 @@ from nfweave.models.compiled import Ints
 from nfweave.models.devices import KINDS
 from nfweave.models.plan import ChainPlan, Plan, Walk
 from nfweave.models.walks import Hop, steps_of
-from nfweave.solvers.chaining.legs import Choice, share_units
+from nfweave.solvers.chaining.legs import Choice, Remains, share_units
 
 _DEVICE_SHARE = 0.25
 """The default price of a move, in cheapest devices."""
@@ -20,9 +20,9 @@ _DEVICE_SHARE = 0.25
 class Earlier:
     def __init__(self, plan: Plan, ledger: Ledger) -> None:
         self._ledger = ledger
-        inventory, prices = ledger.inventory, ledger.tables.groups["price"]
-        stated = inventory.scenario.move_cost
-        self.move_cost = _DEVICE_SHARE * float(min(prices[prices > 0], default=0)) if stated is None else stated
+        inventory, scenario = ledger.inventory, ledger.inventory.scenario
+        cheapest = min(filter(None, (each.total_cost(scenario.horizon) for each in inventory.types)), default=0)
+        self.move_cost = _DEVICE_SHARE * cheapest if scenario.move_cost is None else scenario.move_cost
         self._devices = self._number_devices(plan)
         self._instances: dict[str, int] = {}
         self.fixed: dict[str, int | None] = {}
@@ -43,12 +43,16 @@ class Earlier:
             for number, link in enumerate(inventory.links)
             for way, ends in enumerate((link.between, link.between[::-1]))
         }
-        self.routes: dict[str, list[Choice]] = {
-            entry.name: self._choices(inventory.scenario.chains[entry.name], entry)
+        self.remains: dict[str, list[Remains]] = {
+            entry.name: self._remains(inventory.scenario.chains[entry.name], entry)
             for entry in plan.chains
             if entry.accepted and entry.name in inventory.scenario.chains
         }
-        """By chain; empty where its routes no longer make sense."""
+        """By chain; empty where its split no longer makes sense."""
+        self.routes = {name: _whole(routes) for name, routes in self.remains.items()}
+        """By chain; empty where any of its routes is gone."""
+        self.taken = {*sites, *(name for each in plan.instances for name in (each.name, each.device))}
+        """Names that nothing new may get, even if what bore them is gone."""
         self.device_names = {number: name for name, number in self._devices.items()}
         self.instance_names = {number: name for name, number in self._instances.items()}
 
@@ -61,29 +65,39 @@ class Earlier:
         found = ((each.name, groups.get((each.type, each.kind, each.site))) for each in plan.devices)
         return {name: self._ledger.spare_device(group, None) for name, group in found if group is not None}
 
-    def _choices(self, chain: Chain, entry: ChainPlan) -> list[Choice]:
+    def _remains(self, chain: Chain, entry: ChainPlan) -> list[Remains]:
         units, equal = share_units(chain), len({route.share for route in entry.routes}) == 1
-        with suppress(LookupError, ValueError, OverflowError):
-            choices = [
-                Choice(
-                    Fraction(1, len(entry.routes)) if equal else Fraction(round(route.share * units), units),
-                    self._path(chain, route),
-                    self._path(chain, route.backup) if route.backup and chain.min_availability else None,
-                    bool(route.backup and route.backup.shared),
-                )
-                for route in entry.routes
-            ]
-            shares = [choice.share for choice in choices]
-            split = not chain.functions or len({tuple(each.instances) for each in entry.routes}) >= chain.split
-            if split and sum(shares) == 1 and min(shares) > 0:
-                return choices
-        return []
+        if not all(0 < route.share <= 1 for route in entry.routes):
+            return []
+        # At another rate the shares are no longer whole units, so the first takes up the rounding.
+        shares = [
+            Fraction(1, len(entry.routes)) if equal else Fraction(round(r.share * units), units) for r in entry.routes
+        ]
+        if shares and abs(rest := 1 - sum(shares, Fraction())) * units <= len(shares):
+            shares[0] += rest
+        split = not chain.functions or len({tuple(each.instances) for each in entry.routes}) >= chain.split
+        if not (split and sum(shares) == 1 and min(shares) > 0):
+            return []
+        return [
+            Remains(
+                share,
+                self._path(chain, route),
+                self._path(chain, route.backup) if route.backup and chain.min_availability else None,
+                bool(route.backup and route.backup.shared),
+            )
+            for share, route in zip(shares, entry.routes, strict=True)
+        ]
 
-    def _path(self, chain: Chain, walk: Walk) -> Ints:
-        steps = steps_of(walk, self._site_of)
-        functions = tuple(self._functions[step] for step in steps if not isinstance(step, Hop))
-        if (walk.sites[0], functions) != (chain.source, chain.functions) or walk.sites[-1] not in chain.exits:
-            raise LookupError
-        return np.array(
-            [self._arcs[step] if isinstance(step, Hop) else self._instances[step] for step in steps], np.int64
-        )
+    def _path(self, chain: Chain, walk: Walk) -> Ints | None:
+        with suppress(LookupError):
+            steps = steps_of(walk, self._site_of)
+            functions = tuple(self._functions[step] for step in steps if not isinstance(step, Hop))
+            if (walk.sites[0], functions) == (chain.source, chain.functions) and walk.sites[-1] in chain.exits:
+                queues = [self._arcs[step] if isinstance(step, Hop) else self._instances[step] for step in steps]
+                return np.array(queues, np.int64)
+        return None
+
+
+def _whole(routes: list[Remains]) -> list[Choice]:
+    choices = [Choice(each.share, each.path, each.backup, each.shared) for each in routes if each.path is not None]
+    return choices if len(choices) == len(routes) else []

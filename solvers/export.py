@@ -85,6 +85,7 @@ class _Writer:
         self.solution = solution
         self.ledger = solution.ledger
         self.inventory = solution.ledger.inventory
+        self.taken = solution.earlier.taken if solution.earlier else set()
         self.devices = self._name_devices()
         self.names = self._name_instances()
 
@@ -112,9 +113,7 @@ class _Writer:
             )
             devices.append(device)
         kept = self.solution.earlier.device_names if self.solution.earlier else {}
-        fresh = iter(
-            _numbered([each.name for n, each in zip(in_use, devices, strict=True) if n not in kept], kept.values())
-        )
+        fresh = _numbered([each.name for n, each in zip(in_use, devices, strict=True) if n not in kept], self.taken)
         names = [kept.get(number) or next(fresh) for number in in_use]
         return {n: each.model_copy(update={"name": name}) for n, each, name in zip(in_use, devices, names, strict=True)}
 
@@ -124,7 +123,7 @@ class _Writer:
         kept = self.solution.earlier.instance_names if self.solution.earlier else {}
         profiles = ledger.accounts.queues["profile"]
         stems = [self.inventory.describe_profile(int(profiles[queue]))[0] for queue in queues if queue not in kept]
-        fresh = _numbered(stems, [*kept.values(), *self.inventory.scenario.instances])
+        fresh = _numbered(stems, [*self.taken, *self.inventory.scenario.instances])
         return {queue: kept.get(queue) or next(fresh) for queue in queues}
 
     def instances(self) -> list[Instance]:
@@ -186,6 +185,7 @@ class _Writer:
         return ChainPlan(
             name=chain.name,
             accepted=True,
+            degraded=chain.min_availability != self.inventory.scenario.chains.get(chain.name, chain).min_availability,
             latency_us=sum(parts) / MICROSECOND,
             latency_parts=LatencyParts(**{f"{cause}_us": ns / MICROSECOND for cause, ns in parts._asdict().items()}),
             availability=round(self.solution.admission.availability(chain, admitted.legs), 12) if stated else None,

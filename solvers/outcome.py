@@ -13,7 +13,7 @@ from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.empty import EmptyNetwork
 from nfweave.solvers.export import export
 from nfweave.solvers.fixed import FixedInventory
-from nfweave.solvers.refusals import Explainer
+from nfweave.solvers.refusals import Explainer, plain_refusal
 from nfweave.solvers.solution import Solution
 
 
@@ -35,11 +35,17 @@ def blank_solution(scenario: Scenario, margins: Margins, budget: Budget) -> Solu
 
 def general_bound(solution: Solution) -> float:
     """On any plan for the same chains and fixed instances. Margins bind this plan, but not every plan."""
-    empty = solution.admission.empty
-    if empty.inventory.margins != Margins():
-        empty = EmptyNetwork(Inventory(empty.inventory.scenario))
-    chains = [chain for name, chain in empty.inventory.scenario.chains.items() if name in solution.admitted]
-    return lower_bound(empty, chains, solution.fixed, sorted(solution.holds))
+    return bound_on(solution.ledger.inventory.scenario, solution)
+
+
+def bound_on(scenario: Scenario, solution: Solution) -> float:
+    """The same, for a scenario that may offer more devices than the solution's."""
+    empty, fixed = solution.admission.empty, solution.fixed
+    if empty.inventory.margins != Margins() or empty.inventory.scenario is not scenario:
+        empty = EmptyNetwork(Inventory(scenario))
+        fixed = fixed if fixed.inventory.scenario is scenario else FixedInventory(empty.inventory)
+    chains = [chain for name, chain in scenario.chains.items() if name in solution.admitted]
+    return lower_bound(empty, chains, fixed, sorted(solution.holds))
 
 
 def write_plan(
@@ -62,9 +68,5 @@ def _explained(chain: Chain, obstacle: Excuse | None, explainer: Explainer) -> C
     if not explainer.negotiator.passes(chain):
         return explainer.explain(chain)
     cause = obstacle.cause.rstrip(".") if obstacle else "the solver proposed no route for it"
-    return ChainPlan(
-        name=chain.name,
-        accepted=False,
-        reason=f"{cause[:1].upper()}{cause[1:]}. The default solver finds a route that meets its SLA.",
-        refusal=Refusal(binding=obstacle.binding) if obstacle and obstacle.binding else None,
-    )
+    details = Refusal(binding=obstacle.binding) if obstacle and obstacle.binding else None
+    return plain_refusal(chain.name, f"{cause}. The default solver finds a route that meets its SLA", details)

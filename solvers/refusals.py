@@ -35,8 +35,11 @@ def refusal(name: str, binding: Binding, cause: str, nearest: dict[str, Any] | N
     if nearest:
         terms = " and ".join(f"no {key}" if value is None else f"{key}: {value}" for key, value in nearest.items())
         offer = f"Beside the accepted chains, the nearest SLA that would pass has {terms}."
-    reason = f"{cause[0].upper()}{cause[1:]}. {offer}"
-    return ChainPlan(name=name, accepted=False, reason=reason, refusal=Refusal(binding=binding, nearest=nearest))
+    return plain_refusal(name, f"{cause}. {offer}", Refusal(binding=binding, nearest=nearest))
+
+
+def plain_refusal(name: str, cause: str, details: Refusal | None = None) -> ChainPlan:
+    return ChainPlan(name=name, accepted=False, reason=f"{cause[:1].upper()}{cause[1:].rstrip('.')}.", refusal=details)
 
 
 class Explainer:
@@ -61,6 +64,11 @@ class Explainer:
             offers = (self.negotiator.nearest(each, _YIELDS.get(binding, "rate")) for each in (chain, *freer))
             offer = next(filter(None, offers), None)
         return refusal(chain.name, binding, cause, changed_keys(chain, offer) if offer else None)
+
+    def blame(self, chain: Chain) -> ChainPlan:
+        """The cause alone, which is far quicker to find."""
+        binding, cause = self._cause(chain, self.reaches(chain))
+        return plain_refusal(chain.name, cause, Refusal(binding=binding))
 
     def _cause(self, chain: Chain, reach: Reach) -> Cause:
         if reach.propagation >= UNREACHABLE:

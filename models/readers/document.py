@@ -71,6 +71,11 @@ def read_document(path: Path) -> Document:
     return Document(data, path, lines=lines)
 
 
+def parse_value(text: str, origin: str) -> Any:
+    """YAML from the command line. Faults name `origin`."""
+    return _parse_yaml(text, origin)[0]
+
+
 def _parse_json(text: str, file: str) -> Any:
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = dict(pairs)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from nfweave.cli import sweep, timeline
+from nfweave.cli import studies, sweep, timeline
 from nfweave.cli.options import BAD_INPUT, INCOMPLETE, JsonFlag, ScenarioArgument, SolverOption
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(studies.commands)
 app.add_typer(timeline.commands)
 app.add_typer(sweep.commands)
 

@@ -14,13 +14,13 @@ def check_availability(layout: Layout) -> Iterator[Violation]:
     for entry in layout.plan.chains:
         if not entry.accepted:
             continue
-        asked = layout.scenario.chains[entry.name].min_availability
+        asked = None if entry.degraded else layout.scenario.chains[entry.name].min_availability
         up = _availability(layout, layout.routes[entry.name], rivals)
         if asked and up < asked - _ROUNDING:
             yield Violation("availability", f"chain '{entry.name}' is up {up:.9g} of the time, and asks for {asked}")
         elif entry.availability is not None and not (asked or 0) - _ROUNDING <= entry.availability <= up + _ROUNDING:
             message = f"chain '{entry.name}' is up {up:.9g} of the time, and the plan says {entry.availability}"
-            yield Violation("availability", message)
+            yield Violation("availability", message, misstated=True)
 
 
 class _Rivals:

@@ -11,6 +11,10 @@ from nfweave.solvers.verifier.loads import Loads
 
 
 def check_cost(layout: Layout, loads: Loads) -> Iterator[Violation]:
+    return (Violation("cost", message, misstated=True) for message in _faults(layout, loads))
+
+
+def _faults(layout: Layout, loads: Loads) -> Iterator[str]:
     scenario, plan, months = layout.scenario, layout.plan, layout.scenario.horizon
     costs = [profile.cost + profile.monthly_cost * months for profile in layout.profiles.values()]
     for (name, site), count in Counter((device.type, device.site) for device in plan.devices).items():
@@ -21,11 +25,11 @@ def check_cost(layout: Layout, loads: Loads) -> Iterator[Violation]:
         needed = [loads.peak_bits(Hop(name, *ends)) for ends in (link.between, link.between[::-1])]
         reserved = stated.get(name, needed)
         if any(map(exceeds, needed, reserved)):
-            yield Violation("cost", f"the link '{name}' carries more than the plan says is reserved on it")
+            yield f"the link '{name}' carries more than the plan says is reserved on it"
         costs.append(sum(reserved) / GBPS * link.monthly_cost * months)
     if not math.isclose(total := math.fsum(costs), plan.cost, rel_tol=1e-9, abs_tol=1e-9):
-        yield Violation("cost", f"the plan costs {total:.12g}, and says {plan.cost:.12g}")
+        yield f"the plan costs {total:.12g}, and says {plan.cost:.12g}"
     if exceeds(plan.lower_bound, plan.cost):
-        yield Violation("cost", "the lower bound is above the cost")
+        yield "the lower bound is above the cost"
     if plan.status == "optimal" and exceeds(plan.cost, plan.lower_bound):
-        yield Violation("cost", "the plan says that it is optimal, and its lower bound does not prove it")
+        yield "the plan says that it is optimal, and its lower bound does not prove it"

@@ -46,12 +46,11 @@ def check_latency(layout: Layout, loads: Loads) -> Iterator[Violation]:
         stated = p99_us if entry.latency_us is None else entry.latency_us
         if math.isinf(p99_us):
             yield Violation("latency", f"chain '{entry.name}' passes a queue that never drains")
-        elif exceeds(max(p99_us, stated), bound / 1000):
-            yield Violation(
-                "latency", f"chain '{entry.name}' takes {max(p99_us, stated):.6g} us, above its max_latency"
-            )
-        elif exceeds(p99_us, stated):
-            yield Violation("latency", f"chain '{entry.name}' takes {p99_us:.6g} us, and the plan says {stated:.6g}")
+        elif exceeds(p99_us, bound / 1000):
+            yield Violation("latency", f"chain '{entry.name}' takes {p99_us:.6g} us, above its max_latency")
+        elif exceeds(p99_us, stated) or exceeds(stated, bound / 1000):
+            message = f"chain '{entry.name}' takes {p99_us:.6g} us, and the plan says {stated:.6g}"
+            yield Violation("latency", message + ", above its max_latency" * (stated > p99_us), misstated=True)
 
 
 def _tail_waits(layout: Layout, loads: Loads) -> dict[Step, float]:

@@ -20,6 +20,8 @@ Element = tuple[Literal["link", "device", "switch", "domain"], str]
 class Violation(NamedTuple):
     rule: Literal["structure", "rules", "graph", "capacity", "latency", "availability", "cost"]
     message: str
+    misstated: bool = False
+    """Only a figure in the plan is wrong, and not the placement."""
 
     def __str__(self) -> str:
         return self.message

@@ -1,0 +1,1 @@
+"""What studies are asked, and what they answer."""

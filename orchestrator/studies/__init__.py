@@ -1,0 +1,1 @@
+"""Questions that start from a plan: what breaks, how much growth fits, and what to buy."""

@@ -1,0 +1,168 @@
+"""What to buy, where and when, for a forecast.
+
+Planning each period in turn buys what is cheapest now, and may fill the sites with small devices that later
+growth would have had larger. Planning the last period first, and then buying its devices as late as will do,
+may pay early for what only the end needs. Both are tried.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+
+from nfweave.models.devices import Kind
+from nfweave.models.errors import Fault
+from nfweave.models.plan import Plan
+from nfweave.models.progress import Progress, silent
+from nfweave.models.readers.document import KeyPath
+from nfweave.models.readers.validation import Locate
+from nfweave.models.scenario import Scenario
+from nfweave.models.studies.changes import Forecast
+from nfweave.models.studies.growth import Order, PeriodPlan, Purchase
+from nfweave.models.units import GBPS
+from nfweave.orchestrator.planner import make_plan
+from nfweave.orchestrator.studies.comparison import compare, in_the_names_of
+from nfweave.orchestrator.studies.editing import Editor
+from nfweave.orchestrator.studies.situation import Place, Situation, in_use, owned_in, places, restocked
+
+_Step = tuple[Scenario, Plan]
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    months: int
+    scenario: Scenario
+
+
+def stages_of(scenario: Scenario, forecast: Forecast, locate: Locate) -> list[Stage]:
+    nothing = Plan(status="feasible", cost=0, lower_bound=0, devices=[], instances=[], chains=[])
+    editor, stages = Editor(Situation.of(scenario, nothing)), [Stage("today", forecast.length, scenario)]
+    for index, period in enumerate(forecast.periods):
+        editor.apply(period, period.growth, (), partial(_within, locate, ("periods", index)))
+        stages.append(Stage(period.name or f"period {index + 1}", period.length or forecast.length, editor.scenario))
+    return stages
+
+
+def _within(locate: Locate, outer: KeyPath, at: KeyPath, cause: str, fix: str | None) -> Fault:
+    return locate((*outer, *at), cause, fix)
+
+
+def purchase(
+    stages: Sequence[Stage], present: Plan | None, seconds: float, progress: Progress, *, simulate: bool
+) -> tuple[list[Scenario], Purchase]:
+    """The devices and licences of the `present` plan count as bought. With the scenario that each plan is for."""
+    planner = _Planner(stages, present, seconds / (2 * len(stages)), progress, simulate)
+    made = {"period by period": planner.forwards(), "last period first": planner.backwards()}
+    ways = [_accounts(name, stages, [plan for _, plan in steps], present) for name, steps in made.items()]
+
+    def refusals(way: Purchase) -> int:
+        return sum(len(each.refused) for each in way.periods)
+
+    best, other = sorted(ways, key=lambda way: (refusals(way), way.total))
+    answer = best.model_copy(update={"other_total": other.total if refusals(other) == refusals(best) else None})
+    return [scenario for scenario, _ in made[best.strategy]], answer
+
+
+class _Planner:
+    def __init__(
+        self, stages: Sequence[Stage], present: Plan | None, seconds: float, progress: Progress, simulate: bool
+    ) -> None:
+        self._scenarios = [each.scenario for each in stages]
+        self._present = present
+        self._bought = in_use(present) if present else Counter[Place]()
+        self._seconds = seconds
+        self._progress = progress
+        self._simulate = simulate
+        self._done = 0
+
+    def forwards(self) -> list[_Step]:
+        steps: list[_Step] = []
+        fleet = self._bought.copy()
+        for scenario in self._scenarios:
+            steps.append(self._plan(_owning(scenario, fleet), steps[-1][1] if steps else self._present))
+            fleet |= in_use(steps[-1][1])
+        return steps
+
+    def backwards(self) -> list[_Step]:
+        steps = [self._plan(_owning(self._scenarios[-1], self._bought), None)]
+        for scenario in reversed(self._scenarios[:-1]):
+            scenario, (_, later) = _owning(scenario, self._bought), steps[-1]
+            fleet = in_use(later) | owned_in(scenario)
+            counts = {place: min(fleet[place], entry.count_at(place[1])) for place, entry in places(scenario)}
+            steps.append(self._plan(restocked(scenario, counts, {}), later))
+        return steps[::-1]
+
+    def _plan(self, scenario: Scenario, earlier: Plan | None) -> _Step:
+        self._progress("Planning each period", self._done / (2 * len(self._scenarios)))
+        self._done += 1
+        # There are months in which to move chains, so moves are free unless the scenario prices them.
+        scenario = replace(scenario, move_cost=scenario.move_cost or 0)
+        return scenario, make_plan(scenario, "joint", self._seconds, silent, earlier, simulate=self._simulate)
+
+
+def _owning(scenario: Scenario, fleet: Counter[Place]) -> Scenario:
+    return restocked(scenario, {}, fleet | owned_in(scenario))
+
+
+def _licences(plan: Plan | None) -> Counter[tuple[str, Kind]]:
+    kinds = {device.name: device.kind for device in (plan.devices if plan else ())}
+    return Counter((each.function, kinds[each.device]) for each in (plan.instances if plan else ()) if each.function)
+
+
+def _accounts(strategy: str, stages: Sequence[Stage], plans: list[Plan], present: Plan | None) -> Purchase:
+    """Each device and licence is paid for once, when it is first used, and monthly while it is."""
+    fleet, licences = in_use(present) if present else Counter[Place](), _licences(present)
+    orders, periods, before = [], [], present
+    for stage, plan, month in zip(stages, plans, accumulate((each.months for each in stages), initial=0), strict=False):
+        scenario = stage.scenario
+        fleet |= owned_in(scenario)
+        new = list(_orders(stage, month, in_use(plan) - fleet, _licences(plan) - licences))
+        fleet, licences = fleet | in_use(plan), licences | _licences(plan)
+        changes = compare(before, in_the_names_of(before, plan)).chains if before else []
+        period = PeriodPlan(
+            name=stage.name,
+            month=month,
+            months=stage.months,
+            demand_bps=sum(chain.rate + chain.rate_back for chain in scenario.chains.values()),
+            refused=[each.name for each in plan.refused] + [each.name for each in plan.unplaced],
+            moved=sum(each.outcome in ("replanned", "protected") for each in changes),
+            devices=len(plan.devices),
+            purchases=math.fsum(each.cost for each in new),
+            running=stage.months * _monthly(scenario, plan),
+            plan=plan,
+        )
+        orders += new
+        periods.append(period)
+        before = plan
+    purchases, running = (math.fsum(getattr(each, key) for each in periods) for key in ("purchases", "running"))
+    return Purchase(
+        total=purchases + running,
+        purchases=purchases,
+        running=running,
+        strategy=strategy,
+        other_total=None,
+        orders=orders,
+        periods=periods,
+    )
+
+
+def _orders(stage: Stage, month: int, devices: Counter[Place], licences: Counter[tuple[str, Kind]]) -> Iterator[Order]:
+    when = {"period": stage.name, "month": month}
+    for (name, site), count in devices.items():
+        entry = stage.scenario.devices[name]
+        yield Order(**when, item=name, kind=entry.kind, site=site, quantity=count, cost=count * entry.cost)
+    for (function, kind), count in licences.items():
+        if price := stage.scenario.functions[function].profiles[kind].cost:
+            yield Order(
+                **when, item=f"{function} on {kind}", kind="licence", site=None, quantity=count, cost=count * price
+            )
+
+
+def _monthly(scenario: Scenario, plan: Plan) -> float:
+    costs = [scenario.devices[each.type].monthly_cost for each in plan.devices]
+    costs += [scenario.functions[name].profiles[kind].monthly_cost * n for (name, kind), n in _licences(plan).items()]
+    costs += [scenario.network.links[each.name].monthly_cost * sum(each.reserved_bps) / GBPS for each in plan.links]
+    return math.fsum(costs)

@@ -1,0 +1,145 @@
+"""Brings a plan back into line with a scenario that has changed or lost something, and moves little."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from itertools import groupby
+
+from nfweave.models.capacity.inventory import Inventory, Margins
+from nfweave.models.chains import Chain
+from nfweave.models.plan import Plan
+from nfweave.models.scenario import Scenario
+from nfweave.solvers.budget import Budget
+from nfweave.solvers.chaining.empty import EmptyNetwork
+from nfweave.solvers.chaining.pricing import AMORTISED, DIRECT, THRIFTY, Pricing
+from nfweave.solvers.fixed import FixedInventory
+from nfweave.solvers.improve import Improver
+from nfweave.solvers.reach import Reaches
+from nfweave.solvers.recovery import Casualty, Recovery, by_urgency
+from nfweave.solvers.solution import Solution
+
+_SHARE_AFTER_FAILURE = 0.3
+"""Of the budget. With few chains free to move, a longer search seldom carries more."""
+
+
+class Repair:
+    def __init__(self, scenario: Scenario, earlier: Plan, budget: Budget, margins: Margins) -> None:
+        self._scenario = scenario
+        self._earlier = earlier
+        self._budget = budget
+        self._empty = EmptyNetwork(Inventory(scenario, margins))
+        self._fixed = FixedInventory(Inventory(scenario) if margins.ceilings else self._empty.inventory)
+        self._reaches = Reaches(self._empty)
+
+    def unchanged(self) -> Solution:
+        """Whatever still fits where it was."""
+        solution = self._blank()
+        for chain in self._scenario.chains.values():
+            solution.restore(chain)
+        return solution
+
+    def after_changes(self, *, thrifty: bool, fit_only: bool = False) -> Solution:
+        """Chains move to make room and, if `thrifty`, where that saves more than a move costs.
+
+        With `fit_only` the search ends once everything is carried, though a cheaper plan might do.
+        """
+        starts = self._starts()
+        best = next(starts)
+        hopeless = self._hopeless(best)
+        while not best.lacks_only(hopeless) and (other := next(starts, None)):
+            best = min(best, other, key=Solution.score)
+            hopeless |= self._hopeless(best)
+        if not best.lacks_only(hopeless):
+            self._search(best, hopeless, 1, until_complete=True)
+        assert best.earlier
+        placed_anew = {*best.moved, *(best.admitted.keys() - best.earlier.routes)}
+        if not fit_only and (thrifty or placed_anew):
+            best.pinned = set() if thrifty else best.admitted.keys() - placed_anew
+            self._search(best, hopeless, 1, until_complete=False)
+        for chain in sorted(best.refused.values(), key=by_urgency):
+            best.admit(chain, THRIFTY)
+        return best
+
+    def after_failure(self, cut_off: Collection[str], *, thrifty: bool) -> Solution:
+        """Only chains that the failure cuts may move. The earlier plan lists no failed device."""
+        solution, chains = self._blank(), self._scenario.chains
+        assert solution.earlier
+        remains = {name: routes for name, routes in solution.earlier.remains.items() if name not in cut_off}
+        hit = [Casualty(chains[name], routes) for name, routes in remains.items() if not solution.restore(chains[name])]
+        recovery = Recovery(solution)
+        stranded = recovery.hold_on(hit)
+        self._place_fixed(solution, among=solution.earlier.fixed)
+        solution.pinned = chains.keys() - {each.chain.name for each in stranded}
+        self._reroute(solution, recovery, stranded)
+        hopeless = self._hopeless(solution)
+        if stranded and (thrifty or solution.refused.keys() - solution.pinned - hopeless):
+            self._search(solution, hopeless, _SHARE_AFTER_FAILURE, until_complete=not thrifty)
+            self._reroute(solution, recovery, [each for each in stranded if each.chain.name in solution.refused])
+        recovery.protect(THRIFTY)
+        return solution
+
+    def _blank(self) -> Solution:
+        solution = Solution(self._empty, self._fixed, list(self._scenario.chains.values()), self._budget, self._earlier)
+        for item, instance in enumerate(self._fixed.instances):
+            if solution.earlier and (device := solution.earlier.fixed.get(instance.name)) is not None:
+                solution.hold_fixed(item, device)
+        return solution
+
+    def _hopeless(self, solution: Solution) -> set[str]:
+        waiting = (chain for name, chain in solution.refused.items() if name not in solution.pinned)
+        return {chain.name for chain in waiting if self._reaches(chain).hopeless}
+
+    def _starts(self) -> Iterator[Solution]:
+        """From the one that moves least to the one that packs best."""
+        chains = sorted(self._scenario.chains.values(), key=by_urgency)
+        # Where small chains keep their places, fewest have to leave.
+        solution = self._blank()
+        for chain in sorted(chains, key=lambda chain: (-chain.priority, chain.rate + chain.rate_back)):
+            solution.restore(chain)
+        yield self._filled(solution, chains, THRIFTY)
+        solution = self._blank()
+        for level in (list(level) for _, level in groupby(chains, lambda chain: chain.priority)):
+            for chain in level:
+                solution.restore(chain)
+            self._filled(solution, level, DIRECT)
+        yield solution
+        chains.sort(key=lambda chain: (-chain.priority, not self._reaches(chain).needs_hardware))
+        for pricing in (AMORTISED, DIRECT):
+            if not self._budget.exhausted:
+                yield self._filled(self._blank(), chains, pricing)
+
+    def _filled(self, solution: Solution, chains: list[Chain], pricing: Pricing) -> Solution:
+        assert solution.earlier
+        carried = solution.earlier.routes
+        self._place_fixed(solution, among=self._scenario.instances)
+        for chain in sorted(chains, key=lambda chain: (-chain.priority, chain.name not in carried)):
+            if chain.name in solution.refused:
+                solution.admit(chain, pricing)
+        return solution
+
+    def _place_fixed(self, solution: Solution, among: Collection[str]) -> None:
+        items = [n for n, each in enumerate(self._fixed.instances) if n not in solution.holds and each.name in among]
+        if items:
+            solution.place_fixed(items, self._budget.part(0.25))
+
+    def _reroute(self, solution: Solution, recovery: Recovery, stranded: list[Casualty]) -> None:
+        """As cheaply as will carry them all, or else in the way that carries most."""
+
+        def attempt(pricing: Pricing) -> bool:
+            admit = partial(solution.admit, pricing=pricing)
+            return sum(recovery.reroute(each, pricing, admit) for each in stranded) == len(stranded)
+
+        scores = {}
+        for pricing in (THRIFTY, DIRECT):
+            with solution.ledger.trial() as trial:
+                if attempt(pricing):
+                    trial.keep()
+                    return
+                scores[pricing] = solution.score()
+        attempt(min(scores, key=scores.__getitem__))
+
+    def _search(self, solution: Solution, hopeless: set[str], share: float, *, until_complete: bool) -> None:
+        def complete() -> bool:
+            return all(name in hopeless or name in solution.pinned for name in solution.refused)
+
+        budget = self._budget.part(share, complete if until_complete else None)
+        Improver(solution, hopeless, self._scenario.seed).run(0, budget)
