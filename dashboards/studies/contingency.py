@@ -104,7 +104,7 @@ def contingency_page(answer: Contingency, scenario: Scenario, plan: Plan) -> Pag
 
 
 def _row(chain: ChainRisk) -> dict[str, Any]:
-    row = dict(chain) | {"points": len(chain.single_points)}
+    row: dict[str, Any] = dict(chain) | {"points": len(chain.single_points)}
     for key in ("availability", "replanned_availability"):
         row[f"{key}_low"], row[f"{key}_high"] = row[f"{key}_ci"] or (None, None)
     return row
