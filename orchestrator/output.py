@@ -1,7 +1,7 @@
 """Writing results so that an interrupted run leaves the earlier ones whole."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,15 +26,22 @@ def prepare_folder(folder: Path) -> None:
         probe.unlink()
 
 
-def write_files(folder: Path, texts: Mapping[str, str]) -> None:
+def refuse_to_overwrite(paths: Iterable[Path], inputs: Iterable[str | os.PathLike[str]]) -> None:
+    kept = {Path(each).resolve() for each in inputs}
+    for path in (path for path in paths if path.resolve() in kept):
+        raise InputError(Fault("this input would be overwritten", "name another folder for the output", str(path)))
+
+
+def write_files(folder: Path, contents: Mapping[str, str | bytes]) -> None:
     """No file is replaced until all have been written in full."""
     prepare_folder(folder)
-    drafts = {folder / f".{name}.{os.getpid()}.tmp": name for name in texts}
+    drafts = {folder / f".{name}.{os.getpid()}.tmp": name for name in contents}
     with _writing(folder):
         try:
             for draft, name in drafts.items():
-                with draft.open("w", encoding="utf-8", newline="") as stream:
-                    stream.write(texts[name])
+                with draft.open("wb") as stream:
+                    content = contents[name]
+                    stream.write(content.encode() if isinstance(content, str) else content)
                     stream.flush()
                     os.fsync(stream.fileno())
             for draft, name in drafts.items():
