@@ -62,10 +62,13 @@ def main() -> None:
         print(f"{seconds:5.2f} s {seconds / planning:6.1%}  {said}: {outcomes}, cost {answer.cost_change:+.0f}")
     if options.only in (None, "n-1"):
         failures, seconds = timed(lambda: nfweave.n_minus_1(result).answer)
-        print(f"N-1: {len(failures.failures)} failures in {seconds:.1f} s; {len(failures.single_points_of_failure)} lose traffic")
+        points = len(failures.single_points_of_failure)
+        print(f"N-1: {len(failures.failures)} failures in {seconds:.1f} s; {points} lose traffic")
     if options.only in (None, "headroom"):
         limit, seconds = timed(lambda: nfweave.headroom(result).answer)
-        print(f"Headroom {limit.headroom} ({limit.in_place} in place) in {seconds:.1f} s, from {len(limit.probes)} plans")
+        print(
+            f"Headroom {limit.headroom} ({limit.in_place} in place) in {seconds:.1f} s, from {len(limit.probes)} plans"
+        )
         for near in (0.97, 0.99, 0.999, 1.005, 1.01, 1.03) if limit.headroom else ():
             lost = ask({"scale": near * (limit.headroom or 0)}).answer.plan.refused
             print(f"  at {near:g} of it, a what-if loses {len(lost)} chains")

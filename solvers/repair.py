@@ -69,16 +69,29 @@ class Repair:
         stranded = recovery.hold_on(hit)
         self._place_fixed(solution, among=solution.earlier.fixed)
         solution.pinned = chains.keys() - {each.chain.name for each in stranded}
-        self._reroute(solution, recovery, stranded)
-        hopeless = self._hopeless(solution)
-        if stranded and (thrifty or solution.refused.keys() - solution.pinned - hopeless):
+
+        def reroute(pricing: Pricing) -> bool:
+            waiting = [each for each in stranded if each.chain.name in solution.refused]
+            admit = partial(solution.admit, pricing=pricing)
+            return sum(recovery.reroute(each, pricing, admit) for each in waiting) == len(waiting)
+
+        # The cheapest way is given up at its first refusal, for one that spares the links.
+        hopeless, admit = self._hopeless(solution), partial(solution.admit, pricing=THRIFTY)
+        stranded = [each for each in stranded if each.chain.name not in hopeless]
+        with solution.ledger.trial() as trial:
+            if all(recovery.reroute(each, THRIFTY, admit) for each in stranded):
+                trial.keep()
+        carried, score = reroute(DIRECT), solution.score()
+        if stranded and (thrifty or not carried):
             self._search(solution, hopeless, _SHARE_AFTER_FAILURE, until_complete=not thrifty)
-            self._reroute(solution, recovery, [each for each in stranded if each.chain.name in solution.refused])
+        if not carried and solution.score() < score:
+            reroute(DIRECT)
         recovery.protect(THRIFTY)
         return solution
 
     def _blank(self) -> Solution:
-        solution = Solution(self._empty, self._fixed, list(self._scenario.chains.values()), self._budget, self._earlier)
+        chains = list(self._scenario.chains.values())
+        solution = Solution(self._empty, self._fixed, chains, self._budget, self._earlier, by_rate=True)
         for item, instance in enumerate(self._fixed.instances):
             if solution.earlier and (device := solution.earlier.fixed.get(instance.name)) is not None:
                 solution.hold_fixed(item, device)
@@ -120,22 +133,6 @@ class Repair:
         items = [n for n, each in enumerate(self._fixed.instances) if n not in solution.holds and each.name in among]
         if items:
             solution.place_fixed(items, self._budget.part(0.25))
-
-    def _reroute(self, solution: Solution, recovery: Recovery, stranded: list[Casualty]) -> None:
-        """As cheaply as will carry them all, or else in the way that carries most."""
-
-        def attempt(pricing: Pricing) -> bool:
-            admit = partial(solution.admit, pricing=pricing)
-            return sum(recovery.reroute(each, pricing, admit) for each in stranded) == len(stranded)
-
-        scores = {}
-        for pricing in (THRIFTY, DIRECT):
-            with solution.ledger.trial() as trial:
-                if attempt(pricing):
-                    trial.keep()
-                    return
-                scores[pricing] = solution.score()
-        attempt(min(scores, key=scores.__getitem__))
 
     def _search(self, solution: Solution, hopeless: set[str], share: float, *, until_complete: bool) -> None:
         def complete() -> bool:

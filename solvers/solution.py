@@ -41,7 +41,11 @@ class Solution:
         chains: list[Chain],
         budget: Budget,
         earlier: Plan | None = None,
+        *,
+        by_rate: bool = False,
     ) -> None:
+        """With `by_rate`, what is left out is weighed by its traffic and not by its number."""
+        self._by_rate = by_rate
         self.fixed = fixed
         self.admission = Admission(empty, budget)
         self.ledger = self.admission.ledger
@@ -152,9 +156,10 @@ class Solution:
                 self._moved[name] = name
 
     def _count(self, chain: Chain, sign: int) -> None:
-        self._left_out[chain.priority, False] += sign
+        weight = sign * (chain.rate + chain.rate_back if self._by_rate else 1)
+        self._left_out[chain.priority, False] += weight
         if self.earlier and chain.name in self.earlier.routes:
-            self._left_out[chain.priority, True] += sign
+            self._left_out[chain.priority, True] += weight
         self._rate_left_out += sign * (chain.rate + chain.rate_back)
 
     def _note_hold(self, item: int, hold: Hold | None) -> None:

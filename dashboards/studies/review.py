@@ -46,7 +46,7 @@ def verify_page(answer: Review, scenario: Scenario, given: Plan) -> Page:
         verdict = f"The plan has {counted(faults, 'fault')}." if faults else wrong
     cards = [Card("Chains accepted", f"{len(given.chains) - len(given.refused):,}", f"of {len(scenario.chains):,}")]
     if answer.plan:
-        stated = f"the plan says {show(given.cost, 'money', scenario.currency)}"
+        stated = f"reserving only what it carries; the plan says {show(given.cost, 'money', scenario.currency)}"
         cards.append(Card("Cost", show(answer.plan.cost, "money", scenario.currency), stated))
     stopped = any(each.rule == "structure" for each in answer.findings)
     return Page(

@@ -1,5 +1,6 @@
 """The `nfweave` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -143,6 +144,8 @@ def main() -> None:
     from nfweave.models.errors import InputError
 
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    # Plans are many small objects that live long, and the default sweeps through them far too often.
+    gc.set_threshold(50_000, 20, 20)
     try:
         app(prog_name="nfweave")
     except InputError as error:
