@@ -10,7 +10,7 @@ from typing import Any, Literal
 from nfweave.models import units
 from nfweave.models.errors import BadValueError, check_known, shorten
 
-Scale = Literal["number", "share", "bps", "us"]
+Scale = Literal["number", "share", "bps", "seconds"]
 
 _FIGURE = re.compile(r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)\s*([^\d\s.,+-]\D*)?", re.ASCII)
 _RANGE_KEYS = "from", "to", "step"
@@ -90,5 +90,13 @@ def places(values: Sequence[object]) -> tuple[Scale, list[float]] | None:
         with suppress(BadValueError):
             return "bps", [units.RATE.parse(value) for value in values]
         with suppress(BadValueError):
-            return "us", [units.TIME.parse(value) / units.MICROSECOND for value in values]
+            return "seconds", [units.SPAN.parse(value) / units.SECOND for value in values]
+        with suppress(BadValueError):
+            one = units.parse_frequency(f"1{unit_of(values[0])}")
+            return "number", [round(units.parse_frequency(value) / one, 9) for value in values]
     return ("number", [float(number) for number, _ in parts]) if len(written_in) == 1 else None
+
+
+def unit_of(value: object) -> str:
+    """On an axis of plain numbers, places count in the first value's unit."""
+    return (_split(value) or (0, ""))[1]

@@ -8,7 +8,7 @@ from nfweave.dashboards.formats import Unit, counted, show, some
 from nfweave.dashboards.page import Card, Column, Page, Table
 from nfweave.dashboards.studies.sweep_charts import MOST_PANELS, Layout
 from nfweave.dashboards.studies.sweep_figures import FIGURES, HEADLINES, PROVENANCE
-from nfweave.models.sweep import Cell, Plot, Row, Sweep
+from nfweave.models.studies.sweep import Cell, Plot, Row, Sweep
 
 _ENDS = "_low", "_high"
 

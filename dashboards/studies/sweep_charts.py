@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 from nfweave.dashboards.page import Axis, Bars, Chart, Column, Lines, Series
-from nfweave.models.ranges import places
-from nfweave.models.sweep import Cell, Row, Sweep
+from nfweave.models.ranges import places, unit_of
+from nfweave.models.studies.sweep import Cell, Row, Sweep
 
 MOST_PANELS = 6
 _MOST_LINES = 12
@@ -64,7 +64,13 @@ class Layout:
             mean, low, high = (_column(ordered, figure.key + end) for end in ("", "_low", "_high"))
             series.append(Series(label, sorted(spots), mean, "marked" if len(spots) <= 30 else "line", (low, high)))
         whole = scale == "number" and all(spot.is_integer() for spot in spots)
-        x = Axis(self._x, "count" if whole else scale, log=_geometric(sorted(spots)), from_zero=False)
+        unit = unit_of(self._sweep.parameters[self._x][0]) if scale == "number" else ""
+        x = Axis(
+            self._x + f" ({unit})" * bool(unit),
+            "count" if whole else scale,
+            log=_geometric(sorted(spots)),
+            from_zero=False,
+        )
         means = [value for value in _column(rows, figure.key) if value is not None]
         wide = figure.unit in ("seconds", "us") and 0 < 30 * min(means) < max(means)
         return Lines(name, title, x, _axis(figure, rows)._replace(log=wide), series, note=_caution(figure, rows))
@@ -94,6 +100,6 @@ def _geometric(spots: Sequence[float]) -> bool:
 
 def _caution(figure: Column, rows: Sequence[Row]) -> str:
     refusals = any(row["acceptance"] not in (None, 1) or row.get("unplaced") for row in rows)
-    if figure.unit in ("money", "us") and refusals:
+    if figure.unit in ("money", "us") and not figure.key.startswith("decision") and refusals:
         return "This counts only what was accepted, and some was refused. Compare it only where acceptance is equal."
     return ""

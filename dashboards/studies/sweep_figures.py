@@ -1,7 +1,32 @@
 """The figures that each kind of run reports."""
 
+from nfweave.dashboards.formats import Unit
 from nfweave.dashboards.page import Column
-from nfweave.models.sweep import Kind
+from nfweave.models.history import Summary
+from nfweave.models.studies.sweep import Kind
+
+_TIME = Column("seconds", "Time", "seconds")
+_TIMELINE_TITLES = {
+    "acceptance": "Requests accepted",
+    "rate_acceptance": "Share of requested rate accepted",
+    "cost": "Mean cost",
+    "decision_mean_us": "Mean decision time",
+    "decision_p50_us": "Median decision time",
+    "decision_p99_us": "p99 decision time",
+    "offered_bps": "Traffic offered",
+    "carried_bps": "Traffic carried",
+    "violation_minutes": "Minutes of SLA violation",
+}
+_UNITS: dict[str, Unit] = {"us": "us", "bps": "bps", "cost": "money"}
+_SHARES = "acceptance", "utilization", "loss", "late"
+
+
+def _of_a_timeline(key: str) -> Column:
+    """A figure's unit is told by the last word of its name."""
+    word, whole = key.rpartition("_")[2], Summary.model_fields[key].annotation is int
+    unit: Unit = "share" if word in _SHARES else _UNITS.get(word, "count" if whole else "number")
+    return Column(key, _TIMELINE_TITLES.get(key, key.replace("_", " ").capitalize()), unit)
+
 
 FIGURES: dict[Kind, tuple[Column, ...]] = {
     "plan": (
@@ -27,10 +52,14 @@ FIGURES: dict[Kind, tuple[Column, ...]] = {
         Column("max_link_utilization", "Busiest link", "share"),
         Column("status", "Status"),
         Column("clock_hit", "Clock hit"),
-        Column("seconds", "Time", "seconds"),
+        _TIME,
     ),
+    "timeline": (*map(_of_a_timeline, Summary.model_fields), Column("requests_digest", "Requests"), _TIME),
 }
-HEADLINES: dict[Kind, tuple[str, ...]] = {"plan": ("acceptance", "cost", "mean_p99_us", "seconds")}
+HEADLINES: dict[Kind, tuple[str, ...]] = {
+    "plan": ("acceptance", "cost", "mean_p99_us", "seconds"),
+    "timeline": ("acceptance", "cost", "violation_minutes", "decision_mean_us"),
+}
 """Those that are shown unless the study chooses others."""
 
 PROVENANCE = tuple(

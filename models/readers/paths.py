@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from nfweave.models.catalogue import catalogue
@@ -12,6 +14,7 @@ Keys = tuple[str | int, ...]
 
 _STEP = re.compile(r"\[([^\]]+)\]|\.([^.\[\]]+)")
 _LISTS = ("devices",), ("chains",), ("instances",), ("failure_domains",), ("topology", "links"), ("topology", "sites")
+_ONE_OR_MANY = ("demands",), ("workload",), ("timeline", "load"), ("timeline", "events"), ("timeline", "failures")
 _INSTEAD: dict[Keys, str] = {
     ("chains",): "for chains that are made from demands, write demands.*.KEY",
     ("topology", "links"): "for a source's links, set topology.link_capacity, topology.link_latency and so on",
@@ -44,9 +47,9 @@ def find(node: Any, steps: list[str], at: Keys = ()) -> Iterator[Keys]:
         yield at
         return
     step, *rest = steps
-    if at == ("demands",) and isinstance(node, dict) and step in ("*", "0", node.get("name")):
+    if at in _ONE_OR_MANY and isinstance(node, dict) and step in ("*", "0", _name(node)):
         yield from find(node, rest, at)
-    elif isinstance(node, list | tuple) or (node is None and at in (*_LISTS, ("demands",))):
+    elif isinstance(node, list | tuple) or (node is None and at in (*_LISTS, *_ONE_OR_MANY)):
         entries = node or ()
         for index in _entries(entries, step, at):
             yield from find(entries[index], rest, (*at, index))
@@ -60,6 +63,14 @@ def find(node: Any, steps: list[str], at: Keys = ()) -> Iterator[Keys]:
         # A function that does not run on some kind of device is not made to.
         for key in (key for key, each in node.items() if at != ("functions",) or not rest or rest[0] in each):
             yield from find(node[key], rest, (*at, key))
+
+
+def as_written(data: Any, at: Keys) -> Keys:
+    """Without the index that validation gives to an entry which stands for a list of one."""
+    for start in (start for start in _ONE_OR_MANY if at[: len(start) + 1] == (*start, 0)):
+        if isinstance(reduce(getitem, start, data), dict):
+            return *start, *at[len(start) + 1 :]
+    return at
 
 
 def _entries(entries: Any, step: str, at: Keys) -> list[int]:

@@ -12,7 +12,7 @@ from nfweave.dashboards.studies.sweep import sweep_page
 from nfweave.models.errors import Fault, InputError, shorten
 from nfweave.models.progress import Progress, silent
 from nfweave.models.readers.sweep import SweepReader
-from nfweave.models.sweep import Sweep
+from nfweave.models.studies.sweep import Sweep
 from nfweave.models.units import SECOND
 from nfweave.orchestrator.output import refuse_to_overwrite
 from nfweave.orchestrator.sweeps.grid import Grid

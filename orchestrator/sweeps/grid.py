@@ -10,18 +10,20 @@ import numpy as np
 
 from nfweave.dashboards.formats import counted, some
 from nfweave.dashboards.studies.sweep_figures import FIGURES, PROVENANCE
-from nfweave.models.errors import shorten, suggest
+from nfweave.models.errors import BadValueError, shorten, suggest
 from nfweave.models.progress import Progress
 from nfweave.models.readers.sweep import SweepReader, Variant
 from nfweave.models.scenario import Scenario
-from nfweave.models.sweep import Kind, Row, Settings, Sweep
+from nfweave.models.studies.sweep import Kind, Row, Settings, Sweep
+from nfweave.models.timeline import TimelineSettings
+from nfweave.orchestrator.sweeps.factors import FACTORS
 from nfweave.orchestrator.sweeps.identity import Packed
+from nfweave.orchestrator.sweeps.kinds import plan_figures, timeline_figures
 from nfweave.orchestrator.sweeps.messages import Outcome
-from nfweave.orchestrator.sweeps.plans import plan_figures
 from nfweave.orchestrator.sweeps.solvers import PortableSolver, portable_solvers
 from nfweave.orchestrator.sweeps.summary import summarise
 
-_KINDS = {"plan": plan_figures}
+_KINDS = {"plan": plan_figures, "timeline": timeline_figures}
 _OWN_COLUMNS = "scenario", "solver", "seed", "error", "runs", "failed", "currency"
 _MOST_NOTES = 5
 
@@ -30,7 +32,7 @@ _MOST_NOTES = 5
 class Run:
     kind: Kind
     scenario: Packed[Scenario]
-    solver: PortableSolver
+    solver: Packed[PortableSolver]
     settings: Settings
     seed: int
 
@@ -38,7 +40,7 @@ class Run:
         # For plug-ins that draw from the global generators.
         random.seed(self.seed)
         np.random.seed(self.seed % 2**32)
-        with self.solver.opened() as solver:
+        with self.solver.unpack().opened() as solver:
             return _KINDS[self.kind](replace(self.scenario.unpack(), seed=self.seed), solver, self.settings)
 
 
@@ -48,7 +50,7 @@ class Grid:
     def __init__(self, reader: SweepReader, progress: Progress) -> None:
         self._reader, self._figures = reader, FIGURES[reader.study.run]
         self._check_names()
-        self._solvers = portable_solvers(reader)
+        self._solvers = {name: Packed(solver) for name, solver in portable_solvers(reader).items()}
         self.runs: list[Run] = []
         self._places: list[Row] = []
         self._notes: dict[str, None] = {}
@@ -59,9 +61,11 @@ class Grid:
 
     def _check_names(self) -> None:
         study, document = self._reader.study, self._reader.document
-        taken = {*_OWN_COLUMNS, *PROVENANCE} | {f.key + end for f in self._figures for end in ("", "_low", "_high")}
+        ends = "", "_low", "_high", "_margin"
+        taken = {*_OWN_COLUMNS, *PROVENANCE} | {figure.key + end for figure in self._figures for end in ends}
         for name in taken & study.parameters.keys():
-            fix = "give the parameter another name, as in my_name: {set: PATH, values: [...]}"
+            path = (study.parameters[name].paths or [name])[0]
+            fix = f"give the parameter another name, as in my_{name}: {{set: {path}, values: [...]}}"
             document.fail(("parameters", name), "the results have a column of this name", fix)
         if study.plot.x is not None and study.plot.x not in study.parameters:
             cause = f"there is no parameter {shorten(study.plot.x)}"
@@ -72,6 +76,15 @@ class Grid:
 
     def _add(self, variant: Variant) -> None:
         study, scenario = self._reader.study, variant.scenario
+        for name, (factor, at) in variant.factors.items():
+            try:
+                scenario = FACTORS[name](scenario, factor)
+            except BadValueError as error:
+                self._reader.document.fail(at, f"in {shorten(variant.label)}, {error.cause}", error.fix)
+        if study.run == "plan":
+            if scenario.workload:
+                self._notes[f"{variant.label}: Plans ignore its workload. Add run: timeline to run that."] = None
+            scenario = replace(scenario, workload=(), timeline=TimelineSettings.model_construct())
         # These change no result, so moving a study repeats no run.
         packed = Packed(replace(scenario, description=None, file=None, notes=(), seed=0))
         place: Row = {"scenario": variant.label, **variant.values}

@@ -15,6 +15,8 @@ from typing import Any, Generic, TypeVar, cast
 import cloudpickle  # type: ignore[import-untyped,unused-ignore]
 from pydantic import BaseModel
 
+from nfweave.models.errors import Fault, InputError
+
 T = TypeVar("T")
 
 _DECIDING = "nfweave.models", "nfweave.solvers", "nfweave.simulator", "nfweave.orchestrator"
@@ -53,7 +55,11 @@ def fingerprint(thing: object) -> tuple[str, set[str]]:
     """A digest of what pickling would send, and the packages whose code it only names."""
     digest = hashlib.sha256()
     pickler = _Canonical(cast(io.BytesIO, SimpleNamespace(write=digest.update)))
-    pickler.dump(thing)
+    try:
+        pickler.dump(thing)
+    except (pickle.PicklingError, TypeError) as error:
+        fix = "open files, locks and connections inside the run"
+        raise InputError(Fault(f"a run cannot be sent to a worker: {error}", fix)) from None
     return digest.hexdigest(), pickler.packages - _NOT_DIGESTED - set(_DECIDING)
 
 

@@ -1,6 +1,5 @@
 """Does a list of picklable calls on Dask, and skips those that a journal holds."""
 
-import pickle
 import uuid
 from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import CancelledError
@@ -52,11 +51,7 @@ def run_all(
     keys, outcomes, waiting = [], {}, {}
     for call in calls:
         progress("Looking for finished runs", None)
-        try:
-            content, packages = fingerprint(call)
-        except (pickle.PicklingError, TypeError) as error:
-            fix = "open files, locks and connections inside the run"
-            raise InputError(Fault(f"a run cannot be sent to a worker: {error}", fix)) from None
+        content, packages = fingerprint(call)
         sources = {package: digest_of(package) for package in sorted(packages)}
         keys.append(key := fingerprint(repr((content, sources, here)))[0])
         if journal and (found := journal.find(key)):

@@ -13,10 +13,12 @@ from nfweave.models.errors import BadValueError, InputError, shorten
 from nfweave.models.ranges import typed
 from nfweave.models.readers.files import read_bytes
 from nfweave.models.readers.sweep import SweepReader
-from nfweave.models.sweep import SolverEntry
+from nfweave.models.studies.sweep import SolverEntry
 from nfweave.orchestrator.sweeps.identity import Packed
 from nfweave.solvers.plugins.base import Plugin, blaming
 from nfweave.solvers.registry import SolverLike, _plugin, built_in_names, name_of, solver_named
+
+_DEFAULTS = {"plan": "joint", "timeline": "online"}
 
 
 @dataclass(frozen=True)
@@ -37,18 +39,13 @@ class PortableSolver:
             for name, content in self.files.unpack().items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
-        modules = set(sys.modules)
-        sys.path.insert(0, str(folder))
         try:
-            yield self._configured(f"{folder}{os.sep}{self.solver}")
+            with _importing_from(folder):
+                yield self._configured(f"{folder}{os.sep}{self.solver}")
         except InputError as error:
-            faults = (
-                replace(each, file=each.file and each.file.removeprefix(f"{folder}{os.sep}")) for each in error.faults
-            )
+            copy = f"{folder}{os.sep}"
+            faults = (replace(each, file=each.file and each.file.removeprefix(copy)) for each in error.faults)
             raise InputError(*faults) from None
-        finally:
-            sys.path.remove(str(folder))
-            _forget_modules(folder, modules)
 
     def _configured(self, solver: SolverLike) -> SolverLike:
         if not self.options:
@@ -59,18 +56,27 @@ class PortableSolver:
         return made
 
 
-def _forget_modules(folder: Path, earlier: set[str]) -> None:
-    """Another plug-in may have a helper of the same name."""
-    for name in sys.modules.keys() - earlier:
-        if Path(getattr(sys.modules[name], "__file__", None) or "").is_relative_to(folder):
-            del sys.modules[name]
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """What is imported from it is forgotten afterwards, as another plug-in may have a helper of the same name."""
+    earlier = set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in sys.modules.keys() - earlier:
+            top = folder / name.partition(".")[0]
+            file = Path(getattr(sys.modules[name], "__file__", None) or "")
+            if file == top.with_suffix(".py") or file.is_relative_to(top):
+                del sys.modules[name]
 
 
 def portable_solvers(reader: SweepReader) -> dict[str, PortableSolver]:
     """By the name that the results give each."""
     document, found = reader.document, {}
     several = isinstance(document.data.get("solvers"), list | tuple)
-    for index, entry in enumerate(reader.study.solvers):
+    for index, entry in enumerate(reader.study.solvers or [SolverEntry(use=_DEFAULTS[reader.study.run])]):
         at = ("solvers", index) if several else ("solvers",)
         try:
             # A plug-in may print as it is imported.
@@ -96,21 +102,16 @@ def _portable(entry: SolverEntry, reader: SweepReader) -> PortableSolver:
     if home.endswith(".py"):
         path = reader.document.beside(home)
         files = _files(path, entry, reader)
-        modules = set(sys.modules)
-        sys.path.insert(0, str(folder := path.parent.resolve()))
-        try:
-            _check_options(_plugin(f"{path}:{attribute}"), options)
-        finally:
-            sys.path.remove(str(folder))
-            _forget_modules(folder, modules)
+        with _importing_from(path.parent.resolve()):
+            _check(_plugin(f"{path}:{attribute}"), options, reader)
         return PortableSolver(f"{path.name}:{attribute}", options, Packed(files))
     if entry.files:
         raise BadValueError("files go only with a file.py:Class solver", "remove them", "files")
     if isinstance(use, str) and use.partition(":")[0] in built_in_names():
         solver_named(use)
-        _check_options(None, options)
+        _check(use, options, reader)
         return PortableSolver(use)
-    _check_options(plugin := _plugin(use), options)
+    _check(plugin := _plugin(use), options, reader)
     return PortableSolver(plugin, options)
 
 
@@ -125,7 +126,16 @@ def _files(source: Path, entry: SolverEntry, reader: SweepReader) -> dict[str, b
     return files
 
 
-def _check_options(plugin: object, options: dict[str, Any]) -> None:
+def _takes_arrivals(solver: SolverLike) -> bool:
+    if isinstance(solver, str):
+        return solver.partition(":")[0] != "exact"
+    return (solver if isinstance(solver, type) else type(solver)).admit is not Plugin.admit
+
+
+def _check(plugin: SolverLike, options: dict[str, Any], reader: SweepReader) -> None:
+    if reader.study.run == "timeline" and not _takes_arrivals(plugin):
+        fix = "for timelines, choose online, a baseline, or a plug-in that defines admit"
+        raise BadValueError(f"the solver '{name_of(plugin)}' plans only whole scenarios", fix)
     if isinstance(plugin, type):
         try:
             inspect.signature(plugin).bind(**options)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from statistics import fmean
 
-from nfweave.models.sweep import Cell, Row
+from nfweave.models.studies.sweep import Cell, Row
 
 _CONFIDENCE = 0.95
 

@@ -35,9 +35,9 @@ def test_a_numeric_parameter_goes_along_the_axis_and_acceptance_goes_beside_cost
     drawn = charts(swept(parameters=parameters, solvers=["joint", "hyper"], plot={"figures": "cost"}))
     assert [chart.name for chart in drawn] == ["acceptance-1", "cost-1", "acceptance-2", "cost-2"]
     cost = drawn[1]
-    assert (cost.title, cost.x.unit) == ("Cost: chains.*.traffic.packet_size = imix", "us")
+    assert (cost.title, cost.x.unit) == ("Cost: chains.*.traffic.packet_size = imix", "seconds")
     assert [(each.label, each.x, each.y) for each in cost.series] == [
-        (solver, [200, 1000], [2, 2]) for solver in ("joint", "hyper")
+        (solver, [0.0002, 0.001], [2, 2]) for solver in ("joint", "hyper")
     ]
     assert cost.series[0].band[1] == pytest.approx([4.484] * 2, abs=0.001)
     assert "some was refused" in cost.note

@@ -14,14 +14,14 @@ from nfweave.models.readers.sweep import SweepReader
 from nfweave.orchestrator.sweeps.grid import Grid
 from nfweave.orchestrator.sweeps.messages import Outcome
 from nfweave.scenarios.examples import example_path
-from tests.builders import chain, line
+from tests.builders import chain, fpga, line, server
 
 GBPS = 10**9
 
 
-def made(scenario, **parameters):
-    reader = SweepReader({"scenarios": scenario, "parameters": parameters}, example_path)
-    return [variant.scenario for variant in reader.variants()]
+def made(scenario, run="plan", **parameters):
+    reader = SweepReader({"run": run, "scenarios": scenario, "parameters": parameters}, example_path)
+    return [run.scenario.unpack() for run in Grid(reader, silent).runs]
 
 
 def test_the_grid_is_every_combination_in_order(write):
@@ -38,7 +38,7 @@ def test_the_grid_is_every_combination_in_order(write):
     assert (reader.name, reader.study.seeds, len(variants)) == ("s", (1, 2, 3), 12)
     assert (variants[5].label, variants[5].values) == ("starter", {"demand": 0.3, "time_limit": "2s"})
     assert (variants[5].settings.time_limit, variants[5].settings.simulate) == (2 * 10**9, False)
-    web = variants[5].scenario.chains["web"]
+    web = Grid(reader, silent).runs[15].scenario.unpack().chains["web"]
     assert (web.rate, web.rate_back) == (0.6 * GBPS, 0.06 * GBPS)
 
 
@@ -76,6 +76,31 @@ def test_paths_reach_demands_and_the_catalogues_devices():
     assert (list(scenario.devices), scenario.devices["fpga"].cost) == (["server", "fpga", "p4"], 77)
 
 
+def test_whole_sections_may_be_values_and_go_by_their_labels():
+    hardware = {"set": "devices", "values": [[server()], [server(), fpga()]], "labels": ["software", "hybrid"]}
+    reader = SweepReader({"scenarios": line(), "parameters": {"hardware": hardware}}, example_path)
+    assert [(each.values["hardware"], len(each.scenario.devices)) for each in reader.variants()] == [
+        ("software", 1),
+        ("hybrid", 2),
+    ]
+
+
+def test_the_factors_reach_every_kind_of_workload():
+    drawn = {"functions": ["f"], "rate": {"uniform": ["1Gbps", "2Gbps"]}}
+    workload = [
+        drawn | {"name": "poisson", "arrivals": "1/s"},
+        drawn | {"name": "spaced", "gap": "8s"},
+        {"requests": [{"at": "1s", "chain": chain()}]},
+    ]
+    base = line(workload=workload, timeline={"load": {"daily": [1, 2]}})
+    keys = {"workload.spaced.count": 5, "timeline.load.*.chains": "poisson"}
+    (scenario,) = made(base, "timeline", demand=3, arrivals=4, **keys)
+    poisson, spaced, listed = scenario.workload
+    assert (poisson.arrivals, spaced.gap.fixed, spaced.count) == (4, 2 * 10**9, 5)
+    assert (poisson.rate.uniform, listed.requests[0].chain.rate) == ((3 * GBPS, 6 * GBPS), 3 * GBPS)
+    assert scenario.timeline.load[0].chains == ("poisson",)
+
+
 def test_a_file_is_beside_the_document_that_names_it(write, tmp_path):
     (tmp_path / "inner").mkdir()
     write("inner/net.json", json.dumps(line(demands={"file": "m.csv", "unit": "Gbps", "functions": ["f"]})))
@@ -100,7 +125,8 @@ def test_values_keep_one_type_and_find_their_places():
     assert json.dumps([cells(["1", "2"]), cells(["1", "2.5", None]), cells(["1", "010"]), cells([["a", "b"]])]) == (
         '[[1, 2], [1.0, 2.5, null], ["1", "010"], ["[a, b]"]]'
     )
-    assert places(["500us", "1 ms"]) == ("us", [500, 1000])
+    assert places(["500us", "1 ms"]) == ("seconds", [0.0005, 0.001])
+    assert places(["30/h", "2/min"]) == ("number", [30, 120])
     assert places(["0", "2Gbps"]) == ("bps", [0, 2 * GBPS])
     assert places(["50%", "0.7"]) == ("share", [0.5, 0.7])
     assert (places(["1Gbps", "1ms"]), places(["imix", "64"])) == (None, None)
@@ -153,6 +179,10 @@ def test_a_parameter_that_changes_nothing_is_pointed_out():
         ("solvers: {use: mine.py:Mine, files: ../x}", 2, "not beside the plug-in"),
         ("plot: {x: demand}", 2, "no parameter 'demand'"),
         ("plot: {figures: [costs]}", 2, "did you mean 'cost'"),
+        ("run: timeline\nsolvers: exact", 3, "only whole scenarios"),
+        ("run: timeline\nsolvers: mine.py:Mine", 3, "only whole scenarios"),
+        ("run: timeline\ntime_limit: 1s", 3, "no time_limit"),
+        ("run: timeline\nparameters: {arrivals: 2}", 3, "no chains arrive at random"),
         ("chains: []", 1, "not a study"),
     ],
 )

@@ -14,12 +14,15 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+import yaml
 
 from nfweave import InputError
 from nfweave.api.sweep import sweep
+from nfweave.api.timeline import timeline
 from tests.builders import chain, line, solve
 from tests.orchestrator.sweeps.processes import COMMAND, dask_cluster, gone, until, without_times
 
+MANUAL = (Path(__file__).parents[3] / "docs/sweeps.md").read_text()
 # It logs each run, and waits at one seed for as long as a file is there.
 PLUGIN = """
 import os, pathlib, time
@@ -79,8 +82,7 @@ def stalled_at(seed, path, *arguments):
 
 
 def test_the_manuals_study_gives_the_rows_that_planning_gives(tmp_path):
-    manual = (Path(__file__).parents[3] / "docs/sweeps.md").read_text()
-    (tmp_path / "study.yaml").write_text(re.search(r"```yaml\n(# study.yaml.*?)```", manual, re.DOTALL)[1])
+    (tmp_path / "study.yaml").write_text(re.search(r"```yaml\n(# study.yaml.*?)```", MANUAL, re.DOTALL)[1])
     done = subprocess.run([COMMAND, "sweep", "study.yaml"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "36 runs done" in done.stdout
@@ -92,11 +94,26 @@ def test_the_manuals_study_gives_the_rows_that_planning_gives(tmp_path):
         assert (row.cost, row.accepted, row.offered_bps) == (plan.cost, 2 - len(plan.refused), 3.2e9)
     assert (tmp_path / "study-results/sweep-cost-2.png").read_bytes().startswith(b"\x89PNG")
     # As a script with no __main__ guard.
-    script = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
+    script = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
     (tmp_path / "script.py").write_text(
         f"import nfweave, nfweave.api.sweep as api; nfweave.sweep = api.sweep\n{script}"
     )
     assert "online" in subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
+
+
+def test_the_manuals_timelines_meet_the_same_requests_and_refuse_more_under_load(write):
+    path = write("load.yaml", re.search(r"```yaml\n(# study of load.*?)```", MANUAL, re.DOTALL)[1])
+    result = sweep(path)
+    runs = result.tables["runs"]
+    assert (result.answer.failed, runs.requests_digest.nunique()) == (0, len(runs) // 2)
+    assert set(runs.groupby(["workload.arrivals", "seed"]).requests_digest.nunique()) == {1}
+    chart = result.page.sections[0]
+    assert (chart.name, chart.x.title) == ("acceptance", "workload.arrivals (/h)")
+    assert [(each.label, each.y[0] > each.y[-1]) for each in chart.series] == [("online", True), ("hyper", True)]
+    scenario = yaml.safe_load(path.read_text())["scenarios"][0]
+    scenario["workload"]["arrivals"] = runs["workload.arrivals"].iloc[-1]
+    alone = timeline(scenario, solver="hyper", seed=3).answer.summary.model_dump()
+    assert without_times([alone])[0].items() <= result.answer.runs[-1].items()
 
 
 def test_a_failed_run_is_a_row_and_exit_status_3_and_is_tried_again(study, tmp_path):

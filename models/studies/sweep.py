@@ -5,15 +5,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from nfweave.models.errors import BadValueError, shorten
-from nfweave.models.fields import Duration, Name, OneOrMany, Strict, Time
+from nfweave.models.fields import Name, OneOrMany, Strict, Time
 from nfweave.models.plan import Part
 from nfweave.models.ranges import stepped
 from nfweave.models.scenario import Seed
+from nfweave.models.spreads import Span
 from nfweave.models.units import SECOND
 
 MAX_RUNS = 100_000
 
-Kind = Literal["plan"]
+Kind = Literal["plan", "timeline"]
 Cell = bool | int | float | str | None
 Row = dict[str, Cell]
 
@@ -60,6 +61,14 @@ class Parameter(Strict):
     paths: OneOrMany[str] = Field((), alias="set")
     """Keys of the scenario, which all take the value. Default: the parameter's name."""
     values: Annotated[tuple[Any, ...], BeforeValidator(_values), _SOME]
+    labels: OneOrMany[Name] = ()
+    """What the results call each value. Default: the value itself."""
+
+    @model_validator(mode="after")
+    def _one_label_each(self) -> Self:
+        if self.labels and len(self.labels) != len(self.values):
+            raise BadValueError("the labels do not match the values", "give one for each", "labels")
+        return self
 
     @classmethod
     def in_full(cls, given: Any) -> Any:
@@ -93,7 +102,9 @@ class Settings(Strict):
     """How each run is done. Each of these may be a parameter too."""
 
     time_limit: Time = 10 * SECOND
-    simulate: Switch = True
+    """For plans."""
+    simulate: Switch | None = None
+    """Default: true, or for a timeline what its scenario says."""
 
 
 class SweepFile(Settings):
@@ -109,20 +120,23 @@ class SweepFile(Settings):
     ] = Field(default_factory=dict)
     solvers: Annotated[
         tuple[Annotated[SolverEntry, BeforeValidator(SolverEntry.in_full)], ...], BeforeValidator(_several), _SOME
-    ] = (SolverEntry.model_construct(use="joint"),)
+    ] = ()
+    """Default: joint, or online for timelines."""
     seeds: Annotated[tuple[Seed, ...], BeforeValidator(_seeds), _SOME] | None = None
     """A list, a range, or how many. Default: each scenario's own."""
-    timeout: Duration | None = None
+    timeout: Span | None = None
     """A run that takes longer fails."""
     plot: Plot = Plot.model_construct()
 
     @model_validator(mode="after")
-    def _countable(self) -> Self:
-        runs = len(self.scenarios) * len(self.solvers) * len(self.seeds or [0])
+    def _consistent(self) -> Self:
+        runs = len(self.scenarios) * (len(self.solvers) or 1) * len(self.seeds or [0])
         for parameter in self.parameters.values():
             runs *= len(parameter.values)
         if runs > MAX_RUNS:
             raise BadValueError(f"the grid has {runs:,} runs", f"the limit is {MAX_RUNS:,}; split the study")
+        if self.run == "timeline" and "time_limit" in self.model_fields_set | self.parameters.keys():
+            raise BadValueError("a timeline has no time_limit", "remove it, or give a timeout", "time_limit")
         if self.seeds and len(set(self.seeds)) < len(self.seeds):
             raise BadValueError(
                 "a seed is listed twice", "list each once, or the intervals come out too narrow", "seeds"

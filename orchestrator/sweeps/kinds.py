@@ -1,6 +1,7 @@
-"""A run that makes a plan, and the figures that it reports."""
+"""The two kinds of run, and the figures that each reports."""
 
 from collections import Counter
+from dataclasses import replace
 from statistics import fmean
 
 from nfweave.models.compiled import clock
@@ -8,17 +9,27 @@ from nfweave.models.devices import KINDS
 from nfweave.models.plan import Plan
 from nfweave.models.progress import silent
 from nfweave.models.scenario import Scenario
-from nfweave.models.sweep import Row, Settings
+from nfweave.models.studies.sweep import Row, Settings
 from nfweave.models.units import GBPS, SECOND
 from nfweave.orchestrator.planner import make_plan
+from nfweave.orchestrator.timelines.run import run_timeline
 from nfweave.solvers.registry import SolverLike
 
 
 def plan_figures(scenario: Scenario, solver: SolverLike, settings: Settings) -> Row:
     _prepare(solver)
     started = clock()
-    plan = make_plan(scenario, solver, settings.time_limit / SECOND, silent, None, simulate=settings.simulate)
+    plan = make_plan(
+        scenario, solver, settings.time_limit / SECOND, silent, None, simulate=settings.simulate is not False
+    )
     return {"seconds": clock() - started, **_figures(scenario, plan)}
+
+
+def timeline_figures(scenario: Scenario, solver: SolverLike, settings: Settings) -> Row:
+    if settings.simulate is not None:
+        scenario = replace(scenario, timeline=scenario.timeline.model_copy(update={"simulate": settings.simulate}))
+    history, _ = run_timeline(scenario, solver, None, silent)
+    return history.summary.model_dump() | {"requests_digest": history.requests_digest}
 
 
 def _prepare(solver: SolverLike) -> None:
