@@ -38,21 +38,23 @@ class Steering:
         own = int(self._ledger.accounts.queues["profile"][instance])
         return own - own % len(KINDS) + KINDS.index(kind)
 
-    def devices_near(self, instance: int, kind: Kind) -> Iterator[int]:
-        """Nearest first. At one distance: its own device, those in use, then one of each sort that is not."""
+    def devices_near(self, instance: int, kind: Kind, *, bought: bool = False) -> Iterator[int]:
+        """Those at hand, nearest first: its own, others in use, then a spare of each sort that costs nothing to buy.
+
+        With `bought`, one of each sort that would have to be, instead.
+        """
         ledger, groups, own = self._ledger, self._ledger.tables.groups, self.host(instance)
         away = self._solution.admission.empty.distances.latency((self._site(instance),))[groups["site"]]
         suited = (groups["kind"] == KINDS.index(kind)) & ~ledger.outages.closed.groups
         for distance in np.unique(away[suited]):
             level = np.flatnonzero(suited & (away == distance)).tolist()
             rows, used = ledger.accounts.devices, ledger.accounts.stock["used"]
-            running = [each for group in level for each in ledger.devices_in(group) if rows["users"][each]]
-            yield from sorted(
-                (each for each in running if not rows["down"][each]), key=lambda each: (each != own, each)
-            )
+            devices = () if bought else (each for group in level for each in ledger.devices_in(group))
+            running = (each for each in devices if rows["users"][each] and not rows["down"][each])
+            yield from sorted(running, key=lambda each: (each != own, each))
             prices = np.where(used < groups["owned"], groups["price_owned"], groups["price"])
             for group in sorted(level, key=lambda group: prices[group]):
-                if used[group] < groups["count"][group]:
+                if used[group] < groups["count"][group] and bought == (prices[group] > groups["price_owned"][group]):
                     yield ledger.spare_device(group, set())
 
     def has_room(self, device: int, profile: int) -> bool:

@@ -133,7 +133,7 @@ def _charts(history: History) -> Iterator[Lines]:
             "Traffic served, by function",
             "bps",
             *series,
-            note=f"The busiest: {served[0]}." * (len(served) == 1),
+            note=f"All of it: {served[0]}." * (len(served) == 1),
         )
     if total.simulated_packets:
         latencies = points("p99", "p99_us", "line"), points("Mean", "mean_us", "line")
@@ -193,8 +193,15 @@ def _events(history: History) -> Table:
         Column("chains", "Chains", "count"),
         Column("takes_s", "Takes", "seconds"),
     ]
-    rows = [dict(each) | {"time": _clock(each.time_s, history), "what": _CAUSES[each.cause]} for each in history.events]
-    return Table("events", "Events", columns, rows, on_screen=8)
+    rows = [
+        dict(each)
+        | {"time": _clock(each.time_s, history), "what": _CAUSES[each.cause]}
+        | ({} if each.chains else {"chains": None, "takes_s": None})
+        for each in history.events
+    ]
+    return Table(
+        "events", "Events", columns, rows, "An event takes until its chains' traffic is on the new routes.", on_screen=8
+    )
 
 
 def _requests(history: History) -> Table:

@@ -93,17 +93,17 @@ class Elastic:
         return f"{function} on {self._ledger.device_name(self._steering.host(instance))}"
 
     def _new_instances(self, like: int, kind: Kind, look: Look) -> Iterator[int]:
-        """Rows for the same function on the nearest devices that have room for it, and throughput to spare."""
+        """Rows for the same function on the nearest devices with room and throughput to spare. Buying comes last."""
         steering, profile = self._steering, self._steering.profile(like, kind)
         loaded = set(np.flatnonzero(look.device_load > self._scenario.max_utilization).tolist())
         if look.device_load[steering.host(like)] <= 1:
             loaded.discard(steering.host(like))
-        devices = (
-            each
-            for each in steering.devices_near(like, kind)
-            if each not in loaded and steering.has_room(each, profile)
-        )
-        return (self._ledger.spare_instance(device, profile, set()) for device in islice(devices, _PLACES))
+        for bought in (False, True):
+            near = steering.devices_near(like, kind, bought=bought)
+            for device in islice(
+                (each for each in near if each not in loaded and steering.has_room(each, profile)), _PLACES
+            ):
+                yield self._ledger.spare_instance(device, profile, set())
 
     def _scale_out(self, busy: Reading, look: Look) -> bool:
         settings, handover, instance = self._settings.scaling, self._handover, int(busy.instance)
@@ -161,17 +161,10 @@ class Elastic:
             return False
         instance = int(busy.instance)
         needs = self._named(self._ledger.tables.needs[self._steering.profile(instance, "fpga")])
-        near = filter(self._at_hand, self._steering.devices_near(instance, "fpga"))
+        near = self._steering.devices_near(instance, "fpga")
         boards = (self._board(each, look) for each in islice(near, _PLACES))
         swaps = rebalancing.swaps(self._settings.rebalancing, self._scenario.max_utilization, busy, needs, boards)
         return any(self._reconfigure(instance, swap, look) for swap in swaps)
-
-    def _at_hand(self, device: int) -> bool:
-        """Nothing is bought for a swap."""
-        row, accounts = self._ledger.accounts.devices[device], self._ledger.accounts
-        return bool(
-            row["users"] or accounts.stock["used"][row["group"]] < self._ledger.tables.groups["owned"][row["group"]]
-        )
 
     def _named(self, amounts: Ints) -> dict[str, float]:
         return dict(zip(self._ledger.inventory.resources, (amounts / RESOURCE_UNIT).tolist(), strict=True))

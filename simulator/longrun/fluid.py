@@ -95,8 +95,13 @@ class Fluid:
 
     def throughputs(self) -> Floats:
         """By queue."""
-        speeds = np.array([each.throughput for each in self._ledger.inventory.services], float)
-        return speeds.take(self._ledger.accounts.queues["service"][: self._ledger.queue_count])
+        return self._speeds().take(self._ledger.accounts.queues["service"][: self._ledger.queue_count])
+
+    def load_of(self, route: Booking) -> Floats:
+        """By entry: how busy its reserved rate keeps the queue."""
+        services = route.entries["service"]
+        load: Floats = route.entries["rate"] * route.burden.stretch[services] / self._speeds()[services]
+        return load
 
     def buffers(self) -> Ints:
         profiles = self._ledger.accounts.queues["profile"][self._ledger.arc_count : self._ledger.queue_count]
@@ -169,6 +174,9 @@ class Fluid:
         served = _sums(queue, reaching * lanes.share * entering, len(dead)) * passes
         dropped = np.where(dead, 0.0, (arriving - served) / np.maximum(arriving, 1))
         return reaching * entering * ~dead[queue], passing, load, dropped, device_load[:-1]
+
+    def _speeds(self) -> Floats:
+        return np.array([each.throughput for each in self._ledger.inventory.services], float)
 
     def _stacked_burdens(self, *_: int) -> tuple[Floats, Floats]:
         burdens = [self._ledger.inventory.burden(each) for each in self._traffics or [Traffic()]]

@@ -52,6 +52,8 @@ class Offered:
     def set_time(self, now: int, curve_time: int) -> None:
         """A daily curve is followed in steps, each at its value for `curve_time`."""
         self._now = [entry.factors(now, curve_time) for entry in self._entries]
+        self.exceeds = any(factors.max() > 1 for factors in self._now)
+        """Whether any chain may be sending more than it reserved."""
 
     def factors(self, requests: Ints) -> Floats:
         product = np.ones(len(requests))

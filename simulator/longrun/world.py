@@ -1,7 +1,7 @@
 """Runs a timeline on SimPy. It knows what arrives, what fails and what traffic meets; a controller decides the rest.
 
-The fluid model is solved at once after a failure, a step in load or a change of routes. Arrivals, departures and
-daily curves are caught up with at the schedule's steps.
+The fluid model is solved at once after a failure, a step in load, a change of routes, or an arrival that may tip a
+queue over. Other arrivals, departures and daily curves are caught up with at the schedule's steps.
 """
 
 from collections import Counter
@@ -14,7 +14,7 @@ import simpy
 
 from nfweave.models.capacity.ledger import Booking, Ledger
 from nfweave.models.chains import Chain
-from nfweave.models.compiled import Ints
+from nfweave.models.compiled import Ints, grown
 from nfweave.models.history import Window
 from nfweave.models.progress import Progress
 from nfweave.simulator.longrun.fluid import Carried, Fluid, Look
@@ -27,6 +27,9 @@ from nfweave.simulator.longrun.window import Sampler
 from nfweave.simulator.timeline import Process
 
 Action = Callable[[], None]
+
+_CHAINS_PER_WINDOW = 1000
+"""With n times as many present, only every nth window is simulated."""
 
 
 class Controller(Protocol):
@@ -62,7 +65,8 @@ class World:
         self._failed: Counter[int] = Counter()
         self._closed = ledger.outages.closed_by(frozenset())
         self._looks: set[int] = set()
-        self._curve_time = 0
+        self._load = np.zeros(0)
+        self._curve_time = self._unsampled = 0
         self._changed = True
 
     # For the controller
@@ -136,14 +140,28 @@ class World:
         at, lifetime, chain, _ = self.requests[number]
         if (routes := self._controller.admit(chain)) is not None:
             self._present[number], self._changed = self._fluid.carried(chain, routes), True
-            self.meter.enter(at, alone := np.array([number]), self._offered.factors(alone))
+            factors = self._offered.factors(alone := np.array([number]))
+            self.meter.enter(at, alone, factors)
+            if self._offered.exceeds and self._tips_over(routes, float(factors[0]), 1):
+                self.look_at(at)
             if lifetime:
                 self.at(at + lifetime, partial(self._depart, number))
 
     def _depart(self, number: int) -> None:
-        self.meter.leave(self.now, np.array([number]))
+        self.meter.leave(self.now, alone := np.array([number]))
+        if self._offered.exceeds:
+            self._tips_over(self._present[number].bookings, float(self._offered.factors(alone)[0]), -1)
         self._controller.depart(self._present.pop(number).chain)
         self._changed = True
+
+    def _tips_over(self, routes: Sequence[Booking], factor: float, sign: int) -> bool:
+        """Keeps a running estimate of each queue's load between solutions of the fluid model."""
+        self._load, tips = grown(self._load, self.ledger.queue_count), False
+        for route in routes:
+            queues, before = route.entries["queue"], self._load[route.entries["queue"]]
+            np.add.at(self._load, queues, sign * factor * self._fluid.load_of(route))
+            tips |= bool(((before <= 1) & (self._load[queues] > 1)).any())
+        return tips
 
     def _incident(self, incident: Incident, sign: int) -> None:
         if not incident.drain:
@@ -169,11 +187,16 @@ class World:
         self._changed, numbers = False, self._numbers_present()
         factors = self._offered.factors(numbers)
         look = self._fluid.look(list(self._present.values()), factors, self._closed)
+        self._load = look.load.copy()
         self.meter.see(self.now, numbers, factors, look)
         self.meter.gauge(self.now, gauges_of(self.ledger, look, self._fluid.throughputs()))
         self._controller.observe(look)
 
     def _sample(self) -> None:
+        self._unsampled += 1
+        if self._unsampled * _CHAINS_PER_WINDOW < len(self._present):
+            return
+        self._unsampled = 0
         present, factors = list(self._present.values()), self._offered.factors(self._numbers_present())
         look = self._fluid.look(present, factors, self._closed)
         window = self._sampler.sample(self.now, present, factors, look, self._fluid.buffers())

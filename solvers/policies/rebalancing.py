@@ -12,6 +12,9 @@ from nfweave.solvers.policies.overload import Reading
 
 Resources = Mapping[str, float]
 
+_GAIN = 0.9
+"""A swap is worth making only if the FPGA would be less busy than software by this factor."""
+
 
 class Resident(NamedTuple):
     reading: Reading
@@ -40,7 +43,7 @@ def swaps(
 
     `needs` is what the overloaded function takes on an FPGA.
     """
-    if not (settings.enabled and busy.kind == "server" and busy.loads.get("fpga", busy.load) < busy.load):
+    if not (settings.enabled and busy.kind == "server" and busy.loads.get("fpga", busy.load) < _GAIN * busy.load):
         return []
     found = [
         Swap(board.device, displaced, settings.reconfiguration_time)
