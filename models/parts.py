@@ -30,22 +30,33 @@ class Part(NamedTuple):
 
 
 def matches(name: str, pattern: str) -> bool:
-    """Only `*` is special, as names may hold any other sign."""
-    return name == pattern or ("*" in pattern and fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]")))
+    """`*` stands for any text, and `?` for one character."""
+    return name == pattern or (("*" in pattern or "?" in pattern) and fnmatchcase(name, pattern.replace("[", "[[]")))
 
 
-def parts_named(scenario: "Scenario", target: str) -> list[Part]:
-    """An entry of `devices` stands for every device made from it."""
-    given, _, pattern = (each.strip() for each in target.partition(":"))
-    kind = next((each for each in _KINDS if each == given), None)
-    if not (kind and pattern):
-        raise BadValueError(f"{shorten(target)} names no part", "start it with device:, link:, site: or domain:")
-    known = list(islice(_parts(scenario, kind), MAX_PARTS + 1))
-    if len(known) > MAX_PARTS:
-        raise BadValueError("there are too many devices to tell apart", f"lower count; the limit is {MAX_PARTS:,}")
-    if not (found := [part for part in known if matches(part.name, pattern) or part.type == pattern]):
-        raise BadValueError(f"unknown {kind} {shorten(pattern)}", suggest(pattern, (part.name for part in known)))
-    return found
+class Parts:
+    def __init__(self, scenario: "Scenario") -> None:
+        self._scenario = scenario
+        self._known: dict[PartKind, dict[str, Part]] = {}
+
+    def named(self, *targets: str) -> list[Part]:
+        """Each once. An entry of `devices` stands for every device made from it."""
+        return list({part: None for target in targets for part in self._matching(target)})
+
+    def _matching(self, target: str) -> list[Part]:
+        given, _, pattern = (each.strip() for each in target.partition(":"))
+        kind = next((each for each in _KINDS if each == given.lower()), None)
+        if not (kind and pattern):
+            raise BadValueError(f"{shorten(target)} names no part", "start it with device:, link:, site: or domain:")
+        if kind not in self._known:
+            self._known[kind] = {part.name: part for part in islice(_parts(self._scenario, kind), MAX_PARTS + 1)}
+        if len(known := self._known[kind]) > MAX_PARTS:
+            raise BadValueError("there are too many devices to tell apart", f"lower count; the limit is {MAX_PARTS:,}")
+        if pattern in known:
+            return [known[pattern]]
+        if not (found := [part for name, part in known.items() if matches(name, pattern) or part.type == pattern]):
+            raise BadValueError(f"unknown {kind} {shorten(pattern)}", suggest(pattern, known))
+        return found
 
 
 def _parts(scenario: "Scenario", kind: PartKind) -> Iterator[Part]:

@@ -43,7 +43,9 @@ def measured_load(load: Load, at: KeyPath, document: Document, scenario: Scenari
             at, "the series is too long", f"the limits are {MAX_POINTS:,} times, and {MAX_FACTORS:,} by chains"
         )
     if unused := len(measured) - len(chains):
-        notes.append(f"The matrices have demands for {unused:,} pairs of sites that no chain joins. They are left out.")
+        notes.append(
+            f"The matrices' demands are left out for {unused:,} pair{'s' * (unused > 1)} of sites that no chain joins."
+        )
     factors: dict[str, tuple[float, ...]] = {}
     for pair, sharers in chains.items():
         reserved = sum(chain.rate for chain in sharers)

@@ -14,6 +14,8 @@ from nfweave.models.errors import Fault, InputError
 from nfweave.models.readers.files import MAX_FILE_BYTES, read_bytes, read_text
 
 MAX_CELLS = 20_000_000
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
+"""A spreadsheet's error, such as #N/A or #REF!, is not one."""
 
 Cell = str | float
 """Text without outer spaces, empty if blank; or a number that a workbook stores as one."""
@@ -37,7 +39,7 @@ def csv_readings(path: Path) -> Iterator[Sheet]:
             rows = [(reader.line_num, _trimmed(row)) for row in reader]
         except csv.Error as error:
             raise InputError(Fault(f"not valid CSV: {error}", "check its quotes", str(path), reader.line_num)) from None
-        yield Sheet(separator, [(line, row) for line, row in rows if row and not str(row[0]).startswith("#")])
+        yield Sheet(separator, [(line, row) for line, row in rows if row and not _COMMENT.match(str(row[0]))])
 
 
 def workbook_sheets(path: Path) -> list[Sheet]:

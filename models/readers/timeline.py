@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nfweave.models.errors import BadValueError, shorten, suggest
-from nfweave.models.parts import Part, matches, parts_named
+from nfweave.models.parts import Part, Parts, matches
 from nfweave.models.readers.demands import placed
 from nfweave.models.readers.document import Document, KeyPath
 from nfweave.models.readers.matrices import measured_load
@@ -15,9 +15,11 @@ from nfweave.models.workload import Listed
 def read_timeline(
     settings: TimelineSettings, document: Document, scenario: Scenario, notes: list[str]
 ) -> TimelineSettings:
+    known = Parts(scenario)
+
     def parts(targets: Sequence[str], at: KeyPath) -> list[Part]:
         try:
-            return [part for target in targets for part in parts_named(scenario, target)]
+            return known.named(*targets)
         except BadValueError as error:
             document.fail(at, error.cause, error.fix)
 
@@ -46,6 +48,6 @@ def _check_chains(load: Load, at: KeyPath, document: Document, scenario: Scenari
     for key, patterns in (("chains", load.chains), ("factors", load.factors or ())):
         for pattern in patterns:
             stem, _, number = pattern.rpartition("-")
-            drawn = stem in classes and number.strip("*").isdecimal()
+            drawn = stem in classes and number.strip("*?").isdecimal()
             if not (pattern == "*" or pattern in known or drawn or any(matches(name, pattern) for name in known)):
                 document.fail((*at, key), f"no chain is called {shorten(pattern)}", suggest(pattern, known))

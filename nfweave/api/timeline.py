@@ -45,7 +45,7 @@ def timeline(
         raise InputError(Fault(f"the seed {seed} is out of range", "use a whole number, zero or more"))
     given = {"duration": None if duration is None else _span(duration), "simulate": simulate, "queueing": queueing}
     settings = loaded.timeline.model_copy(update={key: value for key, value in given.items() if value is not None})
-    loaded = replace(loaded, timeline=settings, seed=loaded.seed if seed is None else seed)
+    loaded = replace(loaded, timeline=settings, seed=loaded.seed if seed is None else int(seed))
     start = plan if plan is None or isinstance(plan, Plan) else read_plan(Path(plan))
     with reporting_compilation(progress):
         history, moments = run_timeline(loaded, solver, start, progress)

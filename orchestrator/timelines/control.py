@@ -78,11 +78,11 @@ class Control:
                 own = self._solver.obstacle(chain) if isinstance(self._solver, Online) else None
                 cause = f"The default solver finds a route, and this one did not{f': {own.cause}' if own else ''}."
                 return decision._replace(binding=own and own.binding, reason=cause)
-            ledger.outages.lift(list(ledger.outages.down.elements()))
-            if self._repairs.down and explainer.negotiator.passes(chain):
-                return decision._replace(
-                    reason=f"It would fit if these were in service: {', '.join(self._repairs.down[:5])}."
-                )
+            if down := list(ledger.outages.down.elements()):
+                ledger.outages.lift(down)
+                if explainer.negotiator.passes(chain):
+                    parts = ", ".join(self._repairs.down[:5]) or "an FPGA that is being reconfigured"
+                    return decision._replace(reason=f"It would fit if everything were in service. Down: {parts}.")
             explained = explainer.explain(chain)
         return decision._replace(
             binding=explained.refusal.binding if explained.refusal else None, reason=explained.reason

@@ -39,7 +39,7 @@ class Handover:
         self._kept: Counter[int] = Counter()
         self.changing: Counter[int] = Counter()
         self.events: list[Happening] = []
-        self.moves: Counter[str] = Counter()
+        self.moves: list[tuple[int, str]] = []
         self.flows_reset = 0
 
     @property
@@ -95,7 +95,7 @@ class Handover:
         """To what is booked now, in place of any switch that they were waiting for."""
         routes = {chain: self.booked(chain) for chain in chains}
         for chain in routes:
-            self.moves[chain] -= len(self._coming.pop(chain, ()))
+            self.forget(chain)
         self._enqueue(routes, time, keeps_state=keeps_state)
 
     def forget(self, chain: str) -> None:
@@ -126,7 +126,6 @@ class Handover:
                 self.flows_reset += max(self._leaving(self._latest(chain), new).values(), default=0)
             if new:
                 self._coming.setdefault(chain, []).append((time, new))
-                self.moves[chain] += 1
             else:
                 self._world.steer(chain, new)
         self._world.at(time, partial(self._steer, list(routes)))
@@ -135,6 +134,7 @@ class Handover:
         for chain in chains:
             if (coming := self._coming.get(chain)) and coming[0][0] <= self._world.now:
                 self._world.steer(chain, coming.pop(0)[1])
+                self.moves.append((self._world.now, chain))
                 if not coming:
                     del self._coming[chain]
 

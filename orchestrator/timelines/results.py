@@ -12,7 +12,6 @@ from nfweave.orchestrator.timelines.control import Control, Decision
 from nfweave.simulator.longrun.meter import Key
 from nfweave.simulator.longrun.world import World
 
-_MOVING = "failover", "reroute", "migrate", "scale_out", "scale_in", "swap"
 _MEANS = (
     "chains",
     "cost",
@@ -30,9 +29,7 @@ def intervals(world: World, control: Control) -> list[Interval]:
     decisions: dict[int, list[Decision]] = defaultdict(list)
     for request in world.requests:
         decisions[request.at // schedule.interval].append(control.decisions[request.chain.name])
-    moves: Counter[int] = Counter()
-    for event in control.handover.events:
-        moves[round(event.time_s * SECOND) // schedule.interval] += event.chains * (event.cause in _MOVING)
+    moves = Counter(time // schedule.interval for time, _ in control.handover.moves)
     rows = []
     for index, (start, sums) in enumerate(zip(schedule.starts, world.sums, strict=True)):
         seconds, own = (schedule.end_of(start) - start) / SECOND, decisions[index]
@@ -86,7 +83,7 @@ def summary(world: World, control: Control) -> Summary:
         packets_offered=round(totals["packets"]),
         packets_lost=round(totals["packets_lost"]),
         loss=_share(totals["packets_lost"], totals["packets"]) or 0,
-        moves=handover.moves.total(),
+        moves=len(handover.moves),
         flows_reset=handover.flows_reset,
         failures=events["fail"],
         failovers=chains["failover"],
@@ -103,6 +100,7 @@ def summary(world: World, control: Control) -> Summary:
 
 
 def stays(world: World, control: Control) -> list[Stay]:
+    moves = Counter(chain for _, chain in control.handover.moves)
     return [
         Stay(
             name=chain.name,
@@ -120,7 +118,7 @@ def stays(world: World, control: Control) -> list[Stay]:
             reason=decision.reason,
             violation_s=_rounded(violation),
             packets_lost=round(lost),
-            moves=control.handover.moves[chain.name],
+            moves=moves[chain.name],
         )
         for (at, lifetime, chain, group), violation, lost in zip(
             world.requests, world.meter.violation.tolist(), world.meter.lost.tolist(), strict=True

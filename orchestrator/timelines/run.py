@@ -51,7 +51,7 @@ def run_timeline(
 
     def snapshot() -> Moment:
         with control.handover.settled():
-            return _verified(solution, world.now, name_of(solver))
+            return _verified(solution, world, name_of(solver))
 
     for time in settings.snapshots:
         world.at(time, partial(world.at, time, lambda: moments.append(snapshot())))
@@ -108,9 +108,9 @@ def _remarks(solution: Solution, duration: int) -> list[str]:
     return notes
 
 
-def _verified(solution: Solution, now: int, solver: str) -> Moment:
+def _verified(solution: Solution, world: World, solver: str) -> Moment:
     """A plan is written for its scenario's chains, so the solution is shown with those of the moment."""
-    chains = {name: admitted.chain for name, admitted in solution.admitted.items()}
+    now, chains = world.now, {chain.name: chain for chain in world.chains() if chain.name in solution.admitted}
     inventory, view = copy(solution.ledger.inventory), copy(solution)
     settings = inventory.scenario.timeline
     inventory.scenario = replace(inventory.scenario, chains=chains, workload=(), timeline=type(settings)())

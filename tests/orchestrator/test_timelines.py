@@ -169,6 +169,13 @@ def test_failover_shortens_an_outage(terms, policy, seconds, reset):
     assert total.violation_minutes == pytest.approx(seconds / 60)
 
 
+def test_protection_is_restored_after_the_repair():
+    history = run(only_at_a(chain(functions=["g"], min_availability=0.999)), CUT | {"snapshots": ["2min", "7min"]})
+    entries = [each.plan.chains[0] for each in history.snapshots]
+    assert [(each.degraded, bool(each.routes[0].backup)) for each in entries] == [(True, False), (False, True)]
+    assert history.summary.moves == 1, "the chain stays where it is when the device returns"
+
+
 def test_a_chain_with_nowhere_to_go_waits_for_the_repair():
     history = run(line(chain(functions=["g"]), devices=[server(sites="a", count=1)]), CUT)
     assert (history.summary.stranded, times(history, "reroute")) == (1, [(360, 365)])
