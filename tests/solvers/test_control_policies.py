@@ -26,8 +26,9 @@ def test_an_instance_is_overloaded_exactly_when_drops_have_lasted_and_it_has_coo
         readings, before = [reading(load=2 if dropping else 0.5)], deepcopy(tuple(map(dict, watch)))
         after = overload.watched(settings, second * SECOND, readings, watch)
         assert tuple(map(dict, watch)) == before
+        watch = after
         due = second >= sustained and all(drops[second - sustained : second + 1]) and second - last >= cool_down
-        assert bool(overload.overloaded(settings, second * SECOND, readings, watch := after)) == due
+        assert bool(overload.overloaded(settings, second * SECOND, readings, watch)) == due
         if due:
             watch, last = overload.cooled(settings, second * SECOND, ["x"], watch), second
 
