@@ -107,15 +107,16 @@ def _charts(history: History) -> Iterator[Lines]:
         "share",
         steps("Devices, reserved", "device_utilization"),
         steps("Instances", "instance_utilization"),
-        steps("Links", "link_utilization"),
         steps("Busiest instance", "busiest_instance"),
-        steps("Busiest link", "busiest_link"),
+        *[steps("Links", "link_utilization"), steps("Busiest link", "busiest_link")] * bool(total.link_utilization),
         note="Above 100%, a queue is offered more than it can serve.",
     )
     if total.chains_violated:
-        violations = steps("Minutes", "violation_minutes")
-        title = f"Minutes of SLA violation in each {each_long}"
-        yield chart("violations", title, "number", violations, note="Added over the chains.", marked=True)
+        violations = steps(
+            "Chains", lambda row: 60 * row.violation_minutes / min(history.interval_s, history.duration_s - row.start_s)
+        )
+        note = f"The mean in each {each_long}."
+        yield chart("violations", "Chains that miss their SLA", "number", violations, note=note, marked=True)
     if total.packets_lost or total.simulated_loss:
         lost = steps("Fluid model", lambda row: max(1 - row.carried_bps / row.offered_bps, 0) if row.offered_bps else 0)
         sampled = [points("Simulated window", "loss")] * bool(total.simulated_packets)

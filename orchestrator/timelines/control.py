@@ -1,5 +1,6 @@
 """The controller of a timeline: a solver takes the requests, and the policies keep them running."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,9 @@ from nfweave.orchestrator.timelines.repairs import Repairs
 from nfweave.simulator.longrun.fluid import Look
 from nfweave.simulator.longrun.incidents import Incident
 from nfweave.simulator.longrun.world import World
+from nfweave.solvers.budget import Budget
+from nfweave.solvers.chaining.admission import Admission
+from nfweave.solvers.chaining.pricing import ONLINE
 from nfweave.solvers.plugins.running import Online
 from nfweave.solvers.refusals import Explainer
 from nfweave.solvers.registry import SolverLike, online_solver
@@ -40,6 +44,9 @@ class Control:
         self._elastic = Elastic(solution, world, self.handover)
         self._to_explain = EXPLAINED
         self.decisions: dict[str, Decision] = {}
+        # A rehearsal on another ledger keeps the loading of kernels out of the first decision's time.
+        for request in world.requests[:1]:
+            Admission(solution.admission.empty, Budget(math.inf)).admit(request.chain, ONLINE)
 
     def admit(self, chain: Chain) -> Sequence[Booking] | None:
         started = clock()

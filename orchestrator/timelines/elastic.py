@@ -1,9 +1,9 @@
 """Answers overload: takes readings for the scaling and rebalancing policies, and carries out what they decide."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from itertools import count, islice
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from nfweave.models.capacity.inventory import RESOURCE_UNIT
 from nfweave.models.compiled import Ints
 from nfweave.models.devices import Kind
+from nfweave.models.units import SPAN
 from nfweave.orchestrator.timelines.handover import Handover
 from nfweave.simulator.longrun.fluid import Look
 from nfweave.simulator.longrun.world import World
@@ -39,6 +40,7 @@ class Elastic:
         self._families: dict[int, str] = {}
         """Oldest first."""
         self._serial = count()
+        self._speeds = cache(self._speeds_of)
         self._stuck: set[str] = set()
         """Instances and families for which the last attempt failed. Only another change makes the next worthwhile."""
 
@@ -55,18 +57,16 @@ class Elastic:
             return
         self.prune()
         dropping = (np.flatnonzero(look.dropped[arcs:] > settings.overload.drops) + arcs).tolist()
-        readings = {each: self._reading(each, look) for each in (*self._families, *dropping) if each < len(look.load)}
-        self._watch = overload.watched(settings.overload, now, readings.values(), self._watch)
-        for busy in overload.overloaded(settings.overload, now, readings.values(), self._watch):
+        readings = self._readings(dict.fromkeys((*self._families, *dropping)), look)
+        self._watch = overload.watched(settings.overload, now, readings, self._watch)
+        for busy in overload.overloaded(settings.overload, now, readings, self._watch):
             if not self._handover.changing[int(busy.instance)]:
                 self._tried(busy.instance, self._swap(busy, look) or self._scale_out(busy, look))
-        merges, self._quiet_since = scaling.ways_in(
-            settings.scaling, now, readings.values(), self._watch, self._quiet_since
-        )
+        merges, self._quiet_since = scaling.ways_in(settings.scaling, now, readings, self._watch, self._quiet_since)
         for merge in merges:
-            self._tried(readings[int(merge.instance)].family, self._scale_in(int(merge.instance), int(merge.into)))
+            self._tried(self._families[int(merge.instance)], self._scale_in(int(merge.instance), int(merge.into)))
         due = overload.due_times(settings.overload, self._watch)
-        due |= scaling.due_times(settings.scaling, readings.values(), self._watch, self._quiet_since)
+        due |= scaling.due_times(settings.scaling, readings, self._watch, self._quiet_since)
         self._stuck &= due.keys()
         if times := [time for name, time in due.items() if time > now and name not in self._stuck]:
             self._world.look_at(min(times))
@@ -75,18 +75,24 @@ class Elastic:
         (self._stuck.discard if changed else self._stuck.add)(name)
         self._watch = overload.cooled(self._settings.overload, self._world.now, [name], self._watch)
 
-    def _reading(self, instance: int, look: Look) -> Reading:
-        function, kind = self._ledger.inventory.describe_profile(int(self._ledger.accounts.queues["profile"][instance]))
-        seen = instance < len(look.load)
-        bits, packets, load, dropped = (
-            float(each[instance]) if seen else 0.0 for each in (look.bits, look.packets, look.load, look.dropped)
-        )
-        loads = {
-            each: load if each == kind else max(bits / profile.throughput, packets / (profile.packet_rate or np.inf))
-            for each, profile in self._scenario.functions[function].profiles.items()
-        }
-        changing = not seen or instance in self._handover.changing
-        return Reading(str(instance), kind, loads, dropped, self._families.get(instance, f"of {instance}"), changing)
+    def _readings(self, instances: Iterable[int], look: Look) -> list[Reading]:
+        """One that has started since the look counts as idle, and as changing."""
+        rows, changing, readings = np.fromiter(instances, np.int64), self._handover.changing, []
+        seen = rows < len(look.load)
+        figures = [(each[rows * seen] * seen).tolist() for each in (look.bits, look.packets, look.load, look.dropped)]
+        profiles = self._ledger.accounts.queues["profile"][rows].tolist()
+        for row, profile, bits, packets, load, dropped in zip(rows.tolist(), profiles, *figures, strict=True):
+            kind, speeds = self._speeds(profile)
+            loads = {each: max(bits / throughput, packets / packet_rate) for each, throughput, packet_rate in speeds}
+            family, unsettled = self._families.get(row) or f"of {row}", row in changing or row >= len(look.load)
+            readings.append(Reading(str(row), kind, loads | {kind: load}, dropped, family, unsettled))
+        return readings
+
+    def _speeds_of(self, profile: int) -> tuple[Kind, list[tuple[Kind, float, float]]]:
+        """Its kind, and its function's throughput and packet rate on each."""
+        function, kind = self._ledger.inventory.describe_profile(profile)
+        profiles = self._scenario.functions[function].profiles.items()
+        return kind, [(each, its.throughput, its.packet_rate or np.inf) for each, its in profiles]
 
     def _describe(self, instance: int) -> str:
         function, _ = self._ledger.inventory.describe_profile(int(self._ledger.accounts.queues["profile"][instance]))
@@ -108,7 +114,7 @@ class Elastic:
     def _scale_out(self, busy: Reading, look: Look) -> bool:
         settings, handover, instance = self._settings.scaling, self._handover, int(busy.instance)
         family = self._families.get(instance, busy.family)
-        siblings = [self._reading(each, look) for each, its in self._families.items() if its == family]
+        siblings = self._readings((each for each, its in self._families.items() if its == family), look)
         for way in scaling.ways_out(settings, self._scenario.max_utilization, busy._replace(family=family), siblings):
             for target in [int(way.sibling)] if way.sibling else self._new_instances(instance, way.kind, look):
                 with handover.change([instance]) as change:
@@ -170,12 +176,10 @@ class Elastic:
         return dict(zip(self._ledger.inventory.resources, (amounts / RESOURCE_UNIT).tolist(), strict=True))
 
     def _board(self, device: int, look: Look) -> rebalancing.Board:
-        ledger, queues = self._ledger, self._ledger.accounts.queues
-        residents = [
-            rebalancing.Resident(self._reading(each, look), self._named(ledger.tables.needs[queues["profile"][each]]))
-            for each in ledger.instances_on(device)
-            if ledger.users[each]
-        ]
+        ledger = self._ledger
+        running = [each for each in ledger.instances_on(device) if ledger.users[each]]
+        needs = map(self._named, ledger.tables.needs[ledger.accounts.queues["profile"][running]])
+        residents = list(map(rebalancing.Resident, self._readings(running, look), needs))
         alone = bool(ledger.accounts.devices["users"][device] == len(residents))
         return rebalancing.Board(str(device), self._named(ledger.accounts.free[device]), residents, alone)
 
@@ -207,7 +211,7 @@ class Elastic:
         closed = [ledger.failures.first_device + device]
         ledger.outages.add(closed)
         self._world.at(vacated + swap.reconfiguration, partial(ledger.outages.lift, closed))
-        detail = f"takes {ledger.device_name(device)}" + "".join(
+        detail = f"takes {ledger.device_name(device)}, reconfigured in {SPAN.show(swap.reconfiguration)}" + "".join(
             f"; {self._describe(each)} moves to software" for each in displaced
         )
         handover.note("swap", self._describe(instance), detail, len({*interim, *arriving}), change.done)
