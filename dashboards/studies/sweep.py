@@ -34,7 +34,7 @@ def sweep_page(sweep: Sweep, plot: Plot) -> Page:
         [*failures, *layout.charts(figures), _summary(sweep, figures, seeds), _runs(sweep, figures)],
         notes,
         str(only) if len(currencies) == 1 and (only := currencies.pop()) else None,
-        f"Every figure but time is planned or simulated{' by nfweave ' + some(versions) if versions else ''}. "
+        f"Times are measured. Every other figure is planned or simulated{' by nfweave ' + some(versions) if versions else ''}. "
         "Bands, whiskers and ± are Student's 95% confidence intervals for the mean over seeds.",
     )
 

@@ -27,7 +27,9 @@ class Layout:
             self._within = [key for key in rest if len(varied[key]) <= _MOST_LINES][:1]
         else:
             self._within = [self._x] if self._x else []
-            for key in rest:
+            # Solvers are compared within a scenario, whose costs may be far from another's.
+            apart = "solver" in varied and len(sweep.scenarios) <= MOST_PANELS
+            for key in (key for key in rest if key != "scenario" or not apart):
                 sizes = (len(varied.get(each, [0])) for each in (*self._within, key))
                 if not self._within or math.prod(sizes) <= _MOST_BARS:
                     self._within.insert(len(self._within) * bool(self._x), key)

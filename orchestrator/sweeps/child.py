@@ -87,7 +87,6 @@ def _do(job: Job, counting: Callable[[bool], None], here: dict[str, str]) -> Out
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":
         # The thread that waits for the pipe to close cannot act while a run holds the interpreter.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import dask
 from distributed import Client, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
 from nfweave.models.errors import Fault, InputError, shorten
 from nfweave.orchestrator.sweeps.identity import nfweave_version
@@ -50,7 +51,11 @@ def local_client(slots: int) -> Iterator[Client]:
 def remote_client(scheduler: "str | Client") -> Iterator[Client]:
     """A client that is given stays open."""
     with ExitStack() as stack:
-        client = stack.enter_context(_connected(scheduler)) if isinstance(scheduler, str) else scheduler
+        client = scheduler
+        if isinstance(client, str):
+            # It would log tracebacks for what the sweep reports in a line.
+            stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
+            client = stack.enter_context(_connected(client))
         mine = nfweave_version()
         for address, theirs in client.run(nfweave_version, on_error="return").items():
             if theirs != mine and not isinstance(theirs, OSError):

@@ -18,12 +18,11 @@ from nfweave.models.studies.sweep import Kind, Row, Settings, Sweep
 from nfweave.models.timeline import TimelineSettings
 from nfweave.orchestrator.sweeps.factors import FACTORS
 from nfweave.orchestrator.sweeps.identity import Packed
-from nfweave.orchestrator.sweeps.kinds import plan_figures, timeline_figures
+from nfweave.orchestrator.sweeps.kinds import figures_of
 from nfweave.orchestrator.sweeps.messages import Outcome
 from nfweave.orchestrator.sweeps.solvers import PortableSolver, portable_solvers
 from nfweave.orchestrator.sweeps.summary import summarise
 
-_KINDS = {"plan": plan_figures, "timeline": timeline_figures}
 _OWN_COLUMNS = "scenario", "solver", "seed", "error", "runs", "failed", "currency"
 _MOST_NOTES = 5
 
@@ -41,7 +40,7 @@ class Run:
         random.seed(self.seed)
         np.random.seed(self.seed % 2**32)
         with self.solver.unpack().opened() as solver:
-            return _KINDS[self.kind](replace(self.scenario.unpack(), seed=self.seed), solver, self.settings)
+            return figures_of(self.kind, replace(self.scenario.unpack(), seed=self.seed), solver, self.settings)
 
 
 class Grid:

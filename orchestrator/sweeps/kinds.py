@@ -1,52 +1,63 @@
 """The two kinds of run, and the figures that each reports."""
 
+import gc
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 from statistics import fmean
 
 from nfweave.models.compiled import clock
 from nfweave.models.devices import KINDS
-from nfweave.models.plan import Plan
 from nfweave.models.progress import silent
+from nfweave.models.readers.scenario import read_scenario
 from nfweave.models.scenario import Scenario
-from nfweave.models.studies.sweep import Row, Settings
+from nfweave.models.studies.sweep import Kind, Row, Settings
 from nfweave.models.units import GBPS, SECOND
 from nfweave.orchestrator.planner import make_plan
 from nfweave.orchestrator.timelines.run import run_timeline
 from nfweave.solvers.registry import SolverLike
 
+_TINY = {"chains": [{"name": "first", "from": "site", "to": "site", "functions": ["nat"], "rate": "1Mbps"}]}
 
-def plan_figures(scenario: Scenario, solver: SolverLike, settings: Settings) -> Row:
-    _prepare(solver)
+
+def figures_of(kind: Kind, scenario: Scenario, solver: SolverLike, settings: Settings) -> Row:
+    _warm_up()
+    if isinstance(solver, str) and solver.partition(":")[0] == "exact":
+        _one_highs_thread()
     started = clock()
-    plan = make_plan(
-        scenario, solver, settings.time_limit / SECOND, silent, None, simulate=settings.simulate is not False
-    )
-    return {"seconds": clock() - started, **_figures(scenario, plan)}
+    figures = (_of_a_plan if kind == "plan" else _of_a_timeline)(scenario, solver, settings)
+    return figures | {"seconds": clock() - started}
 
 
-def timeline_figures(scenario: Scenario, solver: SolverLike, settings: Settings) -> Row:
+@cache
+def _warm_up() -> None:
+    """So that a process's first run is not charged for what is loaded on first use."""
+    make_plan(read_scenario(_TINY), "online", 1, silent, None, simulate=False)
+    # Or the collector would walk all the libraries' objects in the middle of some run.
+    gc.freeze()
+
+
+@cache
+def _one_highs_thread() -> None:
+    """The first solve sizes the pool for all later ones."""
+    import highspy
+
+    highs = highspy.Highs()  # type: ignore[no-untyped-call]
+    highs.silent()
+    highs.setOptionValue("threads", 1)
+    highs.run()
+
+
+def _of_a_timeline(scenario: Scenario, solver: SolverLike, settings: Settings) -> Row:
     if settings.simulate is not None:
         scenario = replace(scenario, timeline=scenario.timeline.model_copy(update={"simulate": settings.simulate}))
     history, _ = run_timeline(scenario, solver, None, silent)
     return history.summary.model_dump() | {"requests_digest": history.requests_digest}
 
 
-def _prepare(solver: SolverLike) -> None:
-    """A process's first run is not charged for imports, and the exact model gets one thread like the others."""
-    from ortools.linear_solver import pywraplp  # noqa: F401
-
-    if isinstance(solver, str) and solver.partition(":")[0] == "exact":
-        import highspy
-
-        # The first solve sizes the pool for all later ones.
-        highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        highs.silent()
-        highs.setOptionValue("threads", 1)
-        highs.run()
-
-
-def _figures(scenario: Scenario, plan: Plan) -> Row:
+def _of_a_plan(scenario: Scenario, solver: SolverLike, settings: Settings) -> Row:
+    seconds, simulate = settings.time_limit / SECOND, settings.simulate is not False
+    plan = make_plan(scenario, solver, seconds, silent, None, simulate=simulate)
     accepted = [entry for entry in plan.chains if entry.accepted]
     rates = {name: chain.rate + chain.rate_back for name, chain in scenario.chains.items()}
     offered, carried = sum(rates.values()), sum(rates[entry.name] for entry in accepted)

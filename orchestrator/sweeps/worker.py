@@ -42,6 +42,7 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ENVIRONMENT | places,
+            process_group=0,  # Ctrl-C is the sweep's to answer
         )
         assert self.process.stdin is not None
         assert self.process.stdout is not None
@@ -61,7 +62,8 @@ class _Child:
                 message = counting if self.process.poll() is None else None
             if not isinstance(message, bool):
                 return message if isinstance(message, Outcome) else None
-            counting, spent = message, spent + counting * (time.monotonic() - asked)
+            # A far longer wait than was asked for means that the sweep was suspended.
+            counting, spent = message, spent + counting * min(time.monotonic() - asked, 5 * _POLL_SECONDS)
         self.stop()
         late = timeout is not None and spent > timeout
         cause = f"stopped at the timeout of {TIME.show(timeout * SECOND)}" if timeout and late else "cancelled"

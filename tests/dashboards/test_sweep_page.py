@@ -45,7 +45,10 @@ def test_a_numeric_parameter_goes_along_the_axis_and_acceptance_goes_beside_cost
 
 def test_without_one_there_are_bars_and_many_panels_are_cut_short():
     bars = charts(swept(scenarios=["example:starter", "example:hybrid-chain"], solvers=["joint", "nfp"]))[0]
-    assert bars.labels == ["starter, joint", "starter, nfp", "hybrid-chain, joint", "hybrid-chain, nfp"]
+    assert bars.labels == ["joint", "nfp"]
+    assert bars.title == "Chains accepted: starter"
+    bars = charts(swept(parameters={"devices.fpga.site": ["office", "cloud"]}, solvers=["joint", "nfp"]))[0]
+    assert bars.labels[:2] == ["devices.fpga.site = office, joint", "devices.fpga.site = office, nfp"]
     study = swept(parameters={"demand": [1, 2], "horizon": {"from": 1, "to": 20}})
     assert (len(charts(study)), study.page.notes) == (
         12,

@@ -232,7 +232,8 @@ def test_losing_the_scheduler_ends_the_sweep_with_a_message(study, tmp_path):
         stalled_at(2, study({"stall": 2}), "--scheduler", doomed.address) as (client, run, _),
     ):
         doomed.scheduler.kill()
-        assert "the Dask scheduler has gone" in client.communicate()[1]
+        message = client.communicate()[1]
+        assert ("the Dask scheduler has gone" in message, "Traceback" in message) == (True, False)
         assert client.returncode == 2
         until(lambda: gone(run))
 
