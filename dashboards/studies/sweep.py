@@ -25,6 +25,7 @@ def sweep_page(sweep: Sweep, plot: Plot) -> Page:
     verdict = f"{sweep.failed:,} of {counted(total, 'run')} failed" if sweep.failed else f"{counted(total, 'run')} done"
     failures = [_failures(sweep)] if sweep.failed else []
     versions = sorted({str(row["nfweave_version"]) for row in sweep.runs if row["nfweave_version"]})
+    maker = f"nfweave {some(versions)}".strip()
     return Page(
         "sweep",
         sweep.name,
@@ -34,7 +35,7 @@ def sweep_page(sweep: Sweep, plot: Plot) -> Page:
         [*failures, *layout.charts(figures), _summary(sweep, figures, seeds), _runs(sweep, figures)],
         notes,
         str(only) if len(currencies) == 1 and (only := currencies.pop()) else None,
-        f"Times are measured. Every other figure is planned or simulated{' by nfweave ' + some(versions) if versions else ''}. "
+        f"Times are measured. Every other figure is planned or simulated by {maker}. "
         "Bands, whiskers and ± are Student's 95% confidence intervals for the mean over seeds.",
     )
 
