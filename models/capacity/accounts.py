@@ -162,11 +162,17 @@ def lay_out(
 
 @kernel_in_place
 def reuse_links(backup: Records, route: Records) -> None:
-    """A route and its backup never run at once, so on a link of both the backup adds only its excess."""
+    """A route and its backup never run at once, so on a link of both the backup adds only its excess.
+
+    Where the backup passes more often, even the part that it reuses comes in larger clumps. Counting the excess as
+    the passes of both together covers that.
+    """
     for index in range(len(backup)):
-        entry = backup[index]
+        entry, passes = backup[index], backup[index].passes
         for other in range(len(route)):
             if route[other].queue == entry.queue and entry.ways != THERE | BACK:
+                if route[other].passes < passes:
+                    entry.passes = max(entry.passes, passes + route[other].passes)
                 rate, packets = min(entry.rate, route[other].rate), min(entry.packets, route[other].packets)
                 entry.rate, entry.packets = entry.rate - rate, entry.packets - packets
                 route[other].rate, route[other].packets = route[other].rate - rate, route[other].packets - packets

@@ -198,6 +198,7 @@ class World:
             return
         self._unsampled = 0
         present, factors = list(self._present.values()), self._offered.factors(self._numbers_present())
+        factors *= [not self._closed.sites[self.ledger.inventory.site_index[each.chain.source]] for each in present]
         look = self._fluid.look(present, factors, self._closed)
         window = self._sampler.sample(self.now, present, factors, look, self._fluid.buffers())
         self.windows[self.now // self.schedule.interval] = window

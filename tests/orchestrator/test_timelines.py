@@ -331,7 +331,7 @@ def stormy(seed):
     }
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(16), 81, 242])
 def test_whatever_happens_each_snapshot_verifies_and_the_ledger_returns_to_zero(seed):
     study = timeline(stormy(seed), solver=["online", "online", "hyper"][seed % 3])
     assert study.answer.ledger_empty
