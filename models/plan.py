@@ -167,7 +167,7 @@ class ChainPlan(Part):
     name: str
     accepted: bool
     degraded: bool = False
-    """After a failure: it is carried, but below its min_availability."""
+    """After a failure: it is carried, but below its min_availability or on fewer routes than its split."""
     reason: str | None = None
     refusal: Refusal | None = None
     latency_us: float | None = None

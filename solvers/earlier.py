@@ -48,7 +48,7 @@ class Earlier:
             for entry in plan.chains
             if entry.accepted and entry.name in inventory.scenario.chains
         }
-        """By chain; empty where its split no longer makes sense."""
+        """By chain; empty where its shares make no sense."""
         self.routes = {name: _whole(routes) for name, routes in self.remains.items()}
         """By chain; empty where any of its routes is gone."""
         self.taken = {*sites, *(name for each in plan.instances for name in (each.name, each.device))}
@@ -75,8 +75,7 @@ class Earlier:
         ]
         if shares and abs(rest := 1 - sum(shares, Fraction())) * units <= len(shares):
             shares[0] += rest
-        split = not chain.functions or len({tuple(each.instances) for each in entry.routes}) >= chain.split
-        if not (split and sum(shares) == 1 and min(shares) > 0):
+        if sum(shares) != 1 or min(shares) <= 0:
             return []
         return [
             Remains(

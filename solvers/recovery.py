@@ -27,6 +27,11 @@ def unprotected(chain: Chain) -> Chain:
     return chain.model_copy(update={"min_availability": None}) if chain.min_availability else chain
 
 
+def _as_it_runs(chain: Chain) -> Chain:
+    """The backups of a split chain's routes may meet on the same instances."""
+    return chain.model_copy(update={"min_availability": None, "split": 1}) if chain.min_availability else chain
+
+
 def by_urgency(chain: Chain) -> tuple[int, int]:
     return -chain.priority, -(chain.rate + chain.rate_back)
 
@@ -111,14 +116,14 @@ class Recovery:
 
     def _carry(self, chain: Chain, routes: list[Choice], backups: list[tuple[Chain, list[Choice]]]) -> bool:
         """A pool is sized for one failure, so a backup that is called on may need the room of the others in it."""
-        solution, bare = self._solution, unprotected(chain)
+        solution, bare = self._solution, _as_it_runs(chain)
         if solution.adopt(bare, routes):
             return True
         with self._ledger.trial() as trial:
             yielding = [(each, [leg.choice for leg in each.legs]) for each in self._sharing(routes)]
             for admitted, choices in yielding:
                 self._remember(admitted.chain)
-                self._replace(unprotected(admitted.chain), Solution.adopt, [Choice(c.share, c.path) for c in choices])
+                self._replace(_as_it_runs(admitted.chain), Solution.adopt, [Choice(c.share, c.path) for c in choices])
             if yielding and solution.adopt(bare, routes):
                 trial.keep()
                 backups += [(admitted.chain, choices) for admitted, choices in yielding]

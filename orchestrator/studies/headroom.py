@@ -18,8 +18,10 @@ from nfweave.solvers.verifier import verify
 
 _CLOSE = 1.002
 _FIRST_STEP = 1.04
-_BEYOND = 1.01, 1.02, 1.04
-"""Packing is not monotonic, so these multiples of a limit are tried before it is believed."""
+_BEYOND = 1.01, 1.03
+_BELOW = 0.99, 0.97, 0.9
+"""A demand may fit where a smaller one does not, as when a chain grows large enough to be split. So these
+multiples of a limit are tried before it is believed, and the lower ones have the last word."""
 
 
 def _rounded(factor: float) -> float:
@@ -33,6 +35,10 @@ def _limit(fits: Callable[[float], bool], low: float, most: float) -> tuple[floa
         if high == most:
             return most, None
         low, step = high, step**2
+    return _narrowed(fits, low, high)
+
+
+def _narrowed(fits: Callable[[float], bool], low: float, high: float) -> tuple[float, float]:
     while high > low * _CLOSE and low < (middle := _rounded(math.sqrt(low * high))):
         low, high = (middle, high) if fits(middle) else (low, middle)
     return low, high
@@ -48,7 +54,7 @@ class _Search:
         self._progress = progress
         self._simulate = simulate
         self.probes: dict[float, Probe] = {}
-        self.best = 1.0, situation.plan
+        self.plans = {1.0: situation.plan}
 
     def scenario_at(self, factor: float) -> Scenario:
         return scaled(self._situation.scenario, dict.fromkeys(self._grown, factor))
@@ -72,9 +78,17 @@ class _Search:
             carried = 1 - sum(rates[each.name] for each in plan.refused) / sum(rates.values())
             fits = not plan.refused and len(plan.unplaced) <= len(self._situation.plan.unplaced)
             self.probes[factor] = Probe(factor=factor, fits=fits, carried=carried, moved=len(plan.moved or ()))
-            if fits and factor > self.best[0]:
-                self.best = factor, plan
+            if fits:
+                self.plans[factor] = plan
         return self.probes[factor].fits
+
+    def limit(self, start: float, most: float) -> tuple[float, float | None]:
+        low, high = _limit(self.fits, start if self.fits(start) else 1, most)
+        while high and (further := next(filter(self.fits, (min(_rounded(low * k), most) for k in _BEYOND)), None)):
+            low, high = _limit(self.fits, further, most)
+        while high and (gaps := [f for k in _BELOW if (f := _rounded(low * k)) > start and not self.fits(f)]):
+            low, high = _narrowed(self.fits, max(each for each in self.plans if each < gaps[-1]), gaps[-1])
+        return low, high
 
 
 def headroom(
@@ -93,15 +107,11 @@ def headroom(
     search = _Search(situation, grown, seconds, progress, simulate)
     most = _rounded(min(MAX_FACTOR, RATE.most / max(max(chains[name].rate, chains[name].rate_back) for name in grown)))
     in_place, strained = _limit(lambda factor: not search.strain(factor), 1, most)
-    low, high = _limit(search.fits, in_place if search.fits(in_place) else 1, most)
-    while high and (
-        further := next((f for each in _BEYOND if search.fits(f := min(_rounded(low * each), most))), None)
-    ):
-        low, high = _limit(search.fits, further, most)
+    low, high = search.limit(in_place, most)
     over = search.plan_at(high, explain=True) if high else None
     first = next((each for each in (over.refused if over else ()) if each.refusal), None)
-    factor, plan = search.best
-    scenario = replace(situation, scenario=search.scenario_at(factor)).without_buying
+    plan = search.plans[low]
+    scenario = replace(situation, scenario=search.scenario_at(low)).without_buying
     today = {(name, resource): share for name, resource, share in _usage(scenario, situation.plan)}
     usage = [
         Usage(name=name, resource=resource, today=today.get((name, resource), 0), at_limit=share)

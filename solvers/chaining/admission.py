@@ -116,6 +116,10 @@ class Admission:
 
     def _complete(self, chain: Chain, legs: list[Leg]) -> bool:
         """Check what concerns the whole chain, and reserve its NAT ports."""
+        if chain.split > 1 and chain.functions:
+            paths = (leg.primary.path for leg in legs)
+            if len({path[path >= self.ledger.arc_count].tobytes() for path in paths}) < chain.split:
+                return False
         public = public_prefix(chain)
         if (public and chain.flows > self.ledger.ports.free(public)) or not self._protection.accept(chain, legs):
             return False

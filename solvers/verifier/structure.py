@@ -89,7 +89,11 @@ class _Routes:
             and all(each in positions for stage in (*graph.parallel, graph.copies) for each in stage)
         ):
             yield "its graph is not of its functions"
-        if chain.functions and len({tuple(route.instances) for route in entry.routes}) < chain.split:
+        if (
+            chain.functions
+            and not entry.degraded
+            and len({tuple(route.instances) for route in entry.routes}) < chain.split
+        ):
             yield f"it asks for {chain.split} different routes"
         for route in entry.routes:
             faults = [fault for walk in (route, route.backup) if walk and (fault := self._walk_fault(chain, walk))]
