@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from nfweave.api.result import Result
     from nfweave.api.reviewing import diff, review, simulate
     from nfweave.api.study import Study
+    from nfweave.api.sweep import sweep
+    from nfweave.api.timeline import timeline
     from nfweave.models.errors import InputError
     from nfweave.models.plan import Plan
     from nfweave.models.scenario import Scenario
@@ -36,6 +38,8 @@ __all__ = [
     "purchase",
     "review",
     "simulate",
+    "sweep",
+    "timeline",
     "tradeoff",
     "verify",
     "whatif",
@@ -51,6 +55,8 @@ _HOMES = {
     "load": "api.loading",
     "plan": "api.planning",
     "verify": "api.planning",
+    "sweep": "api.sweep",
+    "timeline": "api.timeline",
     "Study": "api.study",
     "whatif": "api.failures",
     "n_minus_1": "api.failures",

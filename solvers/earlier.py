@@ -10,19 +10,22 @@ from nfweave.models.chains import Chain
 from nfweave.models.compiled import Ints
 from nfweave.models.devices import KINDS
 from nfweave.models.plan import ChainPlan, Plan, Walk
+from nfweave.models.scenario import Scenario
 from nfweave.models.walks import Hop, steps_of
 from nfweave.solvers.chaining.legs import Choice, Remains, share_units
 
-_DEVICE_SHARE = 0.25
-"""The default price of a move, in cheapest devices."""
+
+def move_cost_in(scenario: Scenario, default: float = 0.25) -> float:
+    """The `default` is in cheapest devices."""
+    cheapest = min(filter(None, (each.total_cost(scenario.horizon) for each in scenario.devices.values())), default=0)
+    return default * cheapest if scenario.move_cost is None else scenario.move_cost
 
 
 class Earlier:
     def __init__(self, plan: Plan, ledger: Ledger) -> None:
         self._ledger = ledger
-        inventory, scenario = ledger.inventory, ledger.inventory.scenario
-        cheapest = min(filter(None, (each.total_cost(scenario.horizon) for each in inventory.types)), default=0)
-        self.move_cost = _DEVICE_SHARE * cheapest if scenario.move_cost is None else scenario.move_cost
+        inventory = ledger.inventory
+        self.move_cost = move_cost_in(inventory.scenario)
         self._devices = self._number_devices(plan)
         self._instances: dict[str, int] = {}
         self.fixed: dict[str, int | None] = {}

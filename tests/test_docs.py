@@ -1,11 +1,14 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
+import nfweave
 from tests.builders import solve
+from tests.nfweave.test_cli import run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,7 +22,10 @@ def blocks(language, pages=PAGES):
     ]
 
 
-@pytest.mark.parametrize("text", blocks("yaml"))
+SCENARIOS = [each for each in blocks("yaml") if not each.values[0].startswith(("# study", "# changes", "# forecast"))]
+
+
+@pytest.mark.parametrize("text", SCENARIOS)
 def test_each_scenario_plans_whole(write, text):
     assert solve(write("example.yaml", text)).complete
 
@@ -36,3 +42,26 @@ def test_links_lead_to_files_and_headings(page):
     for path, _, heading in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", page.read_text())):
         headings = re.findall(r"^#+ (.+)", (page.parent / path if path else page).read_text(), re.MULTILINE)
         assert not heading or heading in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_guides_commands_print_what_it_says(write, tmp_path):
+    guide = (ROOT / "docs/guide.md").read_text()
+    write("backbone.yaml", re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1])
+    steps = re.findall(r"```sh\n(.*?)```\n```text\n(.*?)```", guide, re.DOTALL)
+    assert len(steps) == guide.count("```sh")
+    for commands, quoted in steps:
+        printed = []
+        for command in commands.replace("\\\n", "").splitlines():
+            done = run(*shlex.split(command)[1:], cwd=tmp_path)
+            assert done.returncode in (0, 3), done.stderr
+            printed += done.stdout.splitlines()
+        assert [line for line in printed if line in quoted.splitlines()] == quoted.splitlines()
+
+
+def test_the_files_in_the_studies_page_are_understood(write):
+    changes, forecast = (
+        write(f"{n}.yaml", each.values[0]) for n, each in enumerate(blocks("yaml", [ROOT / "docs/studies.md"]))
+    )
+    result = nfweave.plan("example:starter", simulate=False)
+    assert len(nfweave.whatif(result, changes, simulate=False).answer.changes) == 4
+    assert nfweave.purchase(result, forecast, time_limit=0.5).answer.periods[-1].name == "winter"

@@ -94,7 +94,7 @@ def whatif_page(answer: WhatIf, scenario: Scenario, before: Plan, after: Scenari
     return Page(
         "whatif",
         scenario.name,
-        f"If you {some(answer.changes, 5) or 'change nothing'}, {_verdict(answer)}",
+        f"If you {_listed(answer.changes) or 'change nothing'}: {_verdict(answer)}",
         good=plan.complete,
         cards=[Card("Traffic lost", show(answer.lost_bps, "bps"), "both directions"), *_cards(answer, plan)],
         sections=[
@@ -115,7 +115,11 @@ def _verdict(answer: Comparison) -> str:
         return f"{counted(len(answer.instances), 'instance')} changed."
     (outcome, count), *rest = ((each, counts[each]) for each in _OUTCOMES if counts[each])
     parts = [f"{counted(count, 'chain')} {'is' if count == 1 else 'are'} {outcome}", *(f"{n:,} {x}" for x, n in rest)]
-    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1]))) + "."
+    return f"{_listed(parts)}."
+
+
+def _listed(parts: list[str]) -> str:
+    return some(parts, 7) if len(parts) > 7 else " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
 def _cards(answer: Comparison, after: Plan) -> list[Card]:
@@ -162,7 +166,8 @@ def _tables(answer: Comparison) -> list[Table]:
 
 def _charts(answer: Comparison, before: Plan, after: Plan) -> list[Bars]:
     shifted = sorted(
-        (each for each in answer.chains if each.latency_change_us), key=lambda e: -abs(e.latency_change_us or 0)
+        (each for each in answer.chains if each.latency_change_us and _notable(each)),
+        key=lambda e: -abs(e.latency_change_us or 0),
     )
     shifts = {"change": [each.latency_change_us or 0 for each in shifted[:_BARS]]}
     names = [each.name for each in shifted[:_BARS]]

@@ -76,7 +76,7 @@ def headroom_page(answer: Headroom, scenario: Scenario, present: Plan, *, simula
         present.refused
     )
     if any(scenario.chains[name].flows for name in answer.grown):
-        notes.append("Rates grow, and `flows` stay as they are.")
+        notes.append("Only rates grow. Each chain keeps the number of flows that it reserves.")
     return Page(
         "headroom",
         scenario.name,
@@ -195,11 +195,13 @@ def purchase_page(answer: Purchase, last: Scenario, *, simulated: bool) -> Page:
     )
 
 
-def _threshold(threshold: Threshold) -> str:
+def _threshold(threshold: Threshold, beyond: str) -> str:
     hardware, bound = _HARDWARE[threshold.kind], show(threshold.bound_us, "us")
     return (
         f"{hardware} "
-        + {"never": "never pay", "always": "pay at every bound", "below": f"pay from {bound} down"}[threshold.pays]
+        + {"never": "never pay", "always": "pay at every bound", "below": f"pay at {bound}{beyond} and below"}[
+            threshold.pays
+        ]
     )
 
 
@@ -257,7 +259,10 @@ def tradeoff_page(answer: Tradeoff, scenario: Scenario, *, simulated: bool) -> P
         for each in answer.thresholds
         if each.needed_us
     ]
-    found = "; ".join(map(_threshold, answer.thresholds)) or "only servers are on offer"
+    found = (
+        "; ".join(_threshold(each, " beyond propagation" * answer.relative) for each in answer.thresholds)
+        or "only servers are on offer"
+    )
     axis = Axis(title, "us", log=True)
     return Page(
         "tradeoff",
@@ -270,8 +275,7 @@ def tradeoff_page(answer: Tradeoff, scenario: Scenario, *, simulated: bool) -> P
             Lines("devices", "Devices against the bound", axis, Axis("Devices", "count"), counts, marks),
             Table("points", "Each bound", columns, rows, "A dash: no plan carries every chain.", on_screen=len(rows)),
         ],
-        notes=["The chains differ in length, so each bound is counted beyond a chain's own propagation delay."]
-        * answer.relative,
+        notes=["Each bound is counted beyond a chain's own propagation delay, on its shortest path."] * answer.relative,
         currency=scenario.currency,
         method=_method(simulated=simulated),
     )

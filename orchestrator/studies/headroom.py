@@ -147,4 +147,4 @@ def _usage(scenario: Scenario, plan: Plan) -> Iterator[tuple[str, str, float]]:
         if instance.utilization is not None:
             loads.setdefault(instance.function, []).append(instance.utilization / ceiling)
     for function, shares in loads.items():
-        yield f"function:{function}", "instances' throughput", sum(shares) / len(shares)
+        yield f"function:{function}", "throughput", sum(shares) / len(shares)

@@ -26,6 +26,10 @@ from nfweave.orchestrator.planner import make_plan
 from nfweave.orchestrator.studies.comparison import compare, in_the_names_of
 from nfweave.orchestrator.studies.editing import Editor
 from nfweave.orchestrator.studies.situation import Place, Situation, in_use, owned_in, places, restocked
+from nfweave.solvers.earlier import move_cost_in
+
+_MOVE_COST = 0.002
+"""In cheapest devices. There are months in which to move chains, so only needless moves should be held back."""
 
 _Step = tuple[Scenario, Plan]
 
@@ -98,8 +102,7 @@ class _Planner:
     def _plan(self, scenario: Scenario, earlier: Plan | None) -> _Step:
         self._progress("Planning each period", self._done / (2 * len(self._scenarios)))
         self._done += 1
-        # There are months in which to move chains, so moves are free unless the scenario prices them.
-        scenario = replace(scenario, move_cost=scenario.move_cost or 0)
+        scenario = replace(scenario, move_cost=move_cost_in(scenario, _MOVE_COST))
         return scenario, make_plan(scenario, "joint", self._seconds, silent, earlier, simulate=self._simulate)
 
 

@@ -20,7 +20,7 @@ from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress, silent
 from nfweave.models.scenario import Scenario
 from nfweave.models.studies.growth import CostPoint, Threshold, Tradeoff
-from nfweave.models.units import MICROSECOND, round_digits
+from nfweave.models.units import MICROSECOND, MILLISECOND, round_digits
 from nfweave.orchestrator.planner import checked_plan
 from nfweave.solvers import joint
 from nfweave.solvers.chaining.empty import EmptyNetwork
@@ -66,14 +66,15 @@ class _Curves:
         cost, without = self.cost(bound), self.cost(bound, kind)
         return cost is not None and (without is None or cost < without * (1 - 1e-9))
 
-    def sharpen(self, holds: Callable[[int], bool], *, loosest: bool) -> None:
-        """Narrow the gap in which `holds` last stops being true, or first starts."""
+    def sharpen(self, holds: Callable[[int], bool], base: int, *, loosest: bool) -> None:
+        """Narrow the gap in which `holds` last stops being true, or first starts. No bound under `base` is met."""
         while True:
             gaps = [(a, b) for a, b in pairwise(sorted(self.plans)) if (holds(a), holds(b)) == (loosest, not loosest)]
             if not gaps:
                 return
             low, high = gaps[-1 if loosest else 0]
-            if high <= low * _CLOSE or not low < (middle := round_digits(math.sqrt(low * high), 3, up=True)) < high:
+            middle = _round(base, math.sqrt((low - base) * (high - base)))
+            if high - base <= (low - base) * _CLOSE or not low < middle < high:
                 return
             self.add(middle)
 
@@ -89,6 +90,10 @@ class _Curves:
         }
         scenario = replace(scenario, chains=scenario.chains | chains, devices=devices)
         return checked_plan(scenario, joint.solve, "joint", self._seconds, silent, simulate=self._simulate)
+
+
+def _round(base: int, spare: float) -> int:
+    return round_digits(base + spare, 3 + bool(base), up=True)
 
 
 def _kinds(plan: Plan | None) -> Counter[Kind]:
@@ -107,8 +112,10 @@ def tradeoff(
     reach = {name: reaches(scenario.chains[name].model_copy(update={"max_latency": None})) for name in names}
     if not (reach := {name: each for name, each in reach.items() if not each.hopeless}):
         raise BadValueError("none of the chains can be carried at any bound", "plan the scenario, and see why")
-    # One bound for near and far chains would say only that the far ones are far.
-    relative = not bounds and len({each.propagation for each in reach.values()}) > 1
+    least = max(max(each.least_latency - each.propagation for each in reach.values()), MICROSECOND)
+    # A bound that is nearly all distance, or one for near and far chains alike, says little of hardware.
+    distances = {each.propagation for each in reach.values()}
+    relative = not bounds and (len(distances) > 1 or max(distances) >= MILLISECOND)
     offsets = {name: each.propagation * relative for name, each in reach.items()}
     curves = _Curves(scenario, offsets, seconds, progress, simulate)
     if bounds:
@@ -116,19 +123,18 @@ def tradeoff(
             curves.add(bound)
     else:
         base = 0 if relative else next(iter(reach.values())).propagation
-        least = max(max(each.least_latency - each.propagation for each in reach.values()), MICROSECOND)
         taken = [
             (e.latency_us or 0) * MICROSECOND - reach[e.name].propagation
             for e in curves.unbounded.chains
             if e.name in reach
         ]
         for spare in np.geomspace(least, max(1.5 * max(taken), 4 * least), _POINTS):
-            curves.add(round_digits(base + spare, 3 + bool(base), up=True))
+            curves.add(_round(base, spare))
         curves.plans[max(curves.plans)].append(curves.unbounded)
-        curves.sharpen(lambda bound: curves.cost(bound) is not None, loosest=False)
+        curves.sharpen(lambda bound: curves.cost(bound) is not None, base, loosest=False)
         for kind in curves.kinds:
-            curves.sharpen(partial(curves.pays, kind=kind), loosest=True)
-            curves.sharpen(partial(_needed, curves, kind), loosest=True)
+            curves.sharpen(partial(curves.pays, kind=kind), base, loosest=True)
+            curves.sharpen(partial(_needed, curves, kind), base, loosest=True)
     tried = sorted(curves.plans)
     return Tradeoff(
         chains=list(reach),

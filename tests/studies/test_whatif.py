@@ -77,7 +77,7 @@ def test_a_backup_that_is_called_on_takes_the_room_that_it_shared():
     devices = [server(sites=list("xyz"), count=1, availability=0.99)]
     result = planned(line(*chains, topology=topology, devices=devices))
     assert host(result.plan, "one", backup=True) == host(result.plan, "two", backup=True)
-    answer = ask(result, {"fail": f"device:{host(result.plan, 'one')}"})
+    answer = ask(result, {"fail": f"site:{result.plan.chains[0].routes[0].sites[1]}"})
     assert outcomes(answer) == {"one": "protected", "two": "unaffected"}
     assert all(each.degraded for each in answer.chains)
 
