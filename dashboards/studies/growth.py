@@ -196,13 +196,9 @@ def purchase_page(answer: Purchase, last: Scenario, *, simulated: bool) -> Page:
 
 
 def _threshold(threshold: Threshold, beyond: str) -> str:
-    hardware, bound = _HARDWARE[threshold.kind], show(threshold.bound_us, "us")
-    return (
-        f"{hardware} "
-        + {"never": "never pay", "always": "pay at every bound", "below": f"pay at {bound}{beyond} and below"}[
-            threshold.pays
-        ]
-    )
+    below = f"pay at {show(threshold.bound_us, 'us')}{beyond} and below"
+    says = {"never": "never pay", "always": "pay at every bound", "below": below}
+    return f"{_HARDWARE[threshold.kind]} {says[threshold.pays]}"
 
 
 def tradeoff_page(answer: Tradeoff, scenario: Scenario, *, simulated: bool) -> Page:

@@ -1,40 +1,22 @@
 """The report, in a real browser."""
 
-import shutil
-
 import networkx as nx
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import nfweave
 from nfweave.dashboards.placement import site_points
 from tests.builders import chain, line, link, server
 
 
-@pytest.fixture(scope="module")
-def browser():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found)
-
-
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens a scenario's report. The page may raise no error and fetch nothing."""
-    page, trouble = browser.new_page(), []
-    page.on("pageerror", trouble.append)
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda request: request.url.endswith("report.html") or trouble.append(request.url))
-
+def show(visit, tmp_path):
     def open_report(scenario, **options):
         nfweave.plan(scenario, time_limit=0.2, **options).save(tmp_path)
-        page.goto((tmp_path / "report.html").as_uri())
-        return page
+        return visit(tmp_path / "report.html")
 
-    yield open_report
-    page.close()
-    assert trouble == []
+    return open_report
 
 
 def test_the_report_shows_the_map_the_bill_and_each_chain(show):

@@ -1,0 +1,79 @@
+"""What the service asks of the devices and switches, and what it learns from them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from nfweave.models.chains import Chain
+from nfweave.models.devices import Kind
+from nfweave.models.plan import Device, Graph, Route
+from nfweave.models.rules import Match
+
+
+class Claim(NamedTuple):
+    """Packets that enter the network at a site and belong to one chain."""
+
+    site: str
+    match: Match
+    reverse: bool
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """One chain as it is to run. The chain's `name` is its id."""
+
+    chain: Chain
+    claims: Sequence[Claim]
+    routes: Sequence[Route]
+    hosts: Mapping[str, Device]
+    """By instance, for routes and backups."""
+    graph: Graph | None = None
+    planned_us: float = 0
+    """Its p99 when it was placed. A change of this alone is no change."""
+
+
+class FixedDeployment(NamedTuple):
+    name: str
+    function: str | None
+    host: Device
+
+
+class Probes(NamedTuple):
+    """A chain's probe packets since the last look. With none sent, nothing is known."""
+
+    sent: int
+    latencies_us: Sequence[float]
+    """Of those that arrived."""
+
+
+class InstanceLoad(NamedTuple):
+    """What an instance did since the last look."""
+
+    function: str
+    kind: Kind
+    bps: float
+    pps: float
+    busy: float
+    """The share of the time."""
+    latency_us: float | None
+    """Through the function, without its queue."""
+
+
+class Notice(NamedTuple):
+    """An event from a device or a switch."""
+
+    kind: str
+    source: str
+    """device:NAME or site:NAME."""
+    chain: str | None
+    detail: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Observation:
+    down: frozenset[str] = frozenset()
+    """Of what is watched: device:NAME, link:NAME and site:NAME."""
+    probes: Mapping[str, Probes] = field(default_factory=dict)
+    """By chain."""
+    instances: Mapping[str, InstanceLoad] = field(default_factory=dict)
+    notices: Sequence[Notice] = ()

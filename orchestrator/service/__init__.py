@@ -1,0 +1,1 @@
+"""The service: bookings, and keeping them true on the devices."""

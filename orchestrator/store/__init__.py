@@ -1,0 +1,1 @@
+"""The database: desired state, reservations, operations and history."""

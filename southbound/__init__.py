@@ -1,0 +1,1 @@
+"""Drivers: how devices and switches are reached."""
