@@ -25,7 +25,7 @@ class Summary(Part):
     rate_acceptance: float | None
     """Weighted by rate."""
     decision_mean_us: float | None
-    """Measured on this machine. Only these differ between runs."""
+    """CPU time, measured on this machine. Only these differ between runs."""
     decision_p50_us: float | None
     decision_p99_us: float | None
     cost: float
@@ -120,6 +120,15 @@ class Happening(Part):
     """Until their traffic is on its new routes."""
 
 
+class Bottleneck(Part):
+    """A link's direction, or a function's instances on one device, that dropped packets while it was up."""
+
+    name: str
+    packets_dropped: int
+    peak_load: float
+    """The most that it was offered, over what it can serve. Below 1, it was its device that dropped them."""
+
+
 class Stay(Part):
     """One request, and how it fared."""
 
@@ -166,6 +175,7 @@ class History(Part):
     summary: Summary
     intervals: list[Interval]
     events: list[Happening]
+    bottlenecks: list[Bottleneck]
     requests: list[Stay]
     snapshots: list[Snapshot] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)

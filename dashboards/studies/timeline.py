@@ -1,15 +1,13 @@
 """The page of a timeline."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
-from nfweave.dashboards.formats import Unit, counted, show
-from nfweave.dashboards.page import Axis, Card, Column, Lines, Page, Series, Table
+from nfweave.dashboards.formats import counted, show
+from nfweave.dashboards.page import Card, Column, Page, Table
+from nfweave.dashboards.studies.timeline_charts import charts, functions_served
 from nfweave.models.history import History, Interval, Stay, Window
 
-_MOST_MARKS = 6
-_MOST_FUNCTIONS = 8
 _METHOD = (
     "Traffic, loss and SLA violations come from a fluid model and the planner's queueing model. Figures called "
     "simulated come from short windows of packets. Decision times were measured on the machine that ran this."
@@ -43,7 +41,14 @@ def timeline_page(history: History) -> Page:
         f"{show(history.duration_s, 'seconds')}; {missed}.",
         good=not (total.refused or total.chains_violated) and history.ledger_empty,
         cards=list(_cards(history)),
-        sections=[*_charts(history), _groups(history), _events(history), _requests(history), _intervals(history)],
+        sections=[
+            *charts(history),
+            _groups(history),
+            _bottlenecks(history),
+            _events(history),
+            _requests(history),
+            _intervals(history),
+        ],
         notes=notes,
         currency=history.currency,
         method=f"Solver {history.solver}, seed {history.seed}. {_METHOD}",
@@ -67,89 +72,6 @@ def _cards(history: History) -> Iterator[Card]:
     if total.simulated_packets:
         detail = f"{show(total.simulated_loss, 'share')} lost, of {counted(total.simulated_packets, 'packet')}"
         yield Card("Simulated packets late", show(total.simulated_late, "share"), detail)
-
-
-def _charts(history: History) -> Iterator[Lines]:
-    rows, total = history.intervals, history.summary
-    edges, each_long = [*(row.start_s for row in rows), history.duration_s], show(history.interval_s, "seconds")
-    outages = [
-        (each.time_s, f"{each.subject} {_CAUSES[each.cause]}")
-        for each in history.events
-        if each.cause in ("fail", "drain")
-    ]
-
-    def steps(label: str, figure: str | Callable[[Interval], float | None]) -> Series:
-        values = [getattr(row, figure) if isinstance(figure, str) else figure(row) for row in rows]
-        return Series(label, edges, [*values, values[-1]], "steps")
-
-    def points(label: str, key: str, style: Any = "points") -> Series:
-        sampled = [(row.start_s + history.interval_s / 2, row.simulated) for row in rows if row.simulated]
-        return Series(label, [time for time, _ in sampled], [getattr(window, key) for _, window in sampled], style)
-
-    def chart(name: str, title: str, unit: Unit, *series: Series, note: str = "", marked: bool = False) -> Lines:
-        marks = outages if marked and len(outages) <= _MOST_MARKS else ()
-        return Lines(name, title, Axis("Time", "seconds"), Axis("", unit), series, marks, note)
-
-    traffic = (steps(key.capitalize(), f"{key}_bps") for key in ("reserved", "offered", "carried"))
-    yield chart("traffic", "Traffic", "bps", *traffic, note="Both directions of the chains that were accepted.")
-    if any(row.requests for row in rows[1:]):
-        yield chart(
-            "requests",
-            f"Requests in each {each_long}",
-            "count",
-            steps("Arrived", "requests"),
-            steps("Refused", "refused"),
-        )
-    yield chart("cost", "Cost of what is in use", "money", steps("Cost", "cost"), note="Over the scenario's horizon.")
-    yield chart(
-        "utilization",
-        "Utilisation",
-        "share",
-        steps("Devices, reserved", "device_utilization"),
-        steps("Instances", "instance_utilization"),
-        steps("Busiest instance", "busiest_instance"),
-        *[steps("Links", "link_utilization"), steps("Busiest link", "busiest_link")] * bool(total.link_utilization),
-        note="Above 100%, a queue is offered more than it can serve.",
-    )
-    if total.chains_violated:
-        violations = steps(
-            "Chains", lambda row: 60 * row.violation_minutes / min(history.interval_s, history.duration_s - row.start_s)
-        )
-        note = f"The mean in each {each_long}."
-        yield chart("violations", "Chains that miss their SLA", "number", violations, note=note, marked=True)
-    if total.packets_lost or total.simulated_loss:
-        lost = steps("Fluid model", lambda row: max(1 - row.carried_bps / row.offered_bps, 0) if row.offered_bps else 0)
-        sampled = [points("Simulated window", "loss")] * bool(total.simulated_packets)
-        note = "A window is one moment, and leaves out routes that are down." * bool(sampled)
-        yield chart("loss", "Traffic lost", "share", lost, *sampled, note=note, marked=True)
-    yield chart(
-        "size", "In use", "count", *(steps(key.capitalize(), key) for key in ("chains", "instances", "devices"))
-    )
-    if total.moves:
-        yield chart("moves", f"Moves in each {each_long}", "count", steps("Moves", "moves"), marked=True)
-    if served := _served(history)[:_MOST_FUNCTIONS]:
-        series = (steps(name, lambda row, name=name: row.served_bps.get(name, 0)) for name in served)  # type: ignore[misc]
-        yield chart(
-            "functions",
-            "Traffic served, by function",
-            "bps",
-            *series,
-            note=f"All of it: {served[0]}." * (len(served) == 1),
-        )
-    if total.simulated_packets:
-        latencies = points("p99", "p99_us", "line"), points("Mean", "mean_us", "line")
-        yield chart("latency", "Simulated latency", "us", *latencies, note="Of all chains' packets together.")
-    if any(row.requests for row in rows[1:]):
-        yield chart("decisions", "Mean decision time", "us", steps("Mean", "decision_mean_us"))
-
-
-def _served(history: History) -> list[str]:
-    """The busiest first."""
-    totals: dict[str, float] = defaultdict(float)
-    for row in history.intervals:
-        for name, rate in row.served_bps.items():
-            totals[name] += rate
-    return sorted(totals, key=lambda name: -totals[name])
 
 
 def _groups(history: History) -> Table:
@@ -181,6 +103,16 @@ def _groups(history: History) -> Table:
         Column("moves", "Moves", "count"),
     ]
     return Table("workload", "By workload", columns, rows)
+
+
+def _bottlenecks(history: History) -> Table:
+    columns = [
+        Column("name", "Where"),
+        Column("packets_dropped", "Packets dropped", "count"),
+        Column("peak_load", "Peak load", "share"),
+    ]
+    note = "Packets that were lost to failures are not among these."
+    return Table("bottlenecks", "Overloads", columns, list(map(dict, history.bottlenecks)), note, on_screen=5)
 
 
 def _events(history: History) -> Table:
@@ -238,7 +170,7 @@ def _intervals(history: History) -> Table:
         Column("packets_lost", "Packets lost", "count"),
         Column("moves", "Moves", "count"),
     ]
-    served = _served(history)
+    served = functions_served(history)
     keys = [key for key in Interval.model_fields if key not in ("served_bps", "simulated", *(c.key for c in shown))]
     keys += [f"simulated_{key}" for key in Window.model_fields] + [f"served_bps {name}" for name in served]
     rows = [

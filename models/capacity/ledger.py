@@ -221,6 +221,13 @@ class Ledger:
         row, ordinal = self.tables.groups[group], sum(each <= device for each in self.devices_in(group))
         return f"{self.inventory.types[row['type']].name}-{self.inventory.sites[row['site']]}-{ordinal}"
 
+    def queue_name(self, queue: int) -> str:
+        """For people. Instances of one function on one device have the same."""
+        inventory, row = self.inventory, self.accounts.queues[queue]
+        if queue < self.arc_count:
+            return f"link {inventory.links[queue // 2].name} towards {inventory.sites[self.tables.arcs['head'][queue]]}"
+        return f"{inventory.describe_profile(int(row['profile']))[0]} on {self.device_name(int(row['device']))}"
+
     def instances_on(self, device: int) -> Iterator[int]:
         return _linked(int(self.accounts.devices["first_instance"][device]), self.accounts.queues["next"])
 

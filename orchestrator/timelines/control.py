@@ -1,6 +1,8 @@
 """The controller of a timeline: a solver takes the requests, and the policies keep them running."""
 
 import math
+import os
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -49,9 +51,10 @@ class Control:
             Admission(solution.admission.empty, Budget(math.inf)).admit(request.chain, ONLINE)
 
     def admit(self, chain: Chain) -> Sequence[Booking] | None:
-        started = clock()
+        started, worked = clock(), _cpu_seconds()
         accepted = self._solution.restore(chain) or self._solver.admit(chain)
-        decision = Decision(accepted, clock() - started)
+        # One clock leaves out compiling, and the other whatever else the machine is doing.
+        decision = Decision(accepted, min(_cpu_seconds() - worked, clock() - started))
         if not accepted:
             decision = self._explained(chain, decision)
             self._solver.depart(chain)
@@ -94,3 +97,9 @@ class Control:
         return decision._replace(
             binding=explained.refusal.binding if explained.refusal else None, reason=explained.reason
         )
+
+
+def _cpu_seconds() -> float:
+    """With those of programs that a solver has run."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system

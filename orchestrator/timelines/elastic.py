@@ -94,10 +94,6 @@ class Elastic:
         profiles = self._scenario.functions[function].profiles.items()
         return kind, [(each, its.throughput, its.packet_rate or np.inf) for each, its in profiles]
 
-    def _describe(self, instance: int) -> str:
-        function, _ = self._ledger.inventory.describe_profile(int(self._ledger.accounts.queues["profile"][instance]))
-        return f"{function} on {self._ledger.device_name(self._steering.host(instance))}"
-
     def _new_instances(self, like: int, kind: Kind, look: Look) -> Iterator[int]:
         """Rows for the same function on the nearest devices with room and throughput to spare. Buying comes last."""
         steering, profile = self._steering, self._steering.profile(like, kind)
@@ -129,9 +125,9 @@ class Elastic:
                         )
                 if moved:
                     self._families[target] = self._families.setdefault(instance, f"family {next(self._serial)}")
-                    taker = f"{'' if way.sibling else 'a new '}{self._describe(target)}"
+                    taker = f"{'' if way.sibling else 'a new '}{self._ledger.queue_name(target)}"
                     detail = f"it drops {busy.dropped:.1%}, so {taker} takes a share"
-                    handover.note("scale_out", self._describe(instance), detail, len(moved), change.done)
+                    handover.note("scale_out", self._ledger.queue_name(instance), detail, len(moved), change.done)
                     return True
         return False
 
@@ -158,7 +154,11 @@ class Elastic:
                 moved = handover.moved(rebooked)
                 change.involved, change.done = [instance, into], handover.migrate(moved, self._world.now)
                 handover.note(
-                    "scale_in", self._describe(instance), f"into {self._describe(into)}", len(moved), change.done
+                    "scale_in",
+                    self._ledger.queue_name(instance),
+                    f"into {self._ledger.queue_name(into)}",
+                    len(moved),
+                    change.done,
                 )
         return change.done is not None
 
@@ -212,7 +212,7 @@ class Elastic:
         ledger.outages.add(closed)
         self._world.at(vacated + swap.reconfiguration, partial(ledger.outages.lift, closed))
         detail = f"takes {ledger.device_name(device)}, reconfigured in {SPAN.show(swap.reconfiguration)}" + "".join(
-            f"; {self._describe(each)} moves to software" for each in displaced
+            f"; {self._ledger.queue_name(each)} moves to software" for each in displaced
         )
-        handover.note("swap", self._describe(instance), detail, len({*interim, *arriving}), change.done)
+        handover.note("swap", self._ledger.queue_name(instance), detail, len({*interim, *arriving}), change.done)
         return True

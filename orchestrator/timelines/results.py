@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from nfweave.models.history import Interval, Stay, Summary
+from nfweave.models.history import Bottleneck, Interval, Stay, Summary
 from nfweave.models.units import MICROSECOND, SECOND
 from nfweave.orchestrator.timelines.control import Control, Decision
 from nfweave.simulator.longrun.meter import Key
@@ -97,6 +97,22 @@ def summary(world: World, control: Control) -> Summary:
         simulated_late=_share(sum(n * each.late for n, each in zip(delivered, windows, strict=True)), sum(delivered)),
         **_means(totals, _MEANS, world.schedule.duration / SECOND),
     )
+
+
+def bottlenecks(world: World) -> list[Bottleneck]:
+    """The worst first."""
+    meter, queues = world.meter, defaultdict(list)
+    for queue in meter.dropped:
+        queues[world.ledger.queue_name(queue)].append(queue)
+    found = [
+        Bottleneck(
+            name=name,
+            packets_dropped=round(sum(meter.dropped[each] for each in its)),
+            peak_load=_rounded(max(meter.peak_load[each] for each in its)),
+        )
+        for name, its in queues.items()
+    ]
+    return sorted((each for each in found if each.packets_dropped), key=lambda each: -each.packets_dropped)
 
 
 def stays(world: World, control: Control) -> list[Stay]:

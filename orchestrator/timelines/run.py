@@ -81,6 +81,7 @@ def run_timeline(
         summary=results.summary(world, control),
         intervals=intervals,
         events=control.handover.events,
+        bottlenecks=results.bottlenecks(world),
         requests=results.stays(world, control),
         snapshots=[Snapshot(time_s=each.time / SECOND, plan=each.plan) for each in moments],
         notes=notes,

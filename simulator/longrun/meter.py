@@ -14,6 +14,8 @@ from nfweave.simulator.longrun.fluid import Look
 Key = str | tuple[str, str]
 """A figure's name, or a function and a kind of device."""
 
+_NOISE = 1e-9
+
 
 class Meter:
     def __init__(self, chains: Sequence[Chain]) -> None:
@@ -29,6 +31,11 @@ class Meter:
         self.violation: Floats = np.zeros(len(chains))
         """Seconds, by request."""
         self.lost: Floats = np.zeros(len(chains))
+        self.dropped: dict[int, float] = defaultdict(float)
+        """Packets, by queue, for want of throughput."""
+        self.peak_load: dict[int, float] = defaultdict(float)
+        self._dropping: list[tuple[int, float, float]] = []
+        self._dropping_since = 0
 
     def enter(self, now: int, requests: Ints, factors: Floats) -> None:
         self._since[requests], self._factors[requests] = now, factors
@@ -43,6 +50,11 @@ class Meter:
         self._settle(now, requests)
         self._factors[requests], self._loss[requests], self._violated[requests] = factors, look.loss, look.violated
         self._violating = int(np.count_nonzero(look.violated))
+        self._count_drops(now)
+        queues = np.flatnonzero(look.dropped > _NOISE)
+        share, load = look.dropped[queues], look.load[queues]
+        rates = look.packets[queues] / np.maximum(load, 1) * share / np.maximum(1 - share, _NOISE)
+        self._dropping = list(zip(queues.tolist(), rates.tolist(), load.tolist(), strict=True))
         self.gauge(now, {"any_violation": self._violating > 0})
 
     def gauge(self, now: int, values: Mapping[Key, float]) -> None:
@@ -57,9 +69,16 @@ class Meter:
     def close(self, now: int, requests: Ints) -> dict[Key, float]:
         """Each figure times the seconds that it held, since the last call."""
         self._settle(now, requests)
+        self._count_drops(now)
         self.gauge(now, {key: value for key, (_, value) in self._gauges.items()})
         sums, self._sums = self._sums, defaultdict(float)
         return sums
+
+    def _count_drops(self, now: int) -> None:
+        for queue, rate, load in self._dropping if now > self._dropping_since else ():
+            self.dropped[queue] += rate * (now - self._dropping_since) / SECOND
+            self.peak_load[queue] = max(self.peak_load[queue], load)
+        self._dropping_since = now
 
     def _settle(self, now: int, requests: Ints) -> None:
         seconds = (now - self._since[requests]) / SECOND

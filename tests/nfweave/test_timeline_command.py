@@ -69,5 +69,13 @@ def test_the_manuals_scenarios_run(text):
     assert len(study.tables["intervals"]) == len(study.answer.intervals)
 
 
+def test_the_example_shows_every_policy():
+    history = timeline("example:busy-day", simulate=False).answer
+    assert {"migrate", "failover", "reroute", "swap", "scale_out", "scale_in"} <= {
+        each.cause for each in history.events
+    }
+    assert history.ledger_empty
+
+
 def test_the_manual_names_every_figure_of_the_summary():
     assert [key for key in Summary.model_fields if f"`{key}`" not in MANUAL] == []

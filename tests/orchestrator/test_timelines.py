@@ -242,6 +242,14 @@ def test_packets_agree_with_the_fluid_model_on_overloads_in_a_row(factor):
     assert window.loss == pytest.approx(window.fluid_loss, abs=0.02)
 
 
+def test_an_overloaded_link_is_named():
+    history = run(line(chain(functions=[], rate="75Gbps")), surge(2))
+    assert [dict(each) for each in history.bottlenecks] == [
+        {"name": "link a-b towards b", "packets_dropped": 50 * PACKETS * 60, "peak_load": 1.5}
+    ]
+    assert history.summary.packets_lost == 50 * PACKETS * 60
+
+
 def test_a_device_drops_what_its_throughput_cannot_take():
     scenario = SOFT | {"devices": [server(throughput="8Gbps")]}
     assert run(scenario, surge(1.5, scaling="off")).summary.packets_lost == pytest.approx(PACKETS * 60)
