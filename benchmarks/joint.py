@@ -4,8 +4,8 @@
 
 The exact model gets ten times the default solver's time. Where a baseline refuses chains, the default solver is
 run again on just the chains that the baseline accepted, so that costs compare like with like. `--cache` keeps every
-result but the default solver's; delete the file when another solver changes. Seeds 1, 101, 202 and 303 were
-used for tuning.
+result but the default solver's; delete the file when another solver changes. Seeds 1, 11, 12, 101, 202, 303,
+404 and 505 were used for tuning.
 """
 
 import argparse

@@ -1,11 +1,14 @@
 """Large-neighbourhood search: take some chains out, put them back another way, and anneal on the result.
 
+The compiled search on a sketch goes first. The one here is far slower, but knows all that the ledger does.
 Cost falls only when a whole device or licence goes, so the search is steered by an energy that also rewards
 uneven use: a device or an instance that is nearly empty is nearly gone.
 """
 
 import math
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -20,13 +23,14 @@ from nfweave.solvers.chaining.pricing import THRIFTY, PriceList, Pricing
 from nfweave.solvers.chaining.records import FREE
 from nfweave.solvers.chaining.router import Marks
 from nfweave.solvers.moves import Move, Moves
+from nfweave.solvers.sketch.search import SketchSearch, meets
 from nfweave.solvers.solution import Solution
 
 _MOST_REMOVED = 600
 _FOLLOWERS = 4
-_SECONDS_PER_MOVE = 8e-5
-_SECONDS_PER_REMOVAL = 4e-5
-_SECONDS_PER_HOP = 8e-6
+_SECONDS_PER_MOVE = 4e-5
+_SECONDS_PER_REMOVAL = 1.2e-5
+_SECONDS_PER_HOP = 2e-6
 _HEAT = 0.5
 """The first temperature for one chain, in cheapest devices. It falls as their number grows."""
 _FEW_CHAINS = 40
@@ -75,23 +79,37 @@ class Improver:
         self._hopeless = hopeless
         self._rng = random.Random(f"search {seed}")
         self._moves = Moves(solution, self._rng)
+        self._sketches = SketchSearch(solution, seed)
         self._unit = PriceList(solution.ledger.inventory, THRIFTY).server
         self._score = solution.score()
         self._extra, self._fullness = self._survey()
 
     def run(self, lower_bound: float, budget: Budget) -> None:
         """Until the budget ends, the cost meets the bound, or many moves in a row gain nothing."""
+        with self._charging(budget):
+            self._sketches.run(self._waiting(), lower_bound, budget)
+            self._score = self._solution.score()
+            self._extra, self._fullness = self._survey()
+            self._anneal(lower_bound, budget)
+
+    @contextmanager
+    def _charging(self, budget: Budget) -> Iterator[None]:
+        """The router's work counts against `budget`, which may be only a part of the solution's."""
+        router = self._solution.admission.router
+        whole, router.budget = router.budget, budget
+        try:
+            yield
+        finally:
+            router.budget = whole
+
+    def _anneal(self, lower_bound: float, budget: Budget) -> None:
         solution, rng = self._solution, self._rng
         best, snapshot = self._score, self._snapshot()
         size = len(solution.movable()) + len(self._waiting())
         patience, stalled, start = min(300 + 40 * size**2, 400 * size), 0, max(budget.left, 1e-9)
         first_heat = _HEAT * self._unit / math.sqrt(size + 1) * min(3 * _FEW_CHAINS / (size + 1), 1)
         waiting = self._waiting()
-        while (
-            stalled < patience
-            and not budget.exhausted
-            and (waiting or best.cost > lower_bound * (1 + 1e-9) or best.moves)
-        ):
+        while stalled < patience and not budget.exhausted and (waiting or not meets(best, lower_bound)):
             budget.spend(_SECONDS_PER_MOVE + 4e-8 * (size + self._ledger.queue_count))
             urgent = waiting and (rng.random() < 0.6 or not solution.admitted)
             move = (
