@@ -23,6 +23,9 @@ from nfweave.solvers.steering import Steering
 
 _PLACES = 6
 """Devices that are tried for one change."""
+_MANY = 500
+_SURVEYS = 5
+"""With more scaled instances than the first, all are read only this often in the time that scaling in waits."""
 
 
 class Elastic:
@@ -40,6 +43,7 @@ class Elastic:
         self._families: dict[int, str] = {}
         """Oldest first."""
         self._serial = count()
+        self._next_survey = 0
         self._speeds = cache(self._speeds_of)
         self._stuck: set[str] = set()
         """Instances and families for which the last attempt failed. Only another change makes the next worthwhile."""
@@ -56,20 +60,29 @@ class Elastic:
         if not (settings.scaling.enabled or settings.rebalancing.enabled):
             return
         self.prune()
-        dropping = (np.flatnonzero(look.dropped[arcs:] > settings.overload.drops) + arcs).tolist()
-        readings = self._readings(dict.fromkeys((*self._families, *dropping)), look)
+        readings = self._readings(np.flatnonzero(look.dropped[arcs:] > settings.overload.drops) + arcs, look)
         self._watch = overload.watched(settings.overload, now, readings, self._watch)
         for busy in overload.overloaded(settings.overload, now, readings, self._watch):
             if not self._handover.changing[int(busy.instance)]:
                 self._tried(busy.instance, self._swap(busy, look) or self._scale_out(busy, look))
-        merges, self._quiet_since = scaling.ways_in(settings.scaling, now, readings, self._watch, self._quiet_since)
-        for merge in merges:
-            self._tried(self._families[int(merge.instance)], self._scale_in(int(merge.instance), int(merge.into)))
-        due = overload.due_times(settings.overload, self._watch)
-        due |= scaling.due_times(settings.scaling, readings, self._watch, self._quiet_since)
+        due = overload.due_times(settings.overload, self._watch) | self._survey(look)
         self._stuck &= due.keys()
         if times := [time for name, time in due.items() if time > now and name not in self._stuck]:
             self._world.look_at(min(times))
+
+    def _survey(self, look: Look) -> dict[str, int]:
+        """Scales in where that is due. Returns when each family that is quiet will be."""
+        settings, now = self._settings.scaling, self._world.now
+        if now < self._next_survey:
+            self._world.look_at(self._next_survey)
+            return dict.fromkeys(self._quiet_since, self._next_survey)
+        self._next_survey = now + settings.in_after // _SURVEYS * (len(self._families) > _MANY)
+        readings = self._readings(self._families, look)
+        merges, self._quiet_since = scaling.ways_in(settings, now, readings, self._watch, self._quiet_since)
+        for merge in merges:
+            self._tried(self._families[int(merge.instance)], self._scale_in(int(merge.instance), int(merge.into)))
+        due = scaling.due_times(settings, readings, self._watch, self._quiet_since)
+        return {family: max(time, self._next_survey) for family, time in due.items()}
 
     def _tried(self, name: str, changed: bool) -> None:
         (self._stuck.discard if changed else self._stuck.add)(name)

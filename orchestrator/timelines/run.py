@@ -7,7 +7,6 @@ from functools import partial
 from typing import NamedTuple
 
 from nfweave.models.capacity.inventory import Inventory
-from nfweave.models.chains import Chain
 from nfweave.models.history import History, Snapshot
 from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress
@@ -112,10 +111,7 @@ def _remarks(solution: Solution, duration: int) -> list[str]:
 
 def _verified(solution: Solution, world: World, solver: str) -> Moment:
     """A plan is written for its scenario's chains, so the solution is shown with those of the moment."""
-    now, chains = (
-        world.now,
-        {chain.name: _as_carried(chain, solution) for chain in world.chains() if chain.name in solution.admitted},
-    )
+    now, chains = world.now, {chain.name: chain for chain in world.chains() if chain.name in solution.admitted}
     inventory, view = copy(solution.ledger.inventory), copy(solution)
     settings = inventory.scenario.timeline
     inventory.scenario = replace(inventory.scenario, chains=chains, workload=(), timeline=type(settings)())
@@ -127,10 +123,3 @@ def _verified(solution: Solution, world: World, solver: str) -> Moment:
         faults = "".join(f"\n  {violation}" for violation in violations[:10])
         raise RejectedPlanError(f"the timeline's plan at {SPAN.show(now)} failed verification:{faults}")
     return Moment(now, inventory.scenario, plan)
-
-
-def _as_carried(chain: Chain, solution: Solution) -> Chain:
-    """The routes of a split chain may have fallen back on one backup."""
-    paths = (leg.primary.path for leg in solution.admitted[chain.name].legs)
-    distinct = len({path[path >= solution.ledger.arc_count].tobytes() for path in paths})
-    return chain.model_copy(update={"split": distinct}) if chain.functions and distinct < chain.split else chain
