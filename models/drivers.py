@@ -1,0 +1,141 @@
+"""What a driver offers: devices that run functions, and switches that steer packets to them.
+
+Every call is idempotent, and takes effect whole or not at all. One that takes a `token` raises StaleTokenError if
+the part has seen a higher one.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+from nfweave.models.deployment import InstanceLoad, Probes
+from nfweave.models.flows import FlowKey, FlowRecord
+from nfweave.models.holdings import ChainConfig, InstanceSpec, Steering
+from nfweave.models.scenario import Scenario
+
+
+class DriverError(Exception):
+    """A call failed. Its text is for operators."""
+
+
+class UnreachableError(DriverError):
+    """No answer came, so the call may or may not have taken effect."""
+
+
+class RefusedError(DriverError):
+    """The part said no, and changed nothing."""
+
+
+class UnknownPartError(RefusedError):
+    """The scenario has no such device or site."""
+
+
+class StaleTokenError(DriverError):
+    """The part has seen a later lease holder, and changed nothing."""
+
+
+class Event(NamedTuple):
+    kind: Literal["alert", "overload", "lost_contact"]
+    """`lost_contact` is with something that the part relies on. Its own silence is found by heartbeat."""
+    chain: str | None
+    detail: Mapping[str, Any]
+
+
+class Pulse(NamedTuple):
+    """The answer to a heartbeat."""
+
+    boot: str
+    """Differs after each reboot."""
+    events: Sequence[Event] = ()
+    cursor: str | None = None
+    """Given to the next heartbeat, it acknowledges these events."""
+    ports_down: frozenset[str] = frozenset()
+    """Of a switch: its links that have no carrier."""
+
+
+class DeviceState(NamedTuple):
+    instances: Mapping[str, InstanceSpec]
+    chains: Mapping[str, ChainConfig]
+    flows: Mapping[tuple[str, str], Sequence[FlowRecord]]
+    """By instance and chain. Those with no record are left out."""
+    mark: int
+    """Given as `flows_since`, it selects the records that change from now on."""
+    load: Mapping[str, InstanceLoad]
+
+
+class Counters(NamedTuple):
+    """What a switch's classifiers have matched for a chain, since they were first installed."""
+
+    packets: int = 0
+    octets: int = 0
+    over_rate: int = 0
+    """Packets that a meter dropped."""
+
+
+class SwitchState(NamedTuple):
+    chains: Mapping[str, Steering]
+    free_entries: int
+
+
+class Part(Protocol):
+    """A device or a switch."""
+
+    def heartbeat(self, token: int, cursor: str | None = None) -> Pulse:
+        """Fence out earlier holders, and fetch the events that no cursor has acknowledged."""
+
+
+class Device(Part, Protocol):
+    """HYPER's five calls."""
+
+    def deploy(self, token: int, instance: InstanceSpec) -> None:
+        """Start an instance. Refused if it does not fit, or if a different one has its name."""
+
+    def destruct(self, token: int, instance: str) -> None:
+        """Stop an instance, if it is there. Refused while a chain's configuration names it."""
+
+    def configure(self, token: int, chain: str, config: ChainConfig | None) -> None:
+        """Replace all that the device does for a chain. Refused if an instance is missing.
+
+        An instance that loses its role forgets the chain's flows. One that keeps it ends those that it now denies.
+        """
+
+    def migrate(
+        self, token: int, instance: str, chain: str, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()
+    ) -> None:
+        """Forget the `leaving` flows, then take each `arriving` record that is newer than its own and not denied."""
+
+    def get_state(
+        self, chains: Collection[str] | None = None, *, flows_since: int | None = None, load: bool = False
+    ) -> DeviceState:
+        """What it really holds: everything, or only these chains and their instances. `flows_since=0` is every flow."""
+
+
+class Switch(Part, Protocol):
+    """Rules that nfweave did not install are never reported, changed or removed."""
+
+    def steer(self, token: int, chain: str, steering: Steering | None) -> None:
+        """Replace a chain's rules. Refused if the table is too full, or if another chain holds one of the path ids."""
+
+    def get_state(self, chains: Collection[str] | None = None) -> SwitchState:
+        """What it really holds: everything, or only these chains."""
+
+    def counters(self, chains: Collection[str]) -> Mapping[str, Counters]:
+        """For those of the chains that it classifies."""
+
+    def probe(self, chains: Collection[str], count: int) -> Mapping[str, Probes]:
+        """Send `count` probes along each working path that starts here. A chain with none loses `count`."""
+
+
+class Driver(Protocol):
+    """Reaches a scenario's devices and switches. Its entry point is called with the scenario."""
+
+    def use(self, scenario: Scenario) -> None:
+        """Devices, links or profiles changed."""
+
+    def devices(self) -> Collection[str]:
+        """Every device that may hold something. Those that were never used can be left out."""
+
+    def device(self, name: str) -> Device:
+        """Does not wait for the device. Raises UnknownPartError."""
+
+    def switch(self, site: str) -> Switch:
+        """Does not wait for the switch. Raises UnknownPartError."""

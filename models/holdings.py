@@ -1,0 +1,126 @@
+"""What devices and switches are told to hold for a chain.
+
+A classified packet carries a path id and a position, which NSH has 24 and 8 bits for. A path is one direction of one
+walk. Its position starts at 0, and changes with each link and each visit to a device.
+"""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from nfweave.models.policies import Branch
+from nfweave.models.rules import Match
+
+PATH_IDS = range(1, 1 << 24)
+POSITIONS = 256
+
+
+class InstanceSpec(NamedTuple):
+    name: str
+    function: str | None
+    needs: Mapping[str, float] | None = None
+    """Default: what the function takes on this kind of device."""
+
+
+class Role(NamedTuple):
+    """What one instance does for one chain."""
+
+    function: str
+    settings: object = None
+    """The chain's `config` for the function: a FirewallConfig, a NatConfig, plain data or None."""
+    bps: int = 0
+    """Reserved, for both directions together."""
+    flows: int = 0
+    """State entries that no other chain can take."""
+
+
+class Task(NamedTuple):
+    """One function of a chain. See plan.Graph for the last three."""
+
+    instance: str
+    place: int
+    """Among the chain's functions, from 0."""
+    share: float = 1
+    merged: float = 0
+    copies: bool = False
+
+
+class Visit(NamedTuple):
+    """What a device does with a packet that arrives at `position`. It returns it at the next."""
+
+    position: int
+    stages: tuple[tuple[Task, ...], ...]
+    """In order. The tasks of one stage may run in parallel."""
+    reverse: bool = False
+
+
+class ChainConfig(NamedTuple):
+    """All that one device does for one chain."""
+
+    roles: Mapping[str, Role]
+    """By instance."""
+    paths: Mapping[int, tuple[Visit, ...]]
+    branches: tuple[Branch, ...] = ()
+    tentative: bool = False
+    """Flows that the settings deny pass no packet, but keep their records, as the change may yet be undone."""
+
+
+class Rule(NamedTuple):
+    """What a switch does with a path's packet at `position`."""
+
+    position: int
+    action: Literal["link", "device", "deliver"]
+    target: str = ""
+    """The link's or device's name."""
+    onward: int = 0
+    """The position that the packet has at the link's far end, or on its return from the device."""
+    detour: tuple[str, int] | None = None
+    """The link and onward position to use while the target link has no carrier."""
+
+
+class Meter(NamedTuple):
+    bps: int
+    pps: int
+    burst: int = 1
+    """In packets."""
+
+
+class Bucket(NamedTuple):
+    """The flows whose hash is in range(low, high). Both ends of a chain give a flow the same hash."""
+
+    low: int
+    high: int
+    path: int | None
+    """None where the route starts at another site."""
+    backup: int | None = None
+    """Installed and idle. A switch cannot see a far device fail, so it is steered again to use this."""
+
+
+class Classifier(NamedTuple):
+    match: Match
+    reverse: bool
+    meter: Meter
+    """Classifiers of one chain and direction on a switch share it."""
+    buckets: tuple[Bucket, ...]
+
+
+class Steering(NamedTuple):
+    """All that one switch does for one chain."""
+
+    paths: Mapping[int, tuple[Rule, ...]]
+    classifiers: tuple[Classifier, ...] = ()
+
+    @property
+    def entries(self) -> int:
+        return len(self.classifiers) + sum(map(len, self.paths.values()))
+
+
+class Layout(NamedTuple):
+    """One chain, across the network."""
+
+    configs: Mapping[str, ChainConfig]
+    """By device."""
+    steerings: Mapping[str, Steering]
+    """By site."""
+
+
+NOWHERE = Layout({}, {})

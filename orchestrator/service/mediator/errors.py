@@ -1,0 +1,18 @@
+"""How the mediator's calls fail."""
+
+
+class ApplyError(Exception):
+    """A change was not made. `part` is device:NAME or site:NAME, and `transient` says that a retry may work."""
+
+    def __init__(self, part: str, reason: str, transient: bool = False) -> None:
+        super().__init__(part, reason, transient)
+        self.part = part
+        self.reason = reason
+        self.transient = transient
+
+    def __str__(self) -> str:
+        return f"{self.part}: {self.reason}"
+
+
+class ReplacedError(Exception):
+    """A device has seen a later lease holder. The mediator writes nothing more."""

@@ -1,0 +1,133 @@
+"""Carrying a chain's flow state from the instances that have it to those that will need it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from nfweave.models.drivers import DeviceState
+from nfweave.models.flows import FlowRecord
+from nfweave.models.holdings import Bucket, Layout
+from nfweave.orchestrator.service.mediator.journal import Journal
+from nfweave.orchestrator.service.mediator.members import DeviceMember, Roster
+
+
+class _Holder(NamedTuple):
+    device: str
+    instance: str
+
+
+class _Move(NamedTuple):
+    hashes: range
+    source: _Holder
+    standby: _Holder | None
+    """The source's backup, for when the source is dead."""
+    target: _Holder
+    working: bool
+    """The target will get packets, and is no backup."""
+
+
+_Holders = Mapping[tuple[str, int], _Holder]
+"""By function, and which of the chain's uses of it."""
+
+
+def _buckets(layout: Layout) -> tuple[Bucket, ...]:
+    forward = (each for steering in layout.steerings.values() for each in steering.classifiers if not each.reverse)
+    return next((each.buckets for each in forward), ())
+
+
+def _holders(layout: Layout) -> dict[int | None, _Holders]:
+    """By path."""
+    tasks: dict[int, list[tuple[int, str, _Holder]]] = {}
+    for device, config in layout.configs.items():
+        for path, visits in config.paths.items():
+            for task in (task for visit in visits for stage in visit.stages for task in stage):
+                function = config.roles[task.instance].function
+                tasks.setdefault(path, []).append((task.place, function, _Holder(device, task.instance)))
+    holders: dict[int | None, _Holders] = {}
+    for path, met in tasks.items():
+        uses: Counter[str] = Counter()
+        holders[path] = on_path = {}
+        for _, function, holder in sorted(met):
+            uses[function] += 1
+            on_path[function, uses[function]] = holder
+    return holders
+
+
+def _moves(old: Layout, new: Layout) -> Iterator[_Move]:
+    before, after = _buckets(old), _buckets(new)
+    if not before or before == after:
+        return
+    had, has = _holders(old), _holders(new)
+    for was in before:
+        for now in (each for each in after if each.low < was.high and was.low < each.high):
+            hashes = range(max(was.low, now.low), min(was.high, now.high))
+            for use, source in had.get(was.path, {}).items():
+                standby = had.get(was.backup, {}).get(use)
+                if (target := has.get(now.path, {}).get(use)) and target != source:
+                    yield _Move(hashes, source, standby, target, working=True)
+                if (target := has.get(now.backup, {}).get(use)) and target not in (source, standby):
+                    yield _Move(hashes, source, standby, target, working=False)
+
+
+class Handover:
+    """Sources keep their records until the change is final, so undoing it loses none."""
+
+    def __init__(self, roster: Roster, journal: Journal, chain: str, old: Layout, new: Layout, *, urgent: bool) -> None:
+        self._roster, self._journal, self._chain, self._urgent = roster, journal, chain, urgent
+        self._moves = list(_moves(old, new))
+        self._marks: dict[str, int] = {}
+
+    def copy(self) -> None:
+        """Copy what has changed since the last copy."""
+        states: dict[str, DeviceState | None] = {}
+
+        def records_of(holder: _Holder) -> Sequence[FlowRecord] | None:
+            if holder.device not in states:
+                member = self._roster.device(holder.device)
+                read = partial(self._read, member, self._marks.get(holder.device, 0))
+                states[holder.device] = member.attempt(read) if self._urgent else read()
+            state = states[holder.device]
+            return state.flows.get((holder.instance, self._chain), ()) if state else None
+
+        arriving: dict[_Holder, list[FlowRecord]] = {}
+        for hashes, source, standby, target, _ in self._moves:
+            records = records_of(source)
+            if records is None and standby and standby != target:
+                records = records_of(standby)
+            if chosen := [record for record in records or () if record.hash in hashes]:
+                arriving.setdefault(target, []).extend(chosen)
+        self._marks |= {device: state.mark for device, state in states.items() if state}
+        for target, records in arriving.items():
+            self._deliver(target, records)
+
+    def prepare_return(self) -> None:
+        """Targets are about to get packets. If the change is undone, what they learn from now on goes back."""
+        for device in dict.fromkeys(move.target.device for move in self._moves if move.working):
+            member = self._roster.device(device)
+            if state := self._journal.do(member, partial(self._read, member, None)):
+                self._journal.on_undo(member, partial(self._give_back, device, state.mark))
+
+    def _give_back(self, device: str, since: int) -> None:
+        flows = self._read(self._roster.device(device), since).flows
+        for hashes, source, _, target, working in self._moves:
+            if working and target.device == device:
+                records = [each for each in flows.get((target.instance, self._chain), ()) if each.hash in hashes]
+                if records:
+                    self._roster.device(source.device).attempt(partial(self._migrate, source, records))
+
+    def _deliver(self, target: _Holder, records: Sequence[FlowRecord]) -> None:
+        member = self._roster.device(target.device)
+        if state := self._journal.do(member, partial(self._read, member, 0)):
+            keys = {record.key for record in records}
+            earlier = [each for each in state.flows.get((target.instance, self._chain), ()) if each.key in keys]
+            undo = partial(self._migrate, target, earlier, records)
+            self._journal.do(member, partial(self._migrate, target, records), undo)
+
+    def _read(self, member: DeviceMember, since: int | None) -> DeviceState:
+        return member.call(lambda device: device.get_state([self._chain], flows_since=since))
+
+    def _migrate(self, holder: _Holder, arriving: Sequence[FlowRecord], leaving: Sequence[FlowRecord] = ()) -> None:
+        token, keys = self._roster.lease.token, [record.key for record in leaving]
+        member = self._roster.device(holder.device)
+        member.call(lambda device: device.migrate(token, holder.instance, self._chain, arriving, keys))

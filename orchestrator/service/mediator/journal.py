@@ -1,0 +1,38 @@
+"""The calls of one change, each with the way to take it back."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from nfweave.orchestrator.service.mediator.errors import ApplyError
+from nfweave.orchestrator.service.mediator.members import Member, was_refused
+
+R = TypeVar("R")
+AnyMember = Member[Any, Any]
+
+
+class Journal:
+    def __init__(self, essential: Callable[[AnyMember], bool]) -> None:
+        self.essential = essential
+        """Whether the change fails with this member, rather than leaving it to be repaired."""
+        self._undo: list[tuple[AnyMember, Callable[[], object]]] = []
+
+    def do(self, member: AnyMember, action: Callable[[], R], undo: Callable[[], object] | None = None) -> R | None:
+        # Noted first: a call that timed out may still have taken effect.
+        if undo:
+            self.on_undo(member, undo)
+        if not self.essential(member):
+            return member.attempt(action)
+        try:
+            return action()
+        except ApplyError as error:
+            if undo and was_refused(error):
+                self._undo.pop()
+            raise
+
+    def on_undo(self, member: AnyMember, undo: Callable[[], object]) -> None:
+        self._undo.append((member, undo))
+
+    def roll_back(self) -> None:
+        while self._undo:
+            member, undo = self._undo.pop()
+            member.attempt(undo)

@@ -1,0 +1,175 @@
+"""The mediator's calls. They are made from one thread."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from nfweave.models.deployment import Deployment, FixedDeployment, Notice, Observation
+from nfweave.models.drivers import Driver
+from nfweave.models.holdings import NOWHERE, ChainConfig, InstanceSpec, Layout, Steering
+from nfweave.models.scenario import Scenario
+from nfweave.orchestrator.service.mediator.change import Change, want
+from nfweave.orchestrator.service.mediator.errors import ApplyError
+from nfweave.orchestrator.service.mediator.journal import AnyMember
+from nfweave.orchestrator.service.mediator.members import Roster
+from nfweave.orchestrator.service.mediator.path_ids import Installed, PathIds
+from nfweave.orchestrator.service.mediator.watch import Watch
+from nfweave.southbound.compiler import CompileError, Path, compile_chain, compile_fixed
+
+
+class _Compiled(NamedTuple):
+    layout: Layout
+    ids: Mapping[Path, int]
+
+
+_NOTHING = _Compiled(NOWHERE, {})
+
+
+def _essential(new: Deployment | None, *, urgent: bool) -> Callable[[AnyMember], bool]:
+    """A deletion waits for no part, and a failover only for those that the traffic will pass."""
+    if new is None or not urgent:
+        return lambda _: new is not None
+    parts = {f"site:{site}" for route in new.routes for site in route.sites}
+    parts |= {f"device:{new.hosts[name].name}" for route in new.routes for name in route.instances}
+    return lambda member: member.part in parts
+
+
+class Mediator:
+    def __init__(self, scenario: Scenario, driver: Driver) -> None:
+        self._scenario = scenario
+        self._driver = driver
+        self._begin(0)
+
+    def use(self, scenario: Scenario) -> None:
+        """Devices, links or profiles changed."""
+        self._scenario = scenario
+        self._driver.use(scenario)
+
+    def take_over(self, token: int, running: Mapping[str, Deployment], fixed: Sequence[FixedDeployment]) -> None:
+        """This is what should be there: read everything, and converge. What cannot be done now, repairs do."""
+        self._begin(token)
+        self._beat()
+        found = self._found()
+        installed = {chain: Installed(layout) for chain, layout in found.items()}
+        self._ids.reserve(number for each in installed.values() for number in each.entries)
+        self._want_fixed(fixed)
+        for chain, deployment in running.items():
+            try:
+                self._running[chain] = self._compile(deployment, installed.get(chain, Installed(NOWHERE)).adopt)
+            except ApplyError as error:
+                self._roster.lease.notices.append(Notice("repair_failed", error.part, chain, {"reason": error.reason}))
+            else:
+                want(self._roster, chain, NOWHERE, self._running[chain].layout)
+        for chain, layout in found.items():
+            wanted = self._running.get(chain, _NOTHING).layout
+            if layout != wanted:
+                # Traffic may be on half a change, so it is moved back as carefully as it was moved there.
+                change = Change(self._roster, chain, layout, wanted)
+                change.make(lambda _: False, urgent=True)
+                change.clear_up()
+        self._watch.repair()
+
+    def apply(self, chain_id: str, new: Deployment | None, *, urgent: bool = False) -> None:
+        """Create, change or delete a chain. After an ApplyError every device is as it was, or will be repaired.
+
+        `urgent` is failover: flow state moves only if it can, and parts off the working routes may be dead.
+        """
+        self._roster.lease.check()
+        before = self._running.get(chain_id, _NOTHING)
+        after = self._compile(new, before.ids.get) if new else _NOTHING
+        if after.layout == before.layout:
+            return
+        change = Change(self._roster, chain_id, before.layout, after.layout)
+        try:
+            change.make(_essential(new, urgent=urgent), urgent=urgent)
+        except ApplyError as error:
+            self._release(after, before)
+            error.transient = error.transient or self._rebooted(error.part)
+            raise
+        want(self._roster, chain_id, before.layout, after.layout)
+        if new:
+            self._running[chain_id] = after
+        else:
+            del self._running[chain_id]
+        change.clear_up()
+        self._release(before, after)
+
+    def fix(self, fixed: Sequence[FixedDeployment]) -> None:
+        """Exactly these fixed instances are to run. One that cannot start now is reported, and tried at each look."""
+        self._roster.lease.check()
+        for name in self._want_fixed(fixed):
+            member = self._roster.device(name)
+            member.dirty = True
+            member.attempt(member.repair)
+
+    def observe(self, *, probe: bool) -> Observation:
+        """See what is down and repair what is back. `probe` adds each chain's probes and each instance's load."""
+        watch, lease = self._watch, self._roster.lease
+        lease.check()
+        self._beat()
+        watch.audit()
+        watch.repair()
+        probes, loads = (watch.probes(), watch.loads()) if probe else ({}, {})
+        notices, lease.notices = lease.notices, []
+        return Observation(watch.down(), probes, loads, notices)
+
+    def _begin(self, token: int) -> None:
+        self._roster = Roster(self._driver, token)
+        self._watch = Watch(self._roster)
+        self._ids = PathIds(token)
+        self._running: dict[str, _Compiled] = {}
+
+    def _beat(self) -> None:
+        for name in self._driver.devices():
+            self._roster.device(name)
+        for site in self._scenario.network.sites:
+            self._roster.switch(site)
+        self._watch.beat()
+
+    def _found(self) -> dict[str, Layout]:
+        configs: dict[str, dict[str, ChainConfig]] = {}
+        steerings: dict[str, dict[str, Steering]] = {}
+        for name, device in self._roster.devices.items():
+            for chain, config in (device.attempt(device.read) or {}).items():
+                configs.setdefault(chain, {})[name] = config
+        for site, switch in self._roster.switches.items():
+            for chain, steering in (switch.attempt(switch.read) or {}).items():
+                steerings.setdefault(chain, {})[site] = steering
+        return {chain: Layout(configs.get(chain, {}), steerings.get(chain, {})) for chain in {**configs, **steerings}}
+
+    def _compile(self, deployment: Deployment, known: Callable[[Path], int | None]) -> _Compiled:
+        ids: dict[Path, int] = {}
+        fresh: list[int] = []
+
+        def id_of(path: Path) -> int:
+            number = ids.get(path) or known(path)
+            if number is None:
+                fresh.append(number := self._ids.take())
+            ids[path] = number
+            return number
+
+        try:
+            return _Compiled(compile_chain(deployment, id_of), ids)
+        except CompileError as error:
+            self._ids.release(fresh)
+            raise ApplyError(f"site:{deployment.chain.source}", str(error)) from error
+
+    def _release(self, gone: _Compiled, kept: _Compiled) -> None:
+        self._ids.release(set(gone.ids.values()).difference(kept.ids.values()))
+
+    def _rebooted(self, part: str) -> bool:
+        """A part that has lost its instances refuses to configure them, but only until the next look repairs it."""
+        member = self._roster.named(part)
+        with suppress(ApplyError):
+            return member.beat()
+        return False
+
+    def _want_fixed(self, fixed: Sequence[FixedDeployment]) -> list[str]:
+        """The devices for which this is a change."""
+        wanted: dict[str, dict[str, InstanceSpec]] = {name: {} for name in self._roster.devices}
+        for each in fixed:
+            wanted.setdefault(each.host.name, {})[each.name] = compile_fixed(self._scenario, each)
+        changed = [name for name, specs in wanted.items() if self._roster.device(name).fixed != specs]
+        for name in changed:
+            self._roster.device(name).fixed = wanted[name]
+        return changed

@@ -1,0 +1,80 @@
+"""Keeping watch: heartbeats, repairs, the search for drift, probes and load."""
+
+from collections import deque
+from collections.abc import Mapping
+from functools import partial
+
+from nfweave.models.deployment import InstanceLoad, Probes
+from nfweave.models.drivers import Switch, UnknownPartError
+from nfweave.orchestrator.service.mediator.errors import ApplyError
+from nfweave.orchestrator.service.mediator.members import DeviceMember, Roster, SwitchMember
+
+PROBES = 4
+"""Along each working path, at each look."""
+AUDITED = 500
+"""How many holdings a look checks for drift, on average."""
+
+
+class Watch:
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self._turn: deque[DeviceMember | SwitchMember] = deque()
+        self._credit = 0
+
+    def beat(self) -> None:
+        """It comes before any repair: a rebooted part has forgotten the token, and only the others can fence us."""
+        for member in self._roster:
+            try:
+                member.beat()
+            except ApplyError as error:
+                in_use = member.wanted or (isinstance(member, DeviceMember) and member.fixed)
+                if isinstance(error.__cause__, UnknownPartError) and not in_use:
+                    self._roster.drop(member)
+                else:
+                    member.lose(error)
+
+    def repair(self) -> None:
+        for member in self._roster:
+            if member.dirty and not member.down:
+                member.repair()
+
+    def audit(self) -> None:
+        """Read the next few members whole. A large one uses up the allowance of several looks."""
+        self._credit = min(self._credit + AUDITED, AUDITED)
+        self._turn = self._turn or deque(self._roster)
+        while self._turn and self._credit > 0:
+            member = self._turn.popleft()
+            if not (member.dirty or member.down):
+                self._credit -= 1 + len(member.wanted)
+                member.repair()
+
+    def down(self) -> frozenset[str]:
+        parts = [member.part for member in self._roster if member.down]
+        pulses = (member.pulse for member in self._roster.switches.values() if not member.down)
+        return frozenset([*parts, *(f"link:{link}" for pulse in pulses if pulse for link in pulse.ports_down)])
+
+    def probes(self) -> dict[str, Probes]:
+        found: dict[str, Probes] = {}
+        lost = Probes(PROBES, ())
+        for member in self._roster.switches.values():
+            if chains := sorted(member.starting):
+                answers = member.attempt(partial(member.call, partial(_probe, chains)))
+                if answers is None and not member.down:
+                    continue
+                for chain in chains:
+                    these = lost if answers is None else answers.get(chain, Probes(0, ()))
+                    if others := found.get(chain):
+                        these = Probes(others.sent + these.sent, [*others.latencies_us, *these.latencies_us])
+                    found[chain] = these
+        return found
+
+    def loads(self) -> dict[str, InstanceLoad]:
+        found: dict[str, InstanceLoad] = {}
+        for member in self._roster.devices.values():
+            if member.wanted or member.fixed:
+                found |= member.attempt(partial(member.call, lambda device: device.get_state(load=True).load)) or {}
+        return found
+
+
+def _probe(chains: list[str], switch: Switch) -> Mapping[str, Probes]:
+    return switch.probe(chains, PROBES)

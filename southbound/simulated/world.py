@@ -1,0 +1,97 @@
+"""What simulated parts share: their faults, and how each answers a call."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
+from uuid import uuid4
+
+from nfweave.models.drivers import Event, Pulse, RefusedError, StaleTokenError, UnreachableError
+
+MAX_EVENTS = 1024
+
+Watcher = Callable[[str, str, bool], None]
+"""Called with the part, the call's name, and whether the call has taken effect. What it raises, the call raises."""
+
+
+@dataclass
+class World:
+    faults: dict[str, str] = field(default_factory=dict)
+    watchers: list[Watcher] = field(default_factory=list)
+    changed: set[str] = field(default_factory=set)
+    """Chains whose packets may no longer go where they were last seen to."""
+    upset: bool = False
+    """That may be so of any chain."""
+
+
+class SimulatedPart:
+    def __init__(self, world: World, part: str, site: str) -> None:
+        self.world = world
+        self.part = part
+        self.site = site
+        self._site_part = f"site:{site}"
+        self._start()
+
+    def _start(self) -> None:
+        self._boot = uuid4().hex
+        self._token = 0
+        self._events: deque[tuple[int, Event]] = deque(maxlen=MAX_EVENTS)
+        self._serial = 0
+
+    def reboot(self) -> None:
+        """Lose everything, the fencing token too."""
+        self._start()
+        self.world.upset = True
+
+    @property
+    def up(self) -> bool:
+        faults = self.world.faults
+        return not faults or "down" not in (faults.get(self.part), faults.get(self._site_part))
+
+    @property
+    def slow(self) -> bool:
+        return self.world.faults.get(self.part) == "slow"
+
+    def emit(self, event: Event) -> None:
+        self._serial += 1
+        self._events.append((self._serial, event))
+
+    def _fence(self, token: int) -> None:
+        if token < self._token:
+            raise StaleTokenError(f"it has seen token {self._token}, which is later than {token}")
+        self._token = token
+
+    def _admit_write(self, token: int) -> None:
+        self._fence(token)
+        if self.world.faults.get(self.part) == "refuse":
+            raise RefusedError("it refuses every write")
+
+    def _pulse(self, token: int, cursor: str | None, ports_down: frozenset[str] = frozenset()) -> Pulse:
+        self._fence(token)
+        boot, _, serial = (cursor or "").partition(":")
+        while self._events and boot == self._boot and self._events[0][0] <= int(serial):
+            self._events.popleft()
+        return Pulse(self._boot, [event for _, event in self._events], f"{self._boot}:{self._serial}", ports_down)
+
+
+S = TypeVar("S", bound=SimulatedPart)
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def remote(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P], R]:
+    """A call that crosses the network, and so can fail on its way there or back."""
+
+    @wraps(method)
+    def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        for watch in self.world.watchers:
+            watch(self.part, method.__name__, False)
+        if not self.up:
+            raise UnreachableError("it does not answer")
+        result = method(self, *args, **kwargs)
+        for watch in self.world.watchers:
+            watch(self.part, method.__name__, True)
+        return result
+
+    return call
