@@ -4,18 +4,20 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from nfweave.models.plan import Plan
 from nfweave.models.units import GBPS
 from nfweave.models.walks import Hop
-from nfweave.solvers.verifier.layout import Layout, Violation, exceeds
+from nfweave.solvers.verifier.findings import Violation, exceeds
+from nfweave.solvers.verifier.layout import Layout
 from nfweave.solvers.verifier.loads import Loads
 
 
-def check_cost(layout: Layout, loads: Loads) -> Iterator[Violation]:
-    return (Violation("cost", message, misstated=True) for message in _faults(layout, loads))
+def check_cost(plan: Plan, layout: Layout, loads: Loads) -> Iterator[Violation]:
+    return (Violation("cost", message, misstated=True) for message in _faults(plan, layout, loads))
 
 
-def _faults(layout: Layout, loads: Loads) -> Iterator[str]:
-    scenario, plan, months = layout.scenario, layout.plan, layout.scenario.horizon
+def _faults(plan: Plan, layout: Layout, loads: Loads) -> Iterator[str]:
+    scenario, months = layout.scenario, layout.scenario.horizon
     costs = [profile.cost + profile.monthly_cost * months for profile in layout.profiles.values()]
     for (name, site), count in Counter((device.type, device.site) for device in plan.devices).items():
         entry = scenario.devices[name]

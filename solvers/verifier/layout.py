@@ -1,67 +1,51 @@
-"""A structurally sound plan, with its names looked up."""
+"""Where instances are, and structurally sound chains with their names looked up."""
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from nfweave.models.chains import Chain
 from nfweave.models.devices import DeviceType, Profile
-from nfweave.models.plan import Backup, Graph, Plan, Walk
+from nfweave.models.plan import Backup, ChainPlan, Device, Graph, Walk
 from nfweave.models.policies import shares
 from nfweave.models.scenario import Scenario
-from nfweave.models.traffic import Traffic
-from nfweave.models.walks import HEADER_COPY_NS, Hop, Step, parallel_runs, steps_of, way_back
+from nfweave.models.walks import HEADER_COPY_NS, Hop, Step, parallel_runs, steps_of
+from nfweave.solvers.verifier.sources import Source, shape_of, source_of
+from nfweave.solvers.verifier.tallies import exact
 
 Element = tuple[Literal["link", "device", "switch", "domain"], str]
 """Something that can fail."""
 
+Demand = tuple[Step, Source, float]
+"""With its bit/s."""
 
-class Violation(NamedTuple):
-    rule: Literal["structure", "rules", "graph", "capacity", "latency", "availability", "cost"]
-    message: str
-    misstated: bool = False
-    """Only a figure in the plan is wrong, and not the placement."""
-
-    def __str__(self) -> str:
-        return self.message
+_NANOSECOND = 1e-9
 
 
-def exceeds(amount: float, limit: float) -> bool:
-    """By more than floating point can account for."""
-    return not amount <= limit + 1e-9 * abs(limit)
+class Placed(NamedTuple):
+    function: str | None
+    host: Device
 
 
-class Source(NamedTuple):
-    """What a queue needs to know of some of its traffic."""
-
-    traffic: Traffic
-    packet_rate: float
-    """At which the queue serves it."""
-    passes: int
-    """How often each packet meets this queue."""
-
-
-class Demand(NamedTuple):
-    step: Step
-    source: Source
-    rate: float
-
-
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Path:
     """A route or a backup."""
 
     chain: Chain
     share: float
     walk: Walk
-    steps: list[Step]
     ways: list[list[Demand]]
     """Each direction that has traffic."""
     visits: list[str]
     """Devices, one entry for each run of functions on one."""
-    fixed_ns: int
-    elements: frozenset[Element]
+    unqueued: float
+    """The seconds of its p99 that no other chain's traffic changes."""
+    most_passes: int
+    """How often it meets the queue that it meets most."""
+    elements: frozenset[Element] | None = None
+    """Looked up on demand, by `Layout.elements`."""
     backup: "Path | None" = None
 
     @property
@@ -69,82 +53,136 @@ class Path:
         return isinstance(self.walk, Backup) and self.walk.shared
 
 
+@dataclass(eq=False, slots=True)
+class Carried:
+    """An accepted chain."""
+
+    chain: Chain
+    entry: ChainPlan
+    routes: list[Path]
+    paths: list[Path]
+    """Each route, and then its backup."""
+
+    def steps(self) -> Iterator[Step]:
+        return (step for path in self.paths for way in path.ways for step, _, _ in way)
+
+    def seats(self) -> set[tuple[str, str]]:
+        """Its anti-affinity group with each of its devices."""
+        group = self.chain.anti_affinity and self.chain.anti_affinity.group
+        return {(group, device) for path in self.paths for device in path.visits} if group else set()
+
+
 class Layout:
-    def __init__(self, scenario: Scenario, plan: Plan) -> None:
+    def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self.plan = plan
-        self.types: dict[str, DeviceType] = {device.name: scenario.devices[device.type] for device in plan.devices}
-        self.device_of = {instance.name: instance.device for instance in plan.instances}
-        self.profiles: dict[str, Profile] = {
-            instance.name: scenario.functions[instance.function].profiles[self.types[instance.device].kind]
-            for instance in plan.instances
-            if instance.function is not None
+        self.placed: dict[str, Placed] = {}
+        self.device_of: dict[str, str] = {}
+        self.site_of: dict[str, str] = {}
+        self.profiles: dict[str, Profile] = {}
+        self._server_of: dict[str, str] = {}
+        self.devices: dict[str, Device] = {}
+        """Those that have instances."""
+        self.types: dict[str, DeviceType] = {}
+        self.hosted: dict[str, list[str]] = {}
+        self.stock: Counter[tuple[str, str]] = Counter()
+        """Devices by type and site."""
+        self._arcs = {
+            Hop(name, *ends): (Hop(name, *ends), Hop(name, *ends[::-1]), link)
+            for name, link in scenario.network.links.items()
+            for ends in (link.between, link.between[::-1])
         }
-        sites = {device.name: device.site for device in plan.devices}
-        self._site_of = {name: sites[device] for name, device in self.device_of.items()}
-        self._server_of = {name: host for name, host in self.device_of.items() if self.types[host].kind == "server"}
         self._domains: dict[tuple[str, str], list[Element]] = defaultdict(list)
         for name, domain in scenario.failure_domains.items():
             for kind, members in (("switch", domain.sites), ("link", domain.links), ("type", domain.devices)):
                 for member in members:
                     self._domains[kind, member].append(("domain", name))
-        self.routes: dict[str, list[Path]] = {}
-        """By accepted chain."""
-        for entry in plan.chains:
-            for route in entry.routes:
-                path = self._path(scenario.chains[entry.name], entry.graph, route.share, route)
-                path.backup = self._path(path.chain, entry.graph, route.share, route.backup) if route.backup else None
-                self.routes.setdefault(entry.name, []).append(path)
 
-    def paths(self, chain: str) -> list[Path]:
-        return [path for route in self.routes[chain] for path in (route, route.backup) if path]
+    def place(self, name: str, placed: Placed) -> None:
+        function, host = self.placed[name] = placed
+        self.device_of[name], self.site_of[name] = host.name, host.site
+        if function is not None:
+            self.profiles[name] = self.scenario.functions[function].profiles[host.kind]
+        if host.kind == "server":
+            self._server_of[name] = host.name
+        if host.name not in self.devices:
+            self.devices[host.name], self.types[host.name] = host, self.scenario.devices[host.type]
+            self.stock[host.type, host.site] += 1
+        self.hosted.setdefault(host.name, []).append(name)
 
-    def throughput(self, step: Step) -> float:
-        return (
-            self.scenario.network.links[step.link].capacity if isinstance(step, Hop) else self.profiles[step].throughput
-        )
+    def remove(self, name: str) -> None:
+        host = self.placed.pop(name).host
+        for table in (self.device_of, self.site_of, self.profiles, self._server_of):
+            table.pop(name, None)
+        self.hosted[host.name].remove(name)
+        if not self.hosted[host.name]:
+            del self.hosted[host.name], self.devices[host.name], self.types[host.name]
+            self.stock -= Counter([(host.type, host.site)])
 
-    def site_of(self, instance: str) -> str:
-        return self._site_of[instance]
+    def carried(self, chain: Chain, entry: ChainPlan) -> Carried:
+        routes, paths = [], []
+        for route in entry.routes:
+            routes.append(path := self._path(chain, entry.graph, route.share, route))
+            paths.append(path)
+            if route.backup:
+                path.backup = self._path(chain, entry.graph, route.share, route.backup)
+                paths.append(path.backup)
+        return Carried(chain, entry, routes, paths)
+
+    def elements(self, path: Path) -> frozenset[Element]:
+        if path.elements is None:
+            own: list[Element] = [("link", name) for name in path.walk.links]
+            own += [("switch", name) for name in path.walk.sites]
+            members = [*own, *(("type", self.types[device].name) for device in path.visits)] if self._domains else []
+            own += [("device", name) for name in path.visits]
+            path.elements = frozenset(own + [domain for member in members for domain in self._domains.get(member, ())])
+        return path.elements
 
     def _path(self, chain: Chain, graph: Graph | None, share: float, walk: Walk) -> Path:
-        steps = steps_of(walk, self._site_of)
-        hosts = [None if isinstance(step, Hop) else self.device_of[step] for step in steps]
-        visits = [host for host, before in zip(hosts, [None, *hosts], strict=False) if host and host != before]
-        position_of = {index: position for position, index in enumerate(i for i, host in enumerate(hosts) if host)}
-        seen, passes = shares(chain.functions, chain.branches) if chain.branches else None, Counter(steps)
-        there, latencies = [], []
-        for index, step in enumerate(steps):
-            rate, packet_rate = chain.rate * share, math.inf
+        steps = steps_of(walk, self.site_of)
+        repeats = Counter(steps) if len(set(steps)) < len(steps) else None
+        shape = shape_of(chain.traffic.packet_size, chain.traffic.burst)
+        seen = shares(chain.functions, chain.branches) if chain.branches else None
+        whole = exact(chain.rate * share), exact(chain.rate_back * share)
+        there: list[Demand] = []
+        back: list[Demand] = []
+        visits, latencies = [], []
+        position, previous, served = 0, None, 0.0
+        for step in steps:
+            passes, rates, host = repeats[step] if repeats else 1, whole, None
+            opposite: Step = step
             if isinstance(step, Hop):
-                latencies.append(self.scenario.network.links[step.link].latency)
+                step, opposite, link = self._arcs[step]
+                source = source_of(shape, link.capacity, math.inf, passes)
+                latencies.append(link.latency)
             else:
-                profile, position = self.profiles[step], position_of[index]
+                profile, host = self.profiles[step], self.device_of[step]
                 left = 1 - graph.merged[position] if graph and step in self._server_of else 1
                 packet_rate = profile.packet_rate / left if profile.packet_rate and left > 0 else math.inf
-                rate *= float(seen[position]) if seen else 1
+                source = source_of(shape, profile.throughput, packet_rate, passes)
                 latencies.append(profile.latency)
-            there.append(Demand(step, Source(chain.traffic, packet_rate, passes[step]), rate))
-        ratio = chain.rate_back / chain.rate
-        back = (
-            [
-                Demand(step, each.source, each.rate * ratio)
-                for step, each in zip(way_back(steps), reversed(there), strict=True)
-            ]
-            if ratio
-            else []
-        )
-        fixed = sum(self.types[device].latency for device in visits)
-        for run in parallel_runs(graph, steps, self._server_of):
-            copies = sum(position_of[index] in graph.copies for index in run[1:]) if graph else 0
-            fixed += max(latencies[index] for index in run) + copies * HEADER_COPY_NS
-        return Path(
-            chain, share, walk, steps, [there, back] if ratio else [there], visits, fixed, self._elements(walk, visits)
-        )
+                if seen:
+                    rates = exact(whole[0] * seen[position]), exact(whole[1] * seen[position])
+                if host != previous:
+                    visits.append(host)
+                position += 1
+            previous = host
+            served += source.own_seconds
+            there.append((step, source, rates[0]))
+            back.append((opposite, source, rates[1]))
+        fixed = sum([self.types[device].latency for device in visits]) + self._delay(graph, steps, latencies)
+        ways = [there, back[::-1]] if chain.rate_back else [there]
+        most_passes = max(repeats.values()) if repeats else 1
+        return Path(chain, share, walk, ways, visits, fixed * _NANOSECOND + served, most_passes)
 
-    def _elements(self, walk: Walk, devices: list[str]) -> frozenset[Element]:
-        own: list[Element] = [("link", name) for name in walk.links]
-        own += [("switch", name) for name in walk.sites]
-        members = [*own, *(("type", self.types[device].name) for device in devices)]
-        own += [("device", name) for name in devices]
-        return frozenset(own + [domain for member in members for domain in self._domains.get(member, ())])
+    def _delay(self, graph: Graph | None, steps: list[Step], latencies: list[int]) -> int:
+        """Functions that run side by side take as long as the slowest, and their copies."""
+        if not (graph and graph.parallel):
+            return sum(latencies)
+        stops = [index for index, step in enumerate(steps) if not isinstance(step, Hop)]
+        copied = {stops[position] for position in graph.copies}
+        return sum(
+            max([latencies[index] for index in run]) + len(copied.intersection(run[1:])) * HEADER_COPY_NS
+            if len(run) > 1
+            else latencies[run[0]]
+            for run in parallel_runs(graph, steps, self._server_of)
+        )

@@ -5,34 +5,47 @@ from itertools import combinations
 
 from nfweave.models.chains import Chain
 from nfweave.models.plan import Graph, Route
+from nfweave.solvers.verifier.findings import Violation
 from nfweave.solvers.verifier.graph import most_saved, parallel_fault
-from nfweave.solvers.verifier.layout import Layout, Path, Violation
+from nfweave.solvers.verifier.layout import Carried, Layout, Path
+from nfweave.solvers.verifier.loads import Loads
+
+_REMEMBERED = 4096
 
 
-def check_rules(layout: Layout) -> Iterator[Violation]:
-    holders: dict[tuple[str, str], str] = {}
-    sound: set[object] = set()
-    for entry in layout.plan.chains:
-        if not entry.accepted:
-            continue
-        chain, paths = layout.scenario.chains[entry.name], layout.paths(entry.name)
-        faults = [fault for path in paths for fault in _path_faults(layout, chain, path)]
-        if chain.affinity == "low":
-            routes = layout.routes[entry.name]
-            if any(set(a.visits) & set(b.visits) for a, b in combinations(paths, 2) if a in routes or b in routes):
-                faults.append("it has low affinity, and a route shares a device with another or with a backup")
-        if chain.anti_affinity and (group := chain.anti_affinity.group):
-            others = {holders.setdefault((group, device), entry.name) for path in paths for device in path.visits}
-            faults += [
-                f"it shares a device with '{other}' of its anti-affinity group"
-                for other in sorted(others - {entry.name})
-            ]
-        yield from (Violation("rules", f"chain '{entry.name}': {fault}") for fault in faults)
-        claim = str(entry.graph), chain.branches, chain.affinity, chain.rate_back > 0, str(chain.config)
-        if entry.graph and claim not in sound:
-            faults = list(_graph_faults(layout, chain, entry.graph))
-            sound.update([] if faults else [claim])
-            yield from (Violation("graph", f"chain '{entry.name}': {fault}") for fault in faults)
+class Rules:
+    def __init__(self, layout: Layout, loads: Loads) -> None:
+        self._layout = layout
+        self._loads = loads
+        self._sound: set[object] = set()
+        """Graphs that need no second look."""
+
+    def check(self, carried: Carried) -> Iterator[Violation]:
+        chain, graph = carried.chain, carried.entry.graph
+        yield from (Violation("rules", f"chain '{chain.name}': {fault}") for fault in self._placement_faults(carried))
+        if graph and (claim := _claim(chain, graph)) not in self._sound:
+            faults = list(_graph_faults(self._layout, chain, graph))
+            if len(self._sound) >= _REMEMBERED:
+                self._sound.clear()
+            self._sound.update([] if faults else [claim])
+            yield from (Violation("graph", f"chain '{chain.name}': {fault}") for fault in faults)
+
+    def _placement_faults(self, carried: Carried) -> Iterator[str]:
+        chain, routes, paths = carried.chain, carried.routes, carried.paths
+        for path in paths:
+            yield from _path_faults(self._layout, chain, path)
+        if chain.affinity == "low" and any(
+            set(a.visits) & set(b.visits) for a, b in combinations(paths, 2) if a in routes or b in routes
+        ):
+            yield "it has low affinity, and a route shares a device with another or with a backup"
+        for other in sorted({next(iter(self._loads.holders[seat])) for seat in carried.seats()} - {chain.name}):
+            yield f"it shares a device with '{other}' of its anti-affinity group"
+
+
+def _claim(chain: Chain, graph: Graph) -> object:
+    """All that decides whether the graph is sound."""
+    merging = (chain.affinity, chain.rate_back > 0, str(chain.config)) if any(graph.merged) else None
+    return chain.functions, chain.branches, tuple(map(tuple, graph.parallel)), tuple(graph.merged), merging
 
 
 def _path_faults(layout: Layout, chain: Chain, path: Path) -> Iterator[str]:
@@ -41,8 +54,8 @@ def _path_faults(layout: Layout, chain: Chain, path: Path) -> Iterator[str]:
         yield f"it passes '{site}', which it avoids"
     stops = list(zip(chain.functions, path.walk.instances, strict=True))
     for function, instance in stops if chain.pin else ():
-        if layout.site_of(instance) not in (chain.pin or {}).get(function, [layout.site_of(instance)]):
-            yield f"'{function}' runs at '{layout.site_of(instance)}', where it is not pinned"
+        if layout.site_of[instance] not in (chain.pin or {}).get(function, [layout.site_of[instance]]):
+            yield f"'{function}' runs at '{layout.site_of[instance]}', where it is not pinned"
     if chain.affinity == "high" and len(path.visits) > 1:
         yield "it has high affinity, and a route uses several devices"
     if path.pooled and chain.backups == "dedicated":

@@ -1,21 +1,27 @@
 """Every name means something, and every route really runs its chain."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from nfweave.models.chains import Chain
-from nfweave.models.plan import ChainPlan, Detour, Plan, Walk
+from nfweave.models.devices import Kind
+from nfweave.models.plan import ChainPlan, Detour, Device, Plan, Walk
 from nfweave.models.scenario import Scenario
 from nfweave.models.walks import steps_of
-from nfweave.solvers.verifier.layout import Violation
+from nfweave.solvers.verifier.findings import Finding, Violation
+from nfweave.solvers.verifier.layout import Placed
 
 
-def check_structure(scenario: Scenario, plan: Plan) -> Iterator[Violation]:
-    messages = [*_lists(scenario, plan), *_devices(scenario, plan), *_instances(scenario, plan)]
-    if not messages:
-        routes = _Routes(scenario, plan)
-        messages = [f"chain '{entry.name}': {fault}" for entry in plan.chains for fault in routes.faults(entry)]
-    return (Violation("structure", message) for message in messages)
+def check_structure(scenario: Scenario, plan: Plan) -> list[Violation]:
+    if messages := [*_lists(scenario, plan), *_devices(scenario, plan), *_instances(scenario, plan)]:
+        return [Violation("structure", message) for message in messages]
+    routes = Routes(scenario, placements(plan))
+    return [each for entry in plan.chains for each in routes.check(scenario.chains[entry.name], entry)]
+
+
+def placements(plan: Plan) -> dict[str, Placed]:
+    devices = {device.name: device for device in plan.devices}
+    return {each.name: Placed(each.function, devices[each.device]) for each in plan.instances}
 
 
 def _repeats(what: str, names: Iterable[str]) -> Iterator[str]:
@@ -43,38 +49,60 @@ def _lists(scenario: Scenario, plan: Plan) -> Iterator[str]:
 
 
 def _devices(scenario: Scenario, plan: Plan) -> Iterator[str]:
-    places = {(name, site) for name, entry in scenario.devices.items() for site in entry.sites or ()}
-    for device in plan.devices:
-        if (device.type, device.site) not in places:
-            yield f"the scenario has no '{device.type}' at '{device.site}' for the device '{device.name}'"
-        elif device.kind != scenario.devices[device.type].kind:
-            yield f"the device '{device.name}' is not of the kind that its type is"
+    yield from (fault for device in plan.devices if (fault := device_fault(scenario, device)))
     for (name, site), count in Counter((device.type, device.site) for device in plan.devices).items():
-        if (name, site) in places and count > (most := scenario.devices[name].count_at(site)):
-            yield f"{count} '{name}' are used at '{site}', which has {most}"
+        if _offered(scenario, name, site):
+            yield from (each.violation.message for each in check_stock(scenario, name, site, count))
+
+
+def _offered(scenario: Scenario, name: str, site: str) -> bool:
+    return name in scenario.devices and site in (scenario.devices[name].sites or ())
+
+
+def device_fault(scenario: Scenario, device: Device) -> str | None:
+    if not _offered(scenario, device.type, device.site):
+        return f"the scenario has no '{device.type}' at '{device.site}' for the device '{device.name}'"
+    if device.kind != scenario.devices[device.type].kind:
+        return f"the device '{device.name}' is not of the kind that its type is"
+    return None
+
+
+def check_stock(scenario: Scenario, name: str, site: str, count: int) -> Iterator[Finding]:
+    if count > (most := scenario.devices[name].count_at(site)):
+        message = f"{count} '{name}' are used at '{site}', which has {most}"
+        yield Finding(("stock", name, site), count, Violation("structure", message))
 
 
 def _instances(scenario: Scenario, plan: Plan) -> Iterator[str]:
     kinds = {device.name: device.kind for device in plan.devices}
     for instance in plan.instances:
-        fixed, function = scenario.instances.get(instance.name), scenario.functions.get(instance.function or "")
         if instance.device not in kinds:
             yield f"the instance '{instance.name}' is on '{instance.device}', which is not listed"
-        elif fixed and fixed.function != instance.function:
-            yield f"the instance '{instance.name}' does not run the function that the scenario gives it"
-        elif not (fixed and fixed.function is None) and not (function and kinds[instance.device] in function.profiles):
-            yield f"the instance '{instance.name}' cannot run '{instance.function}' on {kinds[instance.device]}"
+        elif fault := instance_fault(scenario, instance.name, instance.function, kinds[instance.device]):
+            yield fault
 
 
-class _Routes:
-    def __init__(self, scenario: Scenario, plan: Plan) -> None:
+def instance_fault(scenario: Scenario, name: str, runs: str | None, kind: Kind) -> str | None:
+    fixed, function = scenario.instances.get(name), scenario.functions.get(runs or "")
+    if fixed and fixed.function != runs:
+        return f"the instance '{name}' does not run the function that the scenario gives it"
+    if not (fixed and fixed.function is None) and not (function and getattr(function, kind)):
+        return f"the instance '{name}' cannot run '{runs}' on {kind}"
+    return None
+
+
+class Routes:
+    """Checks chains' routes through the given instances."""
+
+    def __init__(self, scenario: Scenario, instances: Mapping[str, Placed]) -> None:
         self.scenario = scenario
-        sites = {device.name: device.site for device in plan.devices}
-        self.instances = {each.name: each for each in plan.instances if each.name not in scenario.instances}
-        self.site_of = {name: sites[instance.device] for name, instance in self.instances.items()}
+        self.instances = {name: each for name, each in instances.items() if name not in scenario.instances}
+        self.site_of = {name: each.host.site for name, each in self.instances.items()}
 
-    def faults(self, entry: ChainPlan) -> Iterator[str]:
-        chain = self.scenario.chains[entry.name]
+    def check(self, chain: Chain, entry: ChainPlan) -> list[Violation]:
+        return [Violation("structure", f"chain '{chain.name}': {fault}") for fault in self._faults(chain, entry)]
+
+    def _faults(self, chain: Chain, entry: ChainPlan) -> Iterator[str]:
         if not entry.accepted:
             if entry.routes or not entry.reason:
                 yield "a refused chain needs a reason, and has no routes"
@@ -103,7 +131,7 @@ class _Routes:
                 yield "a backup shares a device with its route"
 
     def _devices(self, walk: Walk) -> set[str]:
-        return {self.instances[name].device for name in walk.instances}
+        return {self.instances[name].host.name for name in walk.instances}
 
     def _walk_fault(self, chain: Chain, walk: Walk) -> str | None:
         if fault := self._hops_fault(walk.sites, walk.links):
@@ -121,10 +149,10 @@ class _Routes:
     def _hops_fault(self, sites: list[str], links: list[str]) -> str | None:
         if len(sites) != len(links) + 1:
             return "a walk needs one site more than it has links"
-        for name, *ends in zip(links, sites, sites[1:], strict=False):
+        for name, here, there in zip(links, sites, sites[1:], strict=False):
             link = self.scenario.network.links.get(name)
-            if link is None or sorted(link.between) != sorted(ends):
-                return f"no link '{name}' joins '{ends[0]}' and '{ends[1]}'"
+            if link is None or link.between not in ((here, there), (there, here)):
+                return f"no link '{name}' joins '{here}' and '{there}'"
         return None
 
     def _detour_fault(self, route: Walk, detour: Detour) -> str | None:
