@@ -165,6 +165,8 @@ class Refusal(Part):
 
 class ChainPlan(Part):
     name: str
+    id: str | None = Field(None, exclude_if=lambda value: value is None)
+    """In the service's live plan."""
     accepted: bool
     degraded: bool = False
     """After a failure: it is carried, but below its min_availability or on fewer routes than its split."""

@@ -5,11 +5,12 @@ from fractions import Fraction
 
 import numpy as np
 
+from nfweave.models.capacity.inventory import Inventory
 from nfweave.models.capacity.ledger import Ledger
 from nfweave.models.chains import Chain
 from nfweave.models.compiled import Ints
 from nfweave.models.devices import KINDS
-from nfweave.models.plan import ChainPlan, Plan, Walk
+from nfweave.models.plan import ChainPlan, Plan, Route, Walk
 from nfweave.models.scenario import Scenario
 from nfweave.models.walks import Hop, steps_of
 from nfweave.solvers.chaining.legs import Choice, Remains, share_units
@@ -19,6 +20,28 @@ def move_cost_in(scenario: Scenario, default: float = 0.25) -> float:
     """The `default` is in cheapest devices."""
     cheapest = min(filter(None, (each.total_cost(scenario.horizon) for each in scenario.devices.values())), default=0)
     return default * cheapest if scenario.move_cost is None else scenario.move_cost
+
+
+def arc_numbers(inventory: Inventory) -> dict[Hop, int]:
+    return {
+        Hop(link.name, *ends): 2 * number + way
+        for number, link in enumerate(inventory.links)
+        for way, ends in enumerate((link.between, link.between[::-1]))
+    }
+
+
+def shares_of(chain: Chain, routes: list[Route]) -> list[Fraction]:
+    """Exact, or none if they make no sense."""
+    units, equal = share_units(chain), len({route.share for route in routes}) == 1
+    if not all(0 < route.share <= 1 for route in routes):
+        return []
+    # At another rate the shares are no longer whole units, so the first takes up the rounding.
+    shares = [Fraction(1, len(routes)) if equal else Fraction(round(r.share * units), units) for r in routes]
+    if shares and abs(rest := 1 - sum(shares, Fraction())) * units <= len(shares):
+        shares[0] += rest
+    if sum(shares) != 1 or min(shares) <= 0:
+        return []
+    return shares
 
 
 class Earlier:
@@ -41,11 +64,7 @@ class Earlier:
         sites = {device.name: device.site for device in plan.devices}
         self._site_of = {instance.name: sites.get(instance.device, "") for instance in plan.instances}
         self._functions = {instance.name: instance.function for instance in plan.instances}
-        self._arcs = {
-            Hop(link.name, *ends): 2 * number + way
-            for number, link in enumerate(inventory.links)
-            for way, ends in enumerate((link.between, link.between[::-1]))
-        }
+        self._arcs = arc_numbers(inventory)
         self.remains: dict[str, list[Remains]] = {
             entry.name: self._remains(inventory.scenario.chains[entry.name], entry)
             for entry in plan.chains
@@ -69,17 +88,6 @@ class Earlier:
         return {name: self._ledger.spare_device(group, None) for name, group in found if group is not None}
 
     def _remains(self, chain: Chain, entry: ChainPlan) -> list[Remains]:
-        units, equal = share_units(chain), len({route.share for route in entry.routes}) == 1
-        if not all(0 < route.share <= 1 for route in entry.routes):
-            return []
-        # At another rate the shares are no longer whole units, so the first takes up the rounding.
-        shares = [
-            Fraction(1, len(entry.routes)) if equal else Fraction(round(r.share * units), units) for r in entry.routes
-        ]
-        if shares and abs(rest := 1 - sum(shares, Fraction())) * units <= len(shares):
-            shares[0] += rest
-        if sum(shares) != 1 or min(shares) <= 0:
-            return []
         return [
             Remains(
                 share,
@@ -87,7 +95,7 @@ class Earlier:
                 self._path(chain, route.backup) if route.backup and chain.min_availability else None,
                 bool(route.backup and route.backup.shared),
             )
-            for share, route in zip(shares, entry.routes, strict=True)
+            for share, route in zip(shares_of(chain, entry.routes), entry.routes, strict=False)
         ]
 
     def _path(self, chain: Chain, walk: Walk) -> Ints | None:

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from nfweave.models.capacity.inventory import RESOURCE_UNIT
-from nfweave.models.capacity.ledger import Booking
+from nfweave.models.capacity.ledger import Booking, Ledger
 from nfweave.models.plan import (
     Backup,
     ChainPlan,
@@ -23,14 +23,25 @@ from nfweave.models.plan import (
     Walk,
 )
 from nfweave.models.units import MICROSECOND
+from nfweave.solvers.chaining.admission import Admission
 from nfweave.solvers.chaining.legs import Admitted
 from nfweave.solvers.detours import with_detours
 from nfweave.solvers.solution import Solution
 
+_Names = tuple[Mapping[int, str], Mapping[int, str]]
 
-def export(solution: Solution, refusals: Mapping[str, ChainPlan], bound: float, *, refusals_proved: bool) -> Plan:
+
+def export(
+    solution: Solution,
+    refusals: Mapping[str, ChainPlan],
+    bound: float,
+    *,
+    refusals_proved: bool,
+    names: _Names | None = None,
+) -> Plan:
+    """`names` are of devices and instances. By default an earlier plan's are kept."""
     scenario = solution.ledger.inventory.scenario
-    writer = _Writer(solution)
+    writer = _Writer(solution, names)
     instances, links = writer.instances(), writer.links()
     costs = Costs(
         devices=_money(math.fsum(device.cost for device in writer.devices.values())),
@@ -58,7 +69,10 @@ def export(solution: Solution, refusals: Mapping[str, ChainPlan], bound: float, 
             if item not in solution.holds
         ],
         links=links,
-        chains=[refusals.get(name) or writer.chain(solution.admitted[name]) for name in scenario.chains],
+        chains=[
+            refusals.get(name) or chain_plan(solution.admission, solution.admitted[name], writer.names)
+            for name in scenario.chains
+        ],
         moved=sorted(solution.moved) if solution.earlier else None,
     )
     return with_detours(scenario, plan)
@@ -81,15 +95,17 @@ def _numbered(stems: list[str], reserved: Iterable[str]) -> Iterator[str]:
 
 
 class _Writer:
-    def __init__(self, solution: Solution) -> None:
+    def __init__(self, solution: Solution, names: _Names | None) -> None:
         self.solution = solution
         self.ledger = solution.ledger
         self.inventory = solution.ledger.inventory
-        self.taken = solution.earlier.taken if solution.earlier else set()
-        self.devices = self._name_devices()
-        self.names = self._name_instances()
+        earlier = solution.earlier
+        self.taken = earlier.taken if earlier else set()
+        devices, instances = names or ((earlier.device_names, earlier.instance_names) if earlier else ({}, {}))
+        self.devices = self._name_devices(devices)
+        self.names = self._name_instances(instances)
 
-    def _name_devices(self) -> dict[int, Device]:
+    def _name_devices(self, kept: Mapping[int, str]) -> dict[int, Device]:
         ledger, inventory = self.ledger, self.inventory
         rows = ledger.accounts.devices
         in_use = sorted(np.flatnonzero(rows["users"]).tolist(), key=lambda device: rows["group"][device])
@@ -112,15 +128,13 @@ class _Writer:
                 reserved_bps=rows["bits"][number],
             )
             devices.append(device)
-        kept = self.solution.earlier.device_names if self.solution.earlier else {}
         fresh = _numbered([each.name for n, each in zip(in_use, devices, strict=True) if n not in kept], self.taken)
         names = [kept.get(number) or next(fresh) for number in in_use]
         return {n: each.model_copy(update={"name": name}) for n, each, name in zip(in_use, devices, names, strict=True)}
 
-    def _name_instances(self) -> dict[int, str]:
+    def _name_instances(self, kept: Mapping[int, str]) -> dict[int, str]:
         ledger = self.ledger
         queues = [q for device in self.devices for q in sorted(ledger.instances_on(device)) if ledger.users[q]]
-        kept = self.solution.earlier.instance_names if self.solution.earlier else {}
         profiles = ledger.accounts.queues["profile"]
         stems = [self.inventory.describe_profile(int(profiles[queue]))[0] for queue in queues if queue not in kept]
         fresh = _numbered(stems, [*self.taken, *self.inventory.scenario.instances])
@@ -170,34 +184,40 @@ class _Writer:
             if any(bits)
         ]
 
-    def chain(self, admitted: Admitted) -> ChainPlan:
-        chain = admitted.chain
-        shares: dict[tuple[object, ...], Fraction] = {}
-        routes = {}
-        for leg in admitted.legs:
-            key = leg.choice.shared, *(booking.path.tobytes() for booking in leg.bookings)
-            shares[key] = shares.get(key, 0) + leg.share
-            backup = leg.backup and Backup(**dict(self._walk(chain.source, leg.backup)), shared=leg.choice.shared)
-            routes[key] = Route(**dict(self._walk(chain.source, leg.primary)), share=float(shares[key]), backup=backup)
-        parts = max(map(self.ledger.latency, admitted.bookings), key=sum)
-        devices = {d for each in admitted.bookings for d in self.ledger.accounts.queues["device"][each.path].tolist()}
-        stated = all(self.inventory.scenario.devices[self.devices[d].type].availability for d in devices if d >= 0)
-        return ChainPlan(
-            name=chain.name,
-            accepted=True,
-            degraded=chain.min_availability != self.inventory.scenario.chains.get(chain.name, chain).min_availability,
-            latency_us=sum(parts) / MICROSECOND,
-            latency_parts=LatencyParts(**{f"{cause}_us": ns / MICROSECOND for cause, ns in parts._asdict().items()}),
-            availability=round(self.solution.admission.availability(chain, admitted.legs), 12) if stated else None,
-            graph=self.solution.admission.empty.forms(chain).graph,
-            routes=sorted(routes.values(), key=lambda route: (-route.share, route.instances, route.links)),
-        )
 
-    def _walk(self, source: str, booking: Booking) -> Walk:
-        steps = booking.path.tolist()
-        hops = [(self.inventory.links[arc // 2], 1 - arc % 2) for arc in steps if arc < self.ledger.arc_count]
-        return Walk(
-            instances=[self.names[queue] for queue in steps if queue >= self.ledger.arc_count],
-            sites=[source, *(link.between[end] for link, end in hops)],
-            links=[link.name for link, _ in hops],
+def chain_plan(admission: Admission, admitted: Admitted, names: Mapping[int, str]) -> ChainPlan:
+    """`names` are the instances', by queue."""
+    chain, ledger, inventory = admitted.chain, admission.ledger, admission.ledger.inventory
+    shares: dict[tuple[object, ...], Fraction] = {}
+    routes = {}
+    for leg in admitted.legs:
+        key = leg.choice.shared, *(booking.path.tobytes() for booking in leg.bookings)
+        shares[key] = shares.get(key, 0) + leg.share
+        backup = leg.backup and Backup(**dict(_walk(ledger, names, chain.source, leg.backup)), shared=leg.choice.shared)
+        routes[key] = Route(
+            **dict(_walk(ledger, names, chain.source, leg.primary)), share=float(shares[key]), backup=backup
         )
+    parts = max(map(ledger.latency, admitted.bookings), key=sum)
+    devices = {d for each in admitted.bookings for d in ledger.accounts.queues["device"][each.path].tolist()}
+    types = ledger.tables.groups["type"][ledger.accounts.devices["group"][[each for each in devices if each >= 0]]]
+    stated = all(inventory.types[each].availability for each in types.tolist())
+    return ChainPlan(
+        name=chain.name,
+        accepted=True,
+        degraded=chain.min_availability != inventory.scenario.chains.get(chain.name, chain).min_availability,
+        latency_us=sum(parts) / MICROSECOND,
+        latency_parts=LatencyParts(**{f"{cause}_us": ns / MICROSECOND for cause, ns in parts._asdict().items()}),
+        availability=round(admission.availability(chain, admitted.legs), 12) if stated else None,
+        graph=admission.empty.forms(chain).graph,
+        routes=sorted(routes.values(), key=lambda route: (-route.share, route.instances, route.links)),
+    )
+
+
+def _walk(ledger: Ledger, names: Mapping[int, str], source: str, booking: Booking) -> Walk:
+    steps = booking.path.tolist()
+    hops = [(ledger.inventory.links[arc // 2], 1 - arc % 2) for arc in steps if arc < ledger.arc_count]
+    return Walk(
+        instances=[names[queue] for queue in steps if queue >= ledger.arc_count],
+        sites=[source, *(link.between[end] for link, end in hops)],
+        links=[link.name for link, _ in hops],
+    )

@@ -27,7 +27,7 @@ def unprotected(chain: Chain) -> Chain:
     return chain.model_copy(update={"min_availability": None}) if chain.min_availability else chain
 
 
-def _as_it_runs(chain: Chain) -> Chain:
+def as_it_runs(chain: Chain) -> Chain:
     """The backups of a split chain's routes may meet on the same instances."""
     return chain.model_copy(update={"min_availability": None, "split": 1}) if chain.min_availability else chain
 
@@ -39,10 +39,11 @@ def by_urgency(chain: Chain) -> tuple[int, int]:
 class Recovery:
     """Its records are undone with the ledger's trial, like the solution's."""
 
-    def __init__(self, solution: Solution) -> None:
+    def __init__(self, solution: Solution, exposed: Iterable[Chain] = ()) -> None:
+        """`exposed` are those that an earlier recovery left so, as they asked to be."""
         self._solution = solution
         self._ledger = solution.ledger
-        self._asked: dict[str, Chain] = {}
+        self._asked = {chain.name: chain for chain in exposed}
 
     @property
     def exposed(self) -> list[Chain]:
@@ -116,14 +117,14 @@ class Recovery:
 
     def _carry(self, chain: Chain, routes: list[Choice], backups: list[tuple[Chain, list[Choice]]]) -> bool:
         """A pool is sized for one failure, so a backup that is called on may need the room of the others in it."""
-        solution, bare = self._solution, _as_it_runs(chain)
+        solution, bare = self._solution, as_it_runs(chain)
         if solution.adopt(bare, routes):
             return True
         with self._ledger.trial() as trial:
             yielding = [(each, [leg.choice for leg in each.legs]) for each in self._sharing(routes)]
             for admitted, choices in yielding:
                 self._remember(admitted.chain)
-                self._replace(_as_it_runs(admitted.chain), Solution.adopt, [Choice(c.share, c.path) for c in choices])
+                self._replace(as_it_runs(admitted.chain), Solution.adopt, [Choice(c.share, c.path) for c in choices])
             if yielding and solution.adopt(bare, routes):
                 trial.keep()
                 backups += [(admitted.chain, choices) for admitted, choices in yielding]

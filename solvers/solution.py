@@ -74,6 +74,9 @@ class Solution:
     def adopt(self, chain: Chain, routes: Sequence[Choice]) -> bool:
         return self._take(self.admission.adopt(chain, routes))
 
+    def impose(self, chain: Chain, routes: Sequence[Choice]) -> None:
+        self._take(self.admission.impose(chain, routes))
+
     def protect(self, chain: Chain, routes: Sequence[Choice], pricing: Pricing) -> bool:
         return self._take(self.admission.protect(chain, routes, pricing))
 

@@ -120,13 +120,17 @@ def in_the_names_of(model: Plan, plan: Plan) -> Plan:
         {each.name: (each.function, devices.get(each.device)) for each in plan.instances if each.name not in fixed},
     )
 
-    def renamed(walk: Walk) -> dict[str, list[str]]:
+    return renamed(plan, devices, instances)
+
+
+def renamed(plan: Plan, devices: Mapping[str, str], instances: Mapping[str, str]) -> Plan:
+    def stops(walk: Walk) -> dict[str, list[str]]:
         return {"instances": [instances.get(name, name) for name in walk.instances]}
 
     def rerouted(entry: ChainPlan) -> ChainPlan:
         routes = [
             each.model_copy(
-                update=renamed(each) | {"backup": each.backup and each.backup.model_copy(update=renamed(each.backup))}
+                update=stops(each) | {"backup": each.backup and each.backup.model_copy(update=stops(each.backup))}
             )
             for each in entry.routes
         ]
@@ -134,7 +138,7 @@ def in_the_names_of(model: Plan, plan: Plan) -> Plan:
 
     return plan.model_copy(
         update={
-            "devices": [each.model_copy(update={"name": devices[each.name]}) for each in plan.devices],
+            "devices": [each.model_copy(update={"name": devices.get(each.name, each.name)}) for each in plan.devices],
             "instances": [
                 each.model_copy(
                     update={

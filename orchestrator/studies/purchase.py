@@ -25,7 +25,7 @@ from nfweave.models.units import GBPS
 from nfweave.orchestrator.planner import make_plan
 from nfweave.orchestrator.studies.comparison import compare, in_the_names_of
 from nfweave.orchestrator.studies.editing import Editor
-from nfweave.orchestrator.studies.situation import Place, Situation, in_use, owned_in, places, restocked
+from nfweave.orchestrator.studies.situation import NO_PLAN, Place, Situation, in_use, owned_in, places, restocked
 from nfweave.solvers.earlier import move_cost_in
 
 _MOVE_COST = 0.002
@@ -42,8 +42,7 @@ class Stage:
 
 
 def stages_of(scenario: Scenario, forecast: Forecast, locate: Locate) -> list[Stage]:
-    nothing = Plan(status="feasible", cost=0, lower_bound=0, devices=[], instances=[], chains=[])
-    editor, stages = Editor(Situation.of(scenario, nothing)), [Stage("today", forecast.length, scenario)]
+    editor, stages = Editor(Situation.of(scenario, NO_PLAN)), [Stage("today", forecast.length, scenario)]
     for index, period in enumerate(forecast.periods):
         editor.apply(period, period.growth, (), partial(_within, locate, ("periods", index)))
         stages.append(Stage(period.name or f"period {index + 1}", period.length or forecast.length, editor.scenario))

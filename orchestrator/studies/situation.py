@@ -12,6 +12,7 @@ from nfweave.models.scenario import Scenario
 Place = tuple[str, str]
 """A device entry and a site."""
 
+NO_PLAN = Plan(status="feasible", cost=0, lower_bound=0, devices=[], instances=[], chains=[])
 _MOST_IDLE_NAMED = 1000
 
 

@@ -50,22 +50,23 @@ class Admission:
 
     def adopt(self, chain: Chain, routes: Sequence[Choice]) -> Admitted | None:
         """Book routes that were chosen elsewhere, if they fit and meet the chain's SLA and rules."""
-        book, bound = self.router.book_path, self.empty.bound(chain)
         with self.ledger.trial() as trial, suppress(ConflictError):
-            legs = []
-            for share, path, backup, shared in routes:
-                flow = flow_of(chain, share)
-                primary, pooled = book(chain, flow, path, bound), shared and chain.backups == "shared"
-                spare = None if backup is None else book(chain, flow, backup, bound, primary, shared=pooled)
-                legs.append(Leg(share, primary, spare))
+            legs = self._booked(chain, routes)
             if self._affinities.kept(chain, legs) and self._complete(chain, legs):
                 trial.keep()
                 return Admitted(chain, tuple(legs))
         return None
 
+    def impose(self, chain: Chain, routes: Sequence[Choice]) -> Admitted:
+        """Book routes that are in use already, whether or not they fit."""
+        legs = self._booked(chain, routes, checked=False)
+        self._protection.accept(chain, legs)
+        self._post(chain, legs)
+        return Admitted(chain, tuple(legs))
+
     def protect(self, chain: Chain, routes: Sequence[Choice], pricing: Pricing) -> Admitted | None:
         """Book these routes, with whatever new backups the chain's availability needs."""
-        limits = self._limits_of(chain, _FREELY)
+        limits, routes = self._limits_of(chain, _FREELY), [Choice(each.share, each.path) for each in routes]
         ways = [(pricing, True), (pricing, False), (SAFEST, False)]
         for for_backup, shared in ways[chain.backups == "dedicated" :]:
             with self.ledger.trial() as trial, suppress(ConflictError):
@@ -110,9 +111,14 @@ class Admission:
             limits = limits._replace(device_marks=marked(limits.device_marks, closed, BANNED))
         return limits._replace(bound=self.empty.bound(chain))
 
-    def _booked(self, chain: Chain, routes: Sequence[Choice]) -> list[Leg]:
-        book, bound = self.router.book_path, self.empty.bound(chain)
-        return [Leg(route.share, book(chain, flow_of(chain, route.share), route.path, bound)) for route in routes]
+    def _booked(self, chain: Chain, routes: Sequence[Choice], *, checked: bool = True) -> list[Leg]:
+        book, bound, legs = partial(self.router.book_path, checked=checked), self.empty.bound(chain), []
+        for share, path, backup, shared in routes:
+            flow = flow_of(chain, share)
+            primary, pooled = book(chain, flow, path, bound), shared and chain.backups == "shared"
+            spare = None if backup is None else book(chain, flow, backup, bound, primary, shared=pooled)
+            legs.append(Leg(share, primary, spare))
+        return legs
 
     def _complete(self, chain: Chain, legs: list[Leg]) -> bool:
         """Check what concerns the whole chain, and reserve its NAT ports."""
@@ -123,10 +129,13 @@ class Admission:
         public = public_prefix(chain)
         if (public and chain.flows > self.ledger.ports.free(public)) or not self._protection.accept(chain, legs):
             return False
-        if public:
+        self._post(chain, legs)
+        return True
+
+    def _post(self, chain: Chain, legs: list[Leg]) -> None:
+        if public := public_prefix(chain):
             self.ledger.reserve_ports(public, chain.flows)
         self._affinities.post(chain, legs, 1)
-        return True
 
     def _admit_protected(self, chain: Chain, pricing: Pricing, limits: Limits) -> Admitted | None:
         """Cheapest first: shared backups, dedicated ones, then the most reliable route, and backup too."""

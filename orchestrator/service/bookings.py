@@ -1,0 +1,231 @@
+"""What tenants and operators ask of chains. Each call changes the session wholly or not at all."""
+
+import hashlib
+import json
+from dataclasses import replace
+from fractions import Fraction
+from ipaddress import ip_network
+from typing import Any
+
+from sqlalchemy import select
+
+from nfweave.models.capacity.ports import public_prefix
+from nfweave.models.chains import Chain
+from nfweave.models.deployment import Claim
+from nfweave.models.errors import BadValueError, InputError
+from nfweave.models.plan import Binding, ChainPlan
+from nfweave.models.readers.document import Document
+from nfweave.models.readers.validation import validate
+from nfweave.models.service.answers import Limits, Quote, RejectedError
+from nfweave.models.service.records import Caller, ChainRecord, Placement, Reserved, Spec, new_id
+from nfweave.models.units import RATE
+from nfweave.orchestrator.service import operations
+from nfweave.orchestrator.service.books import Books
+from nfweave.orchestrator.service.charges import charge
+from nfweave.orchestrator.service.claims import claims_of
+from nfweave.orchestrator.service.keeper import Session
+from nfweave.orchestrator.service.placing import Placer, moved_to
+from nfweave.orchestrator.store import tables
+from nfweave.solvers.chaining.router import flow_of
+from nfweave.solvers.refusals import plain_refusal, refusal
+
+MAX_SPLIT = 64
+MAX_UNAPPLIED = 8
+_MOST_NEGOTIATED = 4
+"""In one transaction. Finding the nearest SLA takes far longer than a booking."""
+_UNCHANGED = " The chain is as it was."
+
+_FOR_TENANTS: dict[Binding, str] = {
+    "connectivity": "no working path joins its ends",
+    "function": "no device that it can reach runs one of its functions",
+    "latency": "no route meets its max_latency",
+    "availability": "no route, even with a backup, reaches its min_availability",
+    "link_capacity": "the links have too little capacity left",
+    "device_capacity": "the devices have too little capacity left",
+    "nat_ports": "its public address has too few NAT ports left",
+    "placement_rules": "wherever it fits, it would break its placement rules",
+}
+"""An operator's reason names links and loads, which tell of other tenants' traffic."""
+
+
+def read_chain(books: Books, spec: Any) -> Chain:
+    locate = Document(spec).fault
+    chain = validate(Chain, spec, locate)
+    try:
+        if chain.split > MAX_SPLIT:
+            raise BadValueError("too many routes are asked for", f"the limit is {MAX_SPLIT}", "split")
+        if chain.min_availability and any(each.availability is None for each in books.scenario.devices.values()):
+            raise BadValueError(
+                "this network states no availability for its devices", "leave it out", "min_availability"
+            )
+        return books.settle(chain)
+    except BadValueError as error:
+        raise InputError(locate(error.at, error.cause, error.fix)) from None
+
+
+def create(session: Session, caller: Caller, spec: Spec, key: str | None = None) -> ChainRecord:
+    """With a `key` that the caller has used before, the chain that it made then."""
+    digest = hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest() if key else ""
+    if key and (earlier := _made_with(session, caller, key, digest)):
+        return earlier
+    record, chain = _draft(session, caller, spec)
+    placement = _placed(session, caller, record, chain, 1, spec)
+    record = session.put(moved_to(record, placement), chain)
+    if key:
+        session.keys[caller.tenant, key] = record.id, digest
+    session.audit(caller, "chain.create", record.id)
+    return record
+
+
+def quote(session: Session, caller: Caller, spec: Spec) -> Quote:
+    record, chain = _draft(session, caller, spec)
+    flow, scenario = flow_of(chain, Fraction(1)), session.books.scenario
+    limits = Limits(
+        rate_bps=flow.rate,
+        packets_per_second=flow.packets,
+        reverse_rate_bps=flow.rate_back,
+        reverse_packets_per_second=flow.packets_back,
+    )
+    try:
+        placement = _placed(session, caller, record, chain, 1, spec)
+    except RejectedError as error:
+        if error.kind != "conflict":
+            raise
+        return Quote(accepted=False, reason=str(error), refusal=error.details.get("refusal"), limits=limits)
+    entry, cost = placement.entry, charge(scenario, chain, placement.entry, session.books.hosts(placement))
+    return Quote(
+        accepted=True,
+        latency_us=entry.latency_us,
+        availability=entry.availability,
+        protected=any(route.backup for route in entry.routes),
+        cost=cost,
+        monthly_cost=cost / max(scenario.horizon, 1),
+        currency=scenario.currency,
+        limits=limits,
+    )
+
+
+def change(session: Session, caller: Caller, chain_id: str, patch: Spec, revisions: list[int] | None = None) -> str:
+    """`patch` is a JSON Merge Patch, and one of `revisions` must be the chain's. Returns the operation's id."""
+    record = _own(session, caller, chain_id, revisions)
+    if record.state == "deleting":
+        raise RejectedError("conflict", "The chain is being deleted.")
+    if len(record.reserved.held) >= MAX_UNAPPLIED:
+        raise RejectedError("conflict", "Too many of the chain's changes are waiting to be applied." + _UNCHANGED)
+    spec, revision = merge_patch(record.spec, patch), record.revision + 1
+    asked = read_chain(session.books, spec)
+    chain = session.books.internal(asked, record.id, record.tenant)
+    try:
+        placement = _placed(session, caller, record, chain, revision, spec)
+    except RejectedError as error:
+        raise RejectedError(error.kind, f"{error}{_UNCHANGED}", **error.details) from None
+    state = "pending" if record.state == "failed" else record.state
+    record = replace(
+        moved_to(record, placement), name=asked.name, state=state, spec=spec, revision=revision, error=None
+    )
+    session.put(record, chain)
+    session.audit(caller, "chain.change", record.id)
+    return operations.start(session, record.tenant, "change", record.id, serial=placement.serial)
+
+
+def delete(session: Session, caller: Caller, chain_id: str, revisions: list[int] | None = None) -> str:
+    """Its capacity is free once the devices have let go of it. Returns the operation's id."""
+    record = _own(session, caller, chain_id, revisions)
+    session.put(replace(record, state="deleting"))
+    session.audit(caller, "chain.delete", record.id)
+    return operations.start(session, record.tenant, "delete", record.id)
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """RFC 7396."""
+    if not isinstance(patch, dict):
+        return patch
+    old = target if isinstance(target, dict) else {}
+    merged = old | {key: merge_patch(old.get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in merged.items() if patch.get(key, True) is not None}
+
+
+def _draft(session: Session, caller: Caller, spec: Spec) -> tuple[ChainRecord, Chain]:
+    chain, now = read_chain(session.books, spec), session.now
+    record = ChainRecord(new_id(), caller.tenant, chain.name, "pending", spec, 1, None, None, Reserved(), now, now)
+    return record, session.books.internal(chain, record.id, caller.tenant)
+
+
+def _own(session: Session, caller: Caller, chain_id: str, revisions: list[int] | None) -> ChainRecord:
+    record = session.books.records.get(chain_id)
+    if not record or caller.tenant not in (None, record.tenant):
+        raise RejectedError("not_found", "There is no such chain.")
+    if revisions is not None and record.revision not in revisions:
+        raise RejectedError("stale", f"The chain is at revision {record.revision}.")
+    return record
+
+
+def _made_with(session: Session, caller: Caller, key: str, digest: str) -> ChainRecord | None:
+    chains = tables.chains.c
+    if (caller.tenant, key) in session.keys:
+        chain_id, used = session.keys[caller.tenant, key]
+        record = session.books.records[chain_id]
+    else:
+        query = select(tables.chains).where(chains.request_key == key, chains.tenant == caller.tenant)
+        if not (row := session.connection.execute(query).mappings().first()):
+            return None
+        record, used = session.books.records.get(row["id"]) or ChainRecord.from_row(row), row["request_digest"]
+    if used != digest:
+        raise RejectedError("invalid", "This Idempotency-Key was used for another chain.")
+    return record
+
+
+def _placed(
+    session: Session, caller: Caller, record: ChainRecord, chain: Chain, revision: int, spec: Spec
+) -> Placement:
+    books = session.books
+    claims = claims_of(chain, books.scenario.network)
+    if record.tenant:
+        _check_terms(session, caller, record.tenant, chain, claims)
+    if met := books.claims.rival(record.id, claims):
+        rival = books.records[met[0]]
+        whose = f"the chain '{rival.name}' ({rival.id})" if caller.tenant in (None, rival.tenant) else None
+        what = f"{'replies to' if met[1].reverse else 'packets of'} its match at '{met[1].site}'"
+        raise RejectedError("conflict", f"Some {what} are claimed {f'by {whose}' if whose else 'already'}.")
+    placer = Placer(books, record, chain, revision, spec)
+    if placement := placer.in_place() or placer.anywhere():
+        return placement
+    session.refusals += 1
+    entry = placer.refusal(negotiate=session.refusals <= _MOST_NEGOTIATED)
+    entry = _for_a_tenant(entry) if caller.tenant else entry
+    raise RejectedError("conflict", entry.reason or "", refusal=entry.refusal)
+
+
+def _for_a_tenant(entry: ChainPlan) -> ChainPlan:
+    assert entry.refusal
+    binding, nearest = entry.refusal.binding, entry.refusal.nearest
+    cause = _FOR_TENANTS[binding]
+    return refusal(entry.name, binding, cause, nearest) if nearest else plain_refusal(entry.name, cause, entry.refusal)
+
+
+def _check_terms(session: Session, caller: Caller, name: str, chain: Chain, claims: list[Claim]) -> None:
+    if name not in session.tenants:
+        row = session.connection.execute(select(tables.tenants).where(tables.tenants.c.name == name)).first()
+        if not row:
+            raise RejectedError("forbidden", "The tenant does not exist.")
+        session.tenants[name] = row, list(map(ip_network, row.prefixes))
+    (tenant, granted), books = session.tenants[name], session.books
+    old = books.chains.get(chain.name)
+    addresses = [("match.src", each.match.src) for each in claims if not each.reverse]
+    addresses += [("config.nat.public", public)] if (public := public_prefix(chain)) else []
+    for key, prefix in addresses:
+        if not (prefix and any(prefix.version == each.version and prefix.subnet_of(each) for each in granted)):
+            given = (
+                "left out, and so any address"
+                if not prefix
+                else f"{prefix}" + " (the site's)" * (key == "match.src" and not chain.match)
+            )
+            raise RejectedError("forbidden", f"{key} is {given}, which is outside the prefixes granted to the tenant.")
+    if caller.tenant and chain.priority > max(old.priority if old else 0, 0):
+        raise RejectedError("forbidden", "Only an operator may raise a priority above 0.")
+    if not old and tenant.max_chains is not None and books.counts[name] >= tenant.max_chains:
+        raise RejectedError("forbidden", f"The tenant's quota is {tenant.max_chains:,} chains.")
+    more = chain.rate + chain.rate_back - (old.rate + old.rate_back if old else 0)
+    if more > 0 and tenant.max_rate is not None and books.rates[name] + more > tenant.max_rate:
+        used = f"{RATE.show(books.rates[name])} of its quota of {RATE.show(tenant.max_rate)}"
+        raise RejectedError("forbidden", f"The tenant uses {used}, both directions together.")

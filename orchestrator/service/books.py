@@ -1,0 +1,241 @@
+"""One replica's picture of everything that is booked: a ledger that follows the stored records.
+
+A decision is tried on the ledger and undone. Only its record is booked, so every replica holds the same.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from nfweave.models.capacity.accounts import Flow
+from nfweave.models.capacity.inventory import Margins
+from nfweave.models.capacity.ledger import Booking
+from nfweave.models.capacity.ports import Prefix, public_prefix
+from nfweave.models.chains import Chain
+from nfweave.models.deployment import Deployment, FixedDeployment
+from nfweave.models.plan import Device, Plan
+from nfweave.models.readers.chains import ChainChecker
+from nfweave.models.readers.scenario import read_scenario
+from nfweave.models.scenario import Scenario
+from nfweave.models.service.records import ChainRecord, NetworkRecord, PartRecord, Placement, Reserved, Spec
+from nfweave.orchestrator.service.claims import Claims, claims_of
+from nfweave.orchestrator.service.names import Names
+from nfweave.solvers.budget import Budget
+from nfweave.solvers.chaining.legs import Admitted, Choice
+from nfweave.solvers.chaining.router import flow_of
+from nfweave.solvers.earlier import shares_of
+from nfweave.solvers.export import chain_plan, export
+from nfweave.solvers.online import PricedAdmission
+from nfweave.solvers.outcome import blank_solution
+from nfweave.solvers.policies.profiles import with_revisions
+from nfweave.solvers.recovery import as_it_runs
+from nfweave.solvers.refusals import plain_refusal
+from nfweave.solvers.verifier import RunningVerifier
+
+
+class StandingBy(NamedTuple):
+    bookings: list[Booking]
+    ports: list[tuple[Prefix, int]]
+
+
+class Books:
+    def __init__(self, network: NetworkRecord) -> None:
+        self.network = network
+        self.stated = read_scenario(network.scenario)
+        self.chains: dict[str, Chain] = {}
+        """By id, which is also each one's name here: those that are placed, or waiting to be."""
+        self.scenario = replace(with_revisions(self.stated, network.revisions), chains=self.chains, notes=())
+        self.solution = blank_solution(self.scenario, Margins(), Budget(float("inf")))
+        self.ledger = self.solution.ledger
+        self.online = PricedAdmission(self.solution)
+        self.names = Names(self.ledger)
+        self.claims = Claims()
+        self.records: dict[str, ChainRecord] = {}
+        self.due: dict[str, None] = {}
+        self.parts: dict[str, PartRecord] = {}
+        self.counts: Counter[str | None] = Counter()
+        self.rates: Counter[str | None] = Counter()
+        """By tenant, like `counts`."""
+        self.settle = ChainChecker(self.scenario.network.sites, self.scenario.functions)
+        self._read: dict[str, dict[int, Chain]] = defaultdict(dict)
+        self.standing_by: dict[str, StandingBy] = {}
+        self._links = {name: number for number, name in enumerate(self.scenario.network.links)}
+        for item, instance in enumerate(self.solution.fixed.instances):
+            if instance.name in network.fixed:
+                self.solution.hold_fixed(item, self.names.row(network.fixed[instance.name]))
+        self.verifier = RunningVerifier(self.scenario, {each.name: each.host for each in self.fixed})
+
+    @property
+    def fixed(self) -> list[FixedDeployment]:
+        instances, holds = self.solution.fixed.instances, self.solution.holds.items()
+        return [
+            FixedDeployment(instances[n].name, instances[n].function, self.names.devices[h.device]) for n, h in holds
+        ]
+
+    def internal(self, chain: Chain, chain_id: str, tenant: str | None) -> Chain:
+        """Named by its id. An anti-affinity group is one tenant's own."""
+        update: dict[str, object] = {"name": chain_id}
+        if tenant and chain.anti_affinity and (group := chain.anti_affinity.group):
+            update["anti_affinity"] = chain.anti_affinity.model_copy(
+                update={"group": f"{len(tenant)}:{tenant}:{group}"}
+            )
+        return chain.model_copy(update=update)
+
+    def chain_of(self, record: ChainRecord, placement: Placement) -> Chain:
+        read = self._read[record.id]
+        if placement.serial not in read:
+            read[placement.serial] = self.internal(
+                self.settle(Chain.model_validate(placement.spec)), record.id, record.tenant
+            )
+        return read[placement.serial]
+
+    def put(self, chain_id: str, record: ChainRecord | None, chain: Chain | None = None) -> None:
+        """Whatever the record says is booked, even if it no longer fits. `chain` saves reading its spec again."""
+        old = self.records.pop(chain_id, None)
+        self.due.pop(chain_id, None)
+        if record and record.state == "deleted":
+            record = None
+        if record:
+            self.records[chain_id] = record
+            self.due.update({chain_id: None} if record.due else {})
+        before, after = (each.reserved if each else Reserved() for each in (old, record))
+        if before.placed == after.placed and before.held == after.held:
+            return
+        self.release(self.standing_by.pop(chain_id, None))
+        if record and after.placed and before.placed == after.placed:
+            self._hold_earlier(record, self.chains[chain_id])
+            return
+        if old and (was := self.chains.pop(chain_id, None)):
+            self.solution.forget(was)
+            self.verifier.drop(chain_id)
+            self._count(old.tenant, was, -1)
+        kept = [each.serial for each in after.placements if each in list(before.placements)]
+        read = self._read.pop(chain_id, {})
+        self.claims.put(chain_id, ())
+        if record and after.placed:
+            self._read[chain_id] = {serial: read[serial] for serial in kept if serial in read}
+            self._read[chain_id].update({after.placed.serial: chain} if chain else {})
+            self._book(record, after.placed)
+
+    def set_part(self, name: str, part: PartRecord) -> None:
+        was_closed, self.parts[name] = self.closed(name), part
+        if self.closed(name) != was_closed and (element := self.element(name)) is not None:
+            (self.ledger.outages.lift if was_closed else self.ledger.outages.add)([element])
+
+    def closed(self, name: str) -> bool:
+        return (part := self.parts.get(name)) is not None and (part.down or part.use != "open")
+
+    def element(self, part: str) -> int | None:
+        """The ledger's number for device:NAME, link:NAME or site:NAME."""
+        kind, _, name = part.partition(":")
+        failures, sites = self.ledger.failures, self.ledger.inventory.site_index
+        if kind == "device":
+            return failures.first_device + self.names.row(name) if self.names.described(name) else None
+        if kind == "site":
+            return failures.first_site + sites[name] if name in sites else None
+        return self._links.get(name) if kind == "link" else None
+
+    def users_of(self, part: str) -> list[ChainRecord]:
+        """The chains that hold anything on a device or a link, for now or to fall back on."""
+        kind, _, name = part.partition(":")
+
+        def uses(placement: Placement) -> bool:
+            walks = (walk for route in placement.entry.routes for walk in (route, route.backup) if walk)
+            return name in placement.hosts.values() if kind == "device" else any(name in walk.links for walk in walks)
+
+        return [each for each in self.records.values() if any(map(uses, each.reserved.placements))]
+
+    def placement(self, admitted: Admitted | None, chain_id: str, serial: int, revision: int, spec: Spec) -> Placement:
+        if not admitted:
+            entry, hosts = plain_refusal(chain_id, "a failure has left it no route"), {}
+        else:
+            entry, queues = (
+                chain_plan(self.solution.admission, admitted, self.names.instances),
+                self.ledger.accounts.queues,
+            )
+            stops = (
+                queue for each in admitted.bookings for queue in each.path.tolist() if queue >= self.ledger.arc_count
+            )
+            hosts = {self.names.instances[queue]: self.names.devices[queues["device"][queue]].name for queue in stops}
+        return Placement(serial=serial, revision=revision, spec=spec, entry=entry, hosts=hosts)
+
+    def choices(self, chain: Chain, placement: Placement) -> list[Choice]:
+        """The placement's routes, for a chain with the same ends and functions."""
+        routes = placement.entry.routes
+        return [
+            Choice(
+                share,
+                self.names.path(chain.functions, route, placement.hosts),
+                self.names.path(chain.functions, route.backup, placement.hosts)
+                if route.backup and chain.min_availability
+                else None,
+                bool(route.backup and route.backup.shared),
+            )
+            for share, route in zip(shares_of(chain, routes), routes, strict=True)
+        ]
+
+    def hosts(self, placement: Placement) -> dict[str, Device]:
+        return {name: self.names.devices[self.names.row(device)] for name, device in placement.hosts.items()}
+
+    def deployment(self, record: ChainRecord, placement: Placement | None) -> Deployment | None:
+        if not (placement and placement.entry.routes):
+            return None
+        chain, entry = self.chain_of(record, placement), placement.entry
+        claims = claims_of(chain, self.scenario.network)
+        return Deployment(chain, claims, entry.routes, self.hosts(placement), entry.graph, entry.latency_us or 0)
+
+    def snapshot(self) -> tuple[Scenario, Plan]:
+        """The live plan, and the scenario that it is for."""
+        waiting = self.chains.keys() - self.solution.admitted.keys()
+        refusals = {name: placed.entry for name in waiting if (placed := self.records[name].reserved.placed)}
+        names = {row: each.name for row, each in enumerate(self.names.devices)}, self.names.instances
+        plan = export(self.solution, refusals, 0, refusals_proved=False, names=names)
+        return replace(self.scenario, chains=dict(self.chains)), plan.model_copy(update={"solver": "online"})
+
+    def stand_by(self, record: ChainRecord, chain: Chain, earlier: Iterable[Placement]) -> StandingBy:
+        """Keep room to go back to earlier placements. One runs at a time, so each adds only its excess."""
+        admitted = self.solution.admitted.get(record.id)
+        taken = [(chain.traffic, leg.primary) for leg in (admitted.legs if admitted else ())]
+        ports = Counter({public: chain.flows} if (public := public_prefix(chain)) and admitted else {})
+        bookings, reserved = [], []
+        for placement in (each for each in earlier if not each.abandoned):
+            old = self.chain_of(record, placement)
+            credit = self.ledger.loads_of(each for traffic, each in taken if traffic == old.traffic)
+            burden, shape = self.ledger.inventory.burden(old.traffic), self.solution.admission.empty.forms(old).shape
+            for share, path, backup, _ in self.choices(old, placement):
+                flow = flow_of(old, share)
+                bookings.append(self.ledger.stand_by(path, flow, burden, shape, credit))
+                taken.append((old.traffic, bookings[-1]))
+                if backup is not None:
+                    bookings.append(self.ledger.stand_by(backup, Flow(0, 0, 0, 0, 0), burden, shape, credit))
+            if (public := public_prefix(old)) and (more := old.flows - ports[public]) > 0:
+                self.ledger.reserve_ports(public, more)
+                ports[public] += more
+                reserved.append((public, more))
+        return StandingBy(bookings, reserved)
+
+    def release(self, earlier: StandingBy | None) -> None:
+        bookings, ports = earlier or ((), ())
+        for booking in bookings:
+            self.ledger.release(booking)
+        for public, count in ports:
+            self.ledger.reserve_ports(public, -count)
+
+    def _book(self, record: ChainRecord, placed: Placement) -> None:
+        chain = self.chains[record.id] = self.chain_of(record, placed)
+        self._count(record.tenant, chain, 1)
+        if placed.entry.routes:
+            self.solution.impose(as_it_runs(chain) if placed.entry.degraded else chain, self.choices(chain, placed))
+            self.verifier.put(chain, placed.entry, self.hosts(placed))
+        self._hold_earlier(record, chain)
+
+    def _hold_earlier(self, record: ChainRecord, chain: Chain) -> None:
+        chains = (self.chain_of(record, each) for each in record.reserved.placements)
+        self.claims.put(record.id, dict.fromkeys(c for each in chains for c in claims_of(each, self.scenario.network)))
+        if record.reserved.held:
+            self.standing_by[record.id] = self.stand_by(record, chain, record.reserved.held)
+
+    def _count(self, tenant: str | None, chain: Chain, sign: int) -> None:
+        self.counts[tenant] += sign
+        self.rates[tenant] += sign * (chain.rate + chain.rate_back)

@@ -1,0 +1,38 @@
+"""Work that goes on after its request has been answered."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Row, insert, select, update
+
+from nfweave.models.service.records import new_id
+from nfweave.orchestrator.service.keeper import Session
+from nfweave.orchestrator.store import tables
+
+Kind = Literal["change", "delete", "drain", "whatif", "optimise", "apply"]
+_COLUMNS = tables.operations.c
+
+
+def start(
+    session: Session, tenant: str | None, kind: Kind, target: str | None, request: Any = None, serial: int | None = None
+) -> str:
+    row = {"id": new_id(), "tenant": tenant, "kind": kind, "target": target, "request": request, "serial": serial}
+    session.connection.execute(insert(tables.operations), row | {"state": "pending", "created": session.now})
+    return str(row["id"])
+
+
+def unfinished(connection: Connection, *kinds: Kind) -> Sequence[Row[Any]]:
+    query = select(tables.operations).where(_COLUMNS.state == "pending", _COLUMNS.kind.in_(kinds))
+    return connection.execute(query.order_by(_COLUMNS.id)).all()
+
+
+def finish(session: Session, operation: Row[Any], result: Any = None, error: str | None = None) -> None:
+    state = "failed" if error else "succeeded"
+    values = {"state": state, "result": result, "error": error, "finished": session.now}
+    session.connection.execute(update(tables.operations).where(_COLUMNS.id == operation.id).values(values))
+    session.event(
+        operation.tenant,
+        None,
+        f"operation.{state}",
+        {"operation": operation.id, "of": operation.kind, "target": operation.target},
+    )

@@ -1,0 +1,109 @@
+"""Finds a chain its next placement, with room kept for the one that it runs on until the devices have switched."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from nfweave.models.capacity.accounts import NONE, first_overdrawn
+from nfweave.models.chains import Chain
+from nfweave.models.plan import ChainPlan
+from nfweave.models.service.records import ChainRecord, Placement, Reserved, Spec
+from nfweave.orchestrator.service.books import Books
+from nfweave.solvers.chaining.legs import Choice
+from nfweave.solvers.chaining.pricing import ONLINE
+from nfweave.solvers.chaining.router import Limits
+from nfweave.solvers.refusals import Explainer
+
+_FREELY = Limits()
+
+
+def only_rules_differ(old: Chain, new: Chain) -> bool:
+    """Or anything else that takes no capacity."""
+    idle = {"config": None, "match": None, "priority": 0}
+    return dict(old) | idle == dict(new) | idle and old.configs.get("nat") == new.configs.get("nat")
+
+
+class Placer:
+    """For one revision of one chain. The ledger is left as it was."""
+
+    def __init__(self, books: Books, record: ChainRecord, chain: Chain, revision: int, spec: Spec) -> None:
+        self._books = books
+        self._record = record
+        self._chain = chain
+        self._terms = record.id, record.reserved.serial + 1, revision, spec
+
+    @classmethod
+    def again(cls, books: Books, record: ChainRecord) -> "Placer":
+        """For the revision that is placed already."""
+        placed = record.reserved.placed
+        assert placed
+        return cls(books, record, books.chains[record.id], placed.revision, placed.spec)
+
+    def in_place(self) -> Placement | None:
+        books, chain, placed = self._books, self._chain, self._record.reserved.placed
+        if not (placed and placed.entry.routes):
+            return None
+        old = books.chains[self._record.id]
+        if only_rules_differ(old, chain) and books.solution.admission.empty.forms(chain).graph == placed.entry.graph:
+            _, serial, revision, spec = self._terms
+            return placed.model_copy(update={"serial": serial, "revision": revision, "spec": spec})
+        ends = {route.sites[-1] for route in placed.entry.routes} | {
+            r.backup.sites[-1] for r in placed.entry.routes if r.backup
+        }
+        if (old.source, old.functions) != (chain.source, chain.functions) or not ends <= set(chain.exits):
+            return None
+        routes = books.choices(chain, placed)
+        return self.on(routes) or self._tried(lambda: books.solution.protect(chain, routes, ONLINE))
+
+    def on(self, routes: Sequence[Choice]) -> Placement | None:
+        return self._tried(lambda: self._books.solution.adopt(self._chain, routes))
+
+    def anywhere(self, limits: Limits | None = None, bound: int | None = None) -> Placement | None:
+        """`bound` is a latency bound to keep instead of the chain's own."""
+        books, chain = self._books, self._chain.model_copy(update={"max_latency": bound}) if bound else self._chain
+        if not self._record.reserved.placed:
+            return self._tried(lambda: books.online.admit(chain))
+
+        def admit() -> bool:
+            return books.solution.admit(chain, ONLINE, limits or _FREELY)
+
+        def beside_the_old() -> bool:
+            old = books.stand_by(self._record, chain, self._record.reserved.placements)
+            admitted = admit()
+            books.release(old)
+            return admitted
+
+        return self._tried(admit) or self._tried(beside_the_old)
+
+    def refusal(self, *, negotiate: bool) -> ChainPlan:
+        with self._books.ledger.trial():
+            self._vacate()
+            explainer = Explainer(self._books.solution.admission, 1)
+            return explainer.explain(self._chain) if negotiate else explainer.blame(self._chain)
+
+    def _vacate(self) -> None:
+        self._books.solution.forget(self._chain)
+        self._books.release(self._books.standing_by.get(self._record.id))
+
+    def _tried(self, book: Callable[[], bool]) -> Placement | None:
+        books, ledger = self._books, self._books.ledger
+        with ledger.trial():
+            self._vacate()
+            if not book():
+                return None
+            admitted = books.solution.admitted[self._record.id]
+            earlier = books.stand_by(self._record, self._chain, self._record.reserved.placements)
+            # What the old placement alone overdraws, as after a revised profile, is no reason to stay on it.
+            paths = [each.path for each in admitted.bookings] if earlier.bookings else []
+            if any(first_overdrawn(ledger.tables, ledger.accounts, path) != NONE for path in paths):
+                return None
+            if any(ledger.ports.free(public) < 0 for public, _ in earlier.ports):
+                return None
+            return books.placement(admitted, *self._terms)
+
+
+def moved_to(record: ChainRecord, placement: Placement, *, abandon: bool = False) -> ChainRecord:
+    """The reconciler may be applying the last placement, so that is held too."""
+    old = record.reserved
+    last = [old.placed.model_copy(update={"abandoned": abandon})] if old.placed else []
+    reserved = Reserved(placed=placement, held=(*old.held, *last), running=old.running, serial=placement.serial)
+    return replace(record, reserved=reserved)
