@@ -182,6 +182,11 @@ class ChainPlan(Part):
     routes: list[Route] = Field(default_factory=list)
     simulated: Simulated | None = None
 
+    @property
+    def walks(self) -> list[Walk]:
+        """Its routes and their backups."""
+        return [walk for route in self.routes for walk in (route, route.backup) if walk]
+
 
 class Unplaced(Part):
     """A fixed instance that has no place."""

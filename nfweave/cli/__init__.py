@@ -1,6 +1,5 @@
 """The `nfweave` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
-import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -142,10 +141,10 @@ def schema(document: Annotated[Literal["scenario", "plan"], typer.Argument()] = 
 
 def main() -> None:
     from nfweave.models.errors import InputError
+    from nfweave.models.memory import collect_seldom
 
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    # Plans are many small objects that live long, and the default sweeps through them far too often.
-    gc.set_threshold(50_000, 20, 20)
+    collect_seldom()
     try:
         app(prog_name="nfweave")
     except InputError as error:

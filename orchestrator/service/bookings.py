@@ -63,13 +63,15 @@ def read_chain(books: Books, spec: Any) -> Chain:
         raise InputError(locate(error.at, error.cause, error.fix)) from None
 
 
-def create(session: Session, caller: Caller, spec: Spec, key: str | None = None) -> ChainRecord:
-    """With a `key` that the caller has used before, the chain that it made then."""
+def create(
+    session: Session, caller: Caller, spec: Spec, key: str | None = None, suggested: Placement | None = None
+) -> ChainRecord:
+    """With a `key` that the caller has used before, the chain that it made then. `suggested` routes are tried first."""
     digest = hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest() if key else ""
     if key and (earlier := _made_with(session, caller, key, digest)):
         return earlier
     record, chain = _draft(session, caller, spec)
-    placement = _placed(session, caller, record, chain, 1, spec)
+    placement = _placed(session, caller, record, chain, 1, spec, suggested)
     record = session.put(moved_to(record, placement), chain)
     if key:
         session.keys[caller.tenant, key] = record.id, digest
@@ -125,7 +127,7 @@ def change(session: Session, caller: Caller, chain_id: str, patch: Spec, revisio
     )
     session.put(record, chain)
     session.audit(caller, "chain.change", record.id)
-    return operations.start(session, record.tenant, "change", record.id, serial=placement.serial)
+    return operations.start(session, record.tenant, "change", record.id, revision=revision)
 
 
 def delete(session: Session, caller: Caller, chain_id: str, revisions: list[int] | None = None) -> str:
@@ -176,7 +178,13 @@ def _made_with(session: Session, caller: Caller, key: str, digest: str) -> Chain
 
 
 def _placed(
-    session: Session, caller: Caller, record: ChainRecord, chain: Chain, revision: int, spec: Spec
+    session: Session,
+    caller: Caller,
+    record: ChainRecord,
+    chain: Chain,
+    revision: int,
+    spec: Spec,
+    suggested: Placement | None = None,
 ) -> Placement:
     books = session.books
     claims = claims_of(chain, books.scenario.network)
@@ -188,7 +196,8 @@ def _placed(
         what = f"{'replies to' if met[1].reverse else 'packets of'} its match at '{met[1].site}'"
         raise RejectedError("conflict", f"Some {what} are claimed {f'by {whose}' if whose else 'already'}.")
     placer = Placer(books, record, chain, revision, spec)
-    if placement := placer.in_place() or placer.anywhere():
+    first = placer.on(books.choices(chain, suggested)) if suggested else placer.in_place()
+    if placement := first or placer.anywhere():
         return placement
     session.refusals += 1
     entry = placer.refusal(negotiate=session.refusals <= _MOST_NEGOTIATED)

@@ -141,7 +141,7 @@ class Books:
         kind, _, name = part.partition(":")
 
         def uses(placement: Placement) -> bool:
-            walks = (walk for route in placement.entry.routes for walk in (route, route.backup) if walk)
+            walks = placement.entry.walks
             return name in placement.hosts.values() if kind == "device" else any(name in walk.links for walk in walks)
 
         return [each for each in self.records.values() if any(map(uses, each.reserved.placements))]

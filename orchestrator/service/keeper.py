@@ -46,6 +46,11 @@ class Session:
         self._events: list[dict[str, Any]] = []
         self._audit: list[dict[str, Any]] = []
 
+    @property
+    def idle(self) -> bool:
+        """No chain has changed."""
+        return not self._after
+
     def put(self, record: ChainRecord, chain: Chain | None = None) -> ChainRecord:
         """A change of state is an event."""
         old, record = self.books.records.get(record.id), replace(record, updated=self.now)

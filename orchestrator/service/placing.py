@@ -46,9 +46,7 @@ class Placer:
         if only_rules_differ(old, chain) and books.solution.admission.empty.forms(chain).graph == placed.entry.graph:
             _, serial, revision, spec = self._terms
             return placed.model_copy(update={"serial": serial, "revision": revision, "spec": spec})
-        ends = {route.sites[-1] for route in placed.entry.routes} | {
-            r.backup.sites[-1] for r in placed.entry.routes if r.backup
-        }
+        ends = {walk.sites[-1] for walk in placed.entry.walks}
         if (old.source, old.functions) != (chain.source, chain.functions) or not ends <= set(chain.exits):
             return None
         routes = books.choices(chain, placed)

@@ -104,7 +104,7 @@ operations = Table(
     _required("kind", Text),
     _required("state", Text, index=True),
     Column("target", Text),
-    Column("serial", Integer),  # for a chain: the placement that it waits for
+    Column("revision", Integer),  # for a change: the one that it waits for
     Column("request", _Json),
     Column("result", _Json),
     Column("error", Text),

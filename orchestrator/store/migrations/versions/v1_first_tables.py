@@ -85,7 +85,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("target", sa.Text(), nullable=True),
-        sa.Column("serial", sa.Integer(), nullable=True),
+        sa.Column("revision", sa.Integer(), nullable=True),
         sa.Column("request", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("result", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),

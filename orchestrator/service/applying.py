@@ -1,0 +1,156 @@
+"""Brings the devices up to the books: simulate, apply, and record what came of it."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from nfweave.models.errors import InputError
+from nfweave.models.service.records import ChainRecord, Placement
+from nfweave.orchestrator.service import operations, outcomes
+from nfweave.orchestrator.service.books import Books
+from nfweave.orchestrator.service.keeper import Session
+from nfweave.orchestrator.service.mediator import ApplyError, Mediator
+from nfweave.orchestrator.service.placing import Placer, moved_to, only_rules_differ
+from nfweave.orchestrator.service.rehearsal import Miss, Rehearsal
+from nfweave.solvers.chaining.protection import both_arcs
+from nfweave.solvers.chaining.records import BANNED
+from nfweave.solvers.chaining.router import Limits
+
+_MOST_REHEARSED = 2000
+_MOST_APPLIED = 100
+"""In one step, so that failures are looked for often, and the books are locked briefly."""
+_REHEARSALS = 3
+_ATTEMPTS = 4
+_RETRY_SECONDS = 0.5
+
+log = logging.getLogger("nfweave.reconciler")
+
+Writing = Callable[[], AbstractContextManager[Session]]
+
+
+class _Done(NamedTuple):
+    chain_id: str
+    placement: Placement | None
+    """None for a deletion."""
+    failure: ApplyError | None = None
+
+
+class Applier:
+    def __init__(self, mediator: Mediator, writing: Writing, background: Executor, *, simulate: bool) -> None:
+        self._mediator = mediator
+        self._writing = writing
+        self._background = background
+        self._simulate = simulate
+        self._rehearsal: tuple[Rehearsal, Future[dict[str, Miss]]] | None = None
+        self._passed: dict[str, int] = {}
+        """By chain: the serial that simulation has passed."""
+        self._misses: Counter[str] = Counter()
+        self._attempts: dict[str, tuple[int, float]] = {}
+        """By chain: how many have failed, and when to try again."""
+        self.rolled_back = False
+
+    def step(self, books: Books) -> bool:
+        """Whether it did anything."""
+        ready, unrehearsed, now = [], {}, time.monotonic()
+        for record in (books.records[name] for name in books.due):
+            placed = record.reserved.placed
+            if placed and self._needs_rehearsal(books, record, placed):
+                unrehearsed[record.id] = placed
+            elif self._attempts.get(record.id, (0, now))[1] <= now:
+                ready.append(record)
+        if unrehearsed and not self._rehearsal:
+            rehearsal = Rehearsal(books, dict(list(unrehearsed.items())[:_MOST_REHEARSED]))
+            self._rehearsal = rehearsal, self._background.submit(rehearsal)
+        ready.sort(key=lambda each: not _urgent(books, each))
+        if done := [self._apply(books, each) for each in ready[:_MOST_APPLIED]]:
+            self._record(done)
+        return self._review() or bool(done)
+
+    def _needs_rehearsal(self, books: Books, record: ChainRecord, placed: Placement) -> bool:
+        if not self._simulate or record.state == "deleting" or self._passed.get(record.id) == placed.serial:
+            return False
+        running = record.reserved.applied
+        same = running and running.entry.routes == placed.entry.routes
+        rules_only = running and same and only_rules_differ(books.chain_of(record, running), books.chains[record.id])
+        return bool(placed.entry.routes and not rules_only and not _urgent(books, record))
+
+    def _apply(self, books: Books, record: ChainRecord) -> _Done:
+        placed = None if record.state == "deleting" else record.reserved.placed
+        try:
+            self._mediator.apply(record.id, books.deployment(record, placed), urgent=_urgent(books, record))
+        except ApplyError as error:
+            return _Done(record.id, placed, error)
+        return _Done(record.id, placed)
+
+    def _record(self, done: list[_Done]) -> None:
+        with self._writing() as session:
+            session.checked, ended = False, {}
+            for name, placement, failure in done:
+                record, attempts = session.books.records[name], self._attempts.pop(name, (0, 0))[0] + 1
+                if failure:
+                    session.tell_operators("apply.failed", name, part=failure.part, error=str(failure))
+                if failure and (not placement or (failure.transient and attempts < _ATTEMPTS)):
+                    self._attempts[name] = attempts, time.monotonic() + _RETRY_SECONDS * min(attempts, _ATTEMPTS)
+                    continue
+                if not placement:
+                    after = session.put(outcomes.deleted(record))
+                elif failure:
+                    after = self._give_up(session, record, placement, "a device did not take it")
+                else:
+                    after = session.put(outcomes.applied(record, placement))
+                    if record.applied_revision not in (None, after.applied_revision):
+                        session.tell(after, "chain.changed")
+                self._passed.pop(name, None)
+                self._misses.pop(name, None)
+                ended[name] = after
+            operations.conclude(session, ended)
+
+    def _give_up(self, session: Session, record: ChainRecord, placement: Placement, cause: str) -> ChainRecord:
+        after, self.rolled_back = session.put(outcomes.rolled_back(record, placement, cause)), True
+        if after.state == record.state and after.error != record.error:
+            session.tell(after, "chain.change_failed", error=after.error)
+        return after
+
+    def _review(self) -> bool:
+        if not (self._rehearsal and self._rehearsal[1].done()):
+            return False
+        (rehearsal, future), self._rehearsal = self._rehearsal, None
+        try:
+            misses = future.result()
+        except InputError as error:
+            log.warning("too large to simulate, so only verified", extra={"cause": error.faults[0].cause})
+            misses = {}
+        self._passed |= {name: each.serial for name, each in rehearsal.batch.items() if name not in misses}
+        if misses:
+            with self._writing() as session:
+                session.checked = False
+                ended = (self._replan(session, name, rehearsal.batch[name], miss) for name, miss in misses.items())
+                operations.conclude(session, {each.id: each for each in ended if each})
+        return True
+
+    def _replan(self, session: Session, name: str, placement: Placement, miss: Miss) -> ChainRecord | None:
+        """Away from the queues that dropped packets, or with less room for queueing. Returns a record that gave up."""
+        books, record = session.books, session.books.records.get(name)
+        if not record or record.state == "deleting" or record.reserved.placed != placement:
+            return None
+        self._misses[name] += 1
+        queues = [queue for queue, instance in books.names.instances.items() if instance in miss.lossy]
+        queues += both_arcs(number for number, link in enumerate(books.scenario.network.links) if link in miss.lossy)
+        limits, bound = Limits(queue_marks=dict.fromkeys(queues, BANNED)), None if miss.lossy else miss.bound
+        if self._misses[name] < _REHEARSALS and (other := Placer.again(books, record).anywhere(limits, bound)):
+            session.put(moved_to(record, other), books.chains[name])
+            return None
+        del self._misses[name]
+        return self._give_up(session, record, placement, miss.cause)
+
+
+def _urgent(books: Books, record: ChainRecord) -> bool:
+    running = record.reserved.applied
+    dead = (
+        part.down for host in (running.hosts.values() if running else ()) if (part := books.parts.get(f"device:{host}"))
+    )
+    return bool(running and running.entry.routes and (running.abandoned or any(dead)))

@@ -1,0 +1,101 @@
+"""Finds new routes for chains that a failure has cut, and better ones for those that are short of their SLA."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from nfweave.models.capacity.accounts import NONE, first_overdrawn
+from nfweave.models.service.records import ChainRecord, Placement
+from nfweave.orchestrator.service.books import Books
+from nfweave.orchestrator.service.keeper import Session
+from nfweave.orchestrator.service.outcomes import with_health
+from nfweave.orchestrator.service.placing import Placer, moved_to
+from nfweave.solvers.budget import Budget
+from nfweave.solvers.chaining.pricing import ONLINE
+from nfweave.solvers.recovery import Casualty, Recovery, by_urgency
+
+_PACKING_SECONDS = 1
+
+
+def heal(session: Session) -> None:
+    """Chains that no failure touches keep their routes."""
+    books, solution = session.books, session.books.solution
+    elements = {
+        name: element for name in books.parts if books.closed(name) and (element := books.element(name)) is not None
+    }
+    down = frozenset(element for name, element in elements.items() if books.parts[name].down)
+    drained = [element for element in elements.values() if element not in down]
+    before = dict(solution.admitted)
+    waiting = sorted((chain for name, chain in books.chains.items() if name not in before), key=by_urgency)
+    exposed = [books.chains[name] for name, each in before.items() if each.chain is not books.chains[name]]
+    with books.ledger.trial():
+        recovery = Recovery(solution, exposed)
+        # What runs on a draining part may stay there, though nothing new may go on it.
+        books.ledger.outages.lift(drained)
+        casualties = recovery.strike(down) if down else []
+        stranded = recovery.hold_on(casualties)
+        books.ledger.outages.add(drained)
+        for casualty in (*stranded, *(Casualty(chain, ()) for chain in waiting)):
+            recovery.reroute(casualty, ONLINE, partial(solution.admit, pricing=ONLINE))
+        recovery.protect(ONLINE)
+        changed = [name for name in books.chains if solution.admitted.get(name) is not before.get(name)]
+        moves = [move for name in changed if (move := _move(books, books.records[name]))]
+    # A backup's room was verified when it was booked, and nothing else can be done for a chain that is cut.
+    session.checked = False
+    for record, placement in moves:
+        session.put(moved_to(record, placement, abandon=True), books.chains[record.id])
+        if placement.entry.routes and record.id in before:
+            session.tell(record, "chain.rerouted")
+
+
+def _move(books: Books, record: ChainRecord) -> tuple[ChainRecord, Placement] | None:
+    old = record.reserved.placed
+    assert old
+    admitted = books.solution.admitted.get(record.id)
+    new = books.placement(admitted, record.id, record.reserved.serial + 1, old.revision, old.spec)
+    return None if (new.entry.routes, new.entry.degraded) == (old.entry.routes, old.entry.degraded) else (record, new)
+
+
+def relieve(session: Session) -> None:
+    """After a profile is revised, a chain may be over its bound, or its instances over their ceiling."""
+    books = session.books
+    for name in [*_ailing(books), *(name for name, each in books.records.items() if each.reserved.late)]:
+        if (record := books.records[name]).due:
+            continue
+        ailing = _ails(books, name)
+        if ailing and (placement := Placer.again(books, record).anywhere()):
+            session.put(moved_to(record, placement), books.chains[name])
+        elif ailing != record.reserved.late:
+            session.put(with_health(replace(record, reserved=record.reserved.model_copy(update={"late": ailing}))))
+
+
+def _ailing(books: Books) -> Iterator[str]:
+    return (name for name in books.chains if books.network.revisions and _ails(books, name))
+
+
+def _ails(books: Books, name: str) -> bool:
+    ledger, admitted = books.ledger, books.solution.admitted.get(name)
+    return any(
+        sum(ledger.latency(each)) > each.bound or first_overdrawn(ledger.tables, ledger.accounts, each.path) != NONE
+        for each in (admitted.bookings if admitted else ())
+    )
+
+
+def rehouse(session: Session) -> bool:
+    """Moves fixed instances off closed devices, and places those that have no device, where there is room.
+
+    Returns whether any did move.
+    """
+    books, solution = session.books, session.books.solution
+    hosts, names = books.network.fixed, [each.name for each in solution.fixed.instances]
+    items = [item for item, name in enumerate(names) if name not in hosts or books.closed(f"device:{hosts[name]}")]
+    if not items:
+        return False
+    with books.ledger.trial():
+        for item in items:
+            solution.set_fixed(item, None)
+        solution.place_fixed(items, Budget(_PACKING_SECONDS))
+        placed = {names[item]: books.names.devices[hold.device].name for item, hold in solution.holds.items()}
+    if hosts | placed != hosts:
+        session.set_network(books.network.model_copy(update={"fixed": hosts | placed}))
+    return hosts | placed != hosts

@@ -1,0 +1,243 @@
+"""Keeps the network true to the books, for as long as this replica holds the lease."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import Row, delete, update
+from sqlalchemy.exc import SQLAlchemyError
+
+from nfweave.models.deployment import Observation, Probes
+from nfweave.models.errors import InputError
+from nfweave.orchestrator.service import analyst, healing, history, operations
+from nfweave.orchestrator.service.applying import Applier
+from nfweave.orchestrator.service.books import Books
+from nfweave.orchestrator.service.keeper import Keeper, Session
+from nfweave.orchestrator.service.lease import Lease, LeaseLostError
+from nfweave.orchestrator.service.mediator import Mediator, ReplacedError
+from nfweave.orchestrator.service.moving import Mover
+from nfweave.orchestrator.store import tables
+from nfweave.orchestrator.store.database import Database
+from nfweave.solvers.policies.profiles import ProfileEstimator
+from nfweave.southbound.registry import driver_named
+
+_IDLE_SECONDS = 0.02
+_WATCH_SECONDS = 0.5
+_HEAL_SECONDS = 2.0
+_SWEEP_SECONDS = 3600.0
+_PROBES_PER_SECOND = 1000
+"""Chains that are probed, at most."""
+_DAY = 86400
+KEPT_DAYS = {"operations": 30, "events": 30, "chains": 400}
+
+log = logging.getLogger("nfweave.reconciler")
+
+
+class Reconciler:
+    """Whatever goes wrong, it starts again from what the database and the devices hold."""
+
+    def __init__(self, database: Database, lease: Lease, background: Executor, driver: str, *, simulate: bool) -> None:
+        self._keeper = Keeper(database)
+        self._lease = lease
+        self._background = background
+        self._simulate = simulate
+        scenario = self._keeper.current().stated
+        self.driver = driver_named(driver, scenario)
+        self._term: _Term | None = None
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                pause = 0 if self.step() else _IDLE_SECONDS if self._term else _WATCH_SECONDS
+            except SQLAlchemyError as error:
+                log.warning("the database cannot be reached", extra={"cause": type(error).__name__})
+                pause = _WATCH_SECONDS
+            except Exception:
+                log.exception("reconciling failed")
+                pause = _HEAL_SECONDS
+            stop.wait(pause)
+
+    def step(self) -> bool:
+        """Whether it did anything."""
+        term, self._term = self._term, None
+        books, token = self._keeper.current(), self._lease.token
+        if token is None:
+            return False
+        try:
+            if not term or term.token != token:
+                log.info("taking over the devices", extra={"lease": token})
+                mediator = Mediator(books.stated, self.driver)
+                term = _Term(self._keeper, self._lease, token, mediator, self._background, simulate=self._simulate)
+            if set_faults := getattr(self.driver, "set_faults", None):
+                set_faults({name: each.fault for name, each in books.parts.items() if each.fault})
+            worked = term.step(books)
+        except (LeaseLostError, ReplacedError):
+            log.warning("another replica has taken over the devices")
+            return False
+        self._term = term
+        return worked
+
+
+class _Term:
+    """One spell of holding the lease."""
+
+    def __init__(
+        self, keeper: Keeper, lease: Lease, token: int, mediator: Mediator, background: Executor, *, simulate: bool
+    ) -> None:
+        self.token = token
+        self._keeper = keeper
+        self._lease = lease
+        self._mediator = mediator
+        self._background = background
+        self._books = books = keeper.current()
+        running = {
+            name: each
+            for name, record in books.records.items()
+            if (each := books.deployment(record, record.reserved.applied))
+        }
+        mediator.take_over(token, running, books.fixed)
+        self._applier = Applier(mediator, self._writing, background, simulate=simulate)
+        self._mover = Mover()
+        self._recorder = history.Recorder()
+        self._estimator = ProfileEstimator(books.stated.functions, books.network.revisions)
+        self._study: tuple[Row[Any], Future[analyst.Findings]] | None = None
+        self._due = dict.fromkeys(("watch", "probe", "heal", "sweep"), 0.0)
+        self._probed = time.time()
+        self._healed = self._moved = -1
+        """The books' version when that was last done."""
+
+    def step(self, books: Books) -> bool:
+        if books is not self._books:
+            self._books, self._healed, self._due["heal"] = books, -1, 0
+            self._mediator.use(books.stated)
+            self._mediator.fix(books.fixed)
+            self._estimator = ProfileEstimator(books.stated.functions, books.network.revisions)
+        if self._is_time("watch", _WATCH_SECONDS):
+            self._watch(books)
+        if self._healed != self._keeper.version and self._is_time("heal", _HEAL_SECONDS) and self._unwell(books):
+            self._heal()
+        worked = self._applier.step(self._keeper.current())
+        if self._is_time("sweep", _SWEEP_SECONDS):
+            self._sweep()
+        return self._operate() or worked
+
+    @contextmanager
+    def _writing(self) -> Iterator[Session]:
+        # Catching up first keeps the lock short.
+        self._keeper.current()
+        with self._keeper.writing() as session:
+            self._lease.confirm(session.connection, self.token)
+            yield session
+
+    def _is_time(self, task: str, interval: float) -> bool:
+        if due := time.monotonic() >= self._due[task]:
+            self._due[task] = time.monotonic() + interval
+        return due
+
+    def _watch(self, books: Books) -> None:
+        interval = max(1, len(books.chains) / _PROBES_PER_SECOND)
+        probe = self._is_time("probe", interval - _WATCH_SECONDS / 2)
+        seen = self._mediator.observe(probe=probe)
+        if probe:
+            self._measure(seen, interval)
+        changed = seen.down ^ {name for name, each in books.parts.items() if each.down}
+        if not (changed or seen.notices):
+            return
+        with self._writing() as session:
+            for name in sorted(changed):
+                session.set_part(name, down=name in seen.down)
+                session.tell_operators(f"{name.partition(':')[0]}.{'down' if name in seen.down else 'up'}", target=name)
+            for notice in seen.notices:
+                session.tell_operators(
+                    f"notice.{notice.kind}", notice.chain, target=notice.source, about=dict(notice.detail)
+                )
+                if notice.kind == "alert" and (record := session.books.records.get(notice.chain or "")):
+                    session.tell(record, "chain.alert", about=dict(notice.detail))
+            if changed:
+                healing.heal(session)
+                healing.rehouse(session)
+
+    def _measure(self, seen: Observation, interval: float) -> None:
+        now, books = time.time(), self._books
+        lost = {
+            name: Probes(1, ())
+            for name in books.chains
+            if name not in books.solution.admitted and name not in seen.probes
+        }
+        self._recorder.record(now, {**seen.probes, **lost}, interval)
+        with self._keeper.database.writing() as connection:
+            self._lease.confirm(connection, self.token)
+            self._recorder.flush(connection, now)
+        revisions, self._probed = self._estimator.take(now - self._probed, seen.instances), now
+        if revisions is not None:
+            with self._writing() as session:
+                session.set_network(session.books.network.model_copy(update={"revisions": revisions}))
+                session.tell_operators("profiles.revised", revisions=revisions)
+
+    def _unwell(self, books: Books) -> bool:
+        rolled_back, self._applier.rolled_back = self._applier.rolled_back, False
+        first = self._healed < 0 and bool(books.parts or books.network.revisions or books.solution.fixed.instances)
+        return (
+            first
+            or rolled_back
+            or any(each.state in ("degraded", "failed") and each.reserved.placed for each in books.records.values())
+        )
+
+    def _heal(self) -> None:
+        with self._writing() as session:
+            healing.heal(session)
+            healing.relieve(session)
+            healing.rehouse(session)
+        self._healed = self._keeper.version
+
+    def _operate(self) -> bool:
+        if self._study and self._study[1].done():
+            self._conclude(*self._study)
+            self._study = None
+        if self._moved == self._keeper.version:
+            return False
+        with self._keeper.database.reading() as connection:
+            waiting = operations.unfinished(connection, "drain", "apply", "whatif", "optimise")
+        studies = [each for each in waiting if each.kind in ("whatif", "optimise")]
+        if studies and not self._study:
+            work = analyst.study(self._keeper.current(), studies[0].kind, studies[0].request)
+            self._study = studies[0], self._background.submit(work)
+        moving, self._moved = [each for each in waiting if each not in studies], self._keeper.version
+        for operation in moving:
+            with self._writing() as session:
+                self._mover.step(session, operation)
+            # Only another change is a reason to look again.
+            self._moved = self._keeper.version if session.idle else -1
+        return False
+
+    def _conclude(self, operation: Row[Any], future: Future[analyst.Findings]) -> None:
+        findings, error = None, None
+        try:
+            findings = future.result()
+        except InputError as fault:
+            error = str(fault)
+        except Exception:
+            log.exception("a study failed", extra={"operation": operation.id})
+            error = "The study failed through a fault of nfweave's. The log has the details."
+        with self._writing() as session:
+            if findings and findings.moves is not None:
+                request = operation.request | {"moves": findings.moves}
+                session.connection.execute(
+                    update(tables.operations).where(tables.operations.c.id == operation.id).values(request=request)
+                )
+            operations.finish(session, operation, findings and findings.result, error)
+
+    def _sweep(self) -> None:
+        now, chains = time.time(), tables.chains.c
+        before = {name: now - days * _DAY for name, days in KEPT_DAYS.items()}
+        with self._keeper.database.writing() as connection:
+            history.expire(connection, now)
+            connection.execute(delete(tables.operations).where(tables.operations.c.finished < before["operations"]))
+            connection.execute(delete(tables.events).where(tables.events.c.time < before["events"]))
+            connection.execute(
+                delete(tables.chains).where(chains.state == "deleted", chains.updated < before["chains"])
+            )
