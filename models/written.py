@@ -48,12 +48,12 @@ def _topology(network: Network) -> dict[str, Any]:
             else name
             for name, site in network.sites.items()
         ],
-        "links": list(map(_link, network.links.values())),
+        "links": list(map(link, network.links.values())),
         "switch_availability": network.switch_availability,
         "prefixes": {name: str(site.prefix) for name, site in network.sites.items()},
     }
 
 
-def _link(link: Link) -> dict[str, Any]:
-    figures = {"capacity": RATE.write(link.capacity), "latency": TIME.write(link.latency)}
-    return asdict(link) | figures | {"between": list(link.between)}
+def link(given: Link) -> dict[str, Any]:
+    figures = {"capacity": RATE.write(given.capacity), "latency": TIME.write(given.latency)}
+    return asdict(given) | figures | {"between": list(given.between)}

@@ -1,7 +1,8 @@
 """Simulates a plan, and writes what each chain and queue saw into it."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -49,17 +50,21 @@ class _Periods:
         return self.warm_up + self.duration + self.cool_down
 
 
-def simulate(scenario: Scenario, plan: Plan, progress: Progress = silent) -> Plan:
+def simulate(
+    scenario: Scenario, plan: Plan, progress: Progress = silent, measured: Container[str] | None = None
+) -> Plan:
+    """Chains that are not among the `measured` only send their packets. By default all are."""
     layout = Layout(scenario, plan)
     if not layout.directions:
         return plan
     periods = _periods(scenario, layout.directions)
-    enough = _enough_packets(layout.directions)
+    wanted = [measured is None or each.chain.name in measured for each in layout.directions]
+    enough = _enough_packets(list(compress(layout.directions, wanted)))
     probes: list[int] = []
     streams: list[Stream] = []
     routes, tally_of, expected = [], [], [0.0] * len(layout.directions)
     for tally, direction in enumerate(layout.directions):
-        for stream, probe in _streams(direction, periods.duration, enough):
+        for stream, probe in _streams(direction, periods.duration, enough * wanted[tally]):
             probes += [len(streams)] * probe
             streams.append(stream)
             routes += [Route(visits, probe=probe) for visits in direction.routes]
@@ -74,6 +79,7 @@ def simulate(scenario: Scenario, plan: Plan, progress: Progress = silent) -> Pla
     seen = {
         (direction.chain.name, direction.reverse): measure(row, recorder.latencies(tally), periods.duration)
         for tally, (direction, row) in enumerate(zip(layout.directions, recorder.tallies, strict=True))
+        if wanted[tally]
     }
     run = SimulationRun(
         duration_us=microseconds(periods.duration),

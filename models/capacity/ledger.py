@@ -7,7 +7,8 @@ slack afresh.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -110,29 +111,45 @@ class Ledger:
         shape: Shape,
         causes: Elements | None,
         protected: Booking | None,
+        *,
+        checked: bool = True,
     ) -> Booking:
-        """For a backup, `protected` is its route."""
-        if self.outages.down and (closed := self.outages.first_closed(path)) != NONE:
+        """For a backup, `protected` is its route. Unless `checked`, it is booked even if it does not fit."""
+        if checked and self.outages.down and (closed := self.outages.first_closed(path)) != NONE:
             raise ConflictError(closed)
-        entries = np.empty(2 * len(path), ENTRY)
-        count, *fixed = books.lay_out(self.tables, self.accounts, path, flow, burden, shape, entries)
+        booking = self._laid_out(path, flow, burden, bound, shape, causes)
         if protected:
-            books.reuse_links(entries[:count], protected.entries.copy())
-        queues = list(dict.fromkeys(entries["queue"][:count].tolist()))
-        booking = Booking(path, flow, burden, bound, entries[:count], queues, fixed[0], fixed[1], causes)
+            books.reuse_links(booking.entries, protected.entries.copy())
         with self.trial() as trial:
             self._post(booking, 1)
-            if (full := books.first_overdrawn(self.tables, self.accounts, path)) != NONE:
+            if checked and (full := books.first_overdrawn(self.tables, self.accounts, path)) != NONE:
                 raise ConflictError(full)
-            if (late := sum(self.latency(booking)) - bound) > 0:
+            if checked and (late := sum(self.latency(booking)) - bound) > 0:
                 raise ConflictError(late=late)
             waits, allowed = self.accounts.queues["wait"], self.accounts.queues["allowance"]
-            for queue in queues:
-                if waits[queue] > allowed[queue]:
-                    self._make_room(queue)
+            for queue in booking.queues:
+                if waits[queue] > allowed[queue] and not self._make_room(queue) and checked:
+                    raise ConflictError(queue)
             self._share_slack(booking)
             trial.keep()
         return booking
+
+    def stand_by(
+        self, path: Ints, flow: Flow, burden: Burden, shape: Shape, credit: Counter[tuple[int, str]]
+    ) -> Booking:
+        """Reserve, unchecked, what a route takes beyond the `credit` of others that never run with it."""
+        booking = self._laid_out(path, flow, burden, NO_BOUND, shape, None)
+        for index, (place, key), amount in self._amounts(booking):
+            credit[place, key] -= (covered := min(amount, credit[place, key]))
+            booking.entries[key][index] -= covered
+        self._post(booking, 1)
+        return booking
+
+    def loads_of(self, bookings: Iterable[Booking]) -> Counter[tuple[int, str]]:
+        loads: Counter[tuple[int, str]] = Counter()
+        for _, key, amount in (each for booking in bookings for each in self._amounts(booking)):
+            loads[key] += amount
+        return loads
 
     def release(self, booking: Booking) -> None:
         self._allow(booking, {})
@@ -278,6 +295,21 @@ class Ledger:
         curves = np.zeros((self.arc_count, len(THETAS)), np.int64)
         return Accounts(queues, curves, np.zeros(0, DEVICE), np.zeros_like(self.tables.capacity[:0]), stock)
 
+    def _laid_out(
+        self, path: Ints, flow: Flow, burden: Burden, bound: int, shape: Shape, causes: Elements | None
+    ) -> Booking:
+        entries = np.empty(2 * len(path), ENTRY)
+        count, *fixed = books.lay_out(self.tables, self.accounts, path, flow, burden, shape, entries)
+        queues = list(dict.fromkeys(entries["queue"][:count].tolist()))
+        return Booking(path, flow, burden, bound, entries[:count], queues, fixed[0], fixed[1], causes)
+
+    def _amounts(self, booking: Booking) -> Iterator[tuple[int, tuple[int, str], int]]:
+        """Each entry's figures, by queue, or by device for a visit."""
+        for index, queue in enumerate(booking.entries["queue"].tolist()):
+            for key in ("rate", "packets", "flows", "visit"):
+                place = int(self.accounts.queues["device"][queue]) if key == "visit" else queue
+                yield index, (place, key), int(booking.entries[key][index])
+
     def _post(self, booking: Booking, sign: int) -> None:
         scratch = self._load[:0] if booking.causes else self._load
         books.post_entries(self.tables, self.accounts, booking.entries, booking.burden, scratch, sign)
@@ -311,12 +343,13 @@ class Ledger:
             if not self.pools[key].members:
                 del self.pools[key]
 
-    def _make_room(self, queue: int) -> None:
+    def _make_room(self, queue: int) -> bool:
         wait = self.accounts.queues["wait"][queue]
         for other in [each for each in self.users[queue] if each.allowances.get(queue, wait) < wait]:
             if sum(self.latency(other)) > other.bound:
-                raise ConflictError(queue)
+                return False
             self._share_slack(other)
+        return True
 
     def _share_slack(self, booking: Booking) -> None:
         if booking.bound == NO_BOUND:

@@ -27,8 +27,12 @@ class Ports:
             self._within[prefix] += ports
 
     @property
+    def reserved(self) -> dict[Prefix, int]:
+        return {prefix: ports for prefix, ports in self._within.items() if ports}
+
+    @property
     def empty(self) -> bool:
-        return not any(self._within.values())
+        return not self.reserved
 
 
 def _holders(prefix: Prefix) -> list[Prefix]:

@@ -95,8 +95,8 @@ class ChainRecord:
 
     @classmethod
     def from_row(cls, row: Mapping[Any, Any]) -> "ChainRecord":
-        fields = {key: row[key] for key in cls.__slots__}
-        return cls(**fields | {"reserved": Reserved.model_validate(row["reserved"])})
+        fields = {key: row[key] for key in cls.__slots__ if key != "reserved"}
+        return cls(**fields, reserved=Reserved.model_validate(row["reserved"]))
 
     def to_row(self) -> dict[str, Any]:
         fields = {key: getattr(self, key) for key in self.__slots__}

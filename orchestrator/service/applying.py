@@ -1,7 +1,6 @@
 """Brings the devices up to the books: simulate, apply, and record what came of it."""
 
 import logging
-import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -53,9 +52,9 @@ class Applier:
         """By chain: how many have failed, and when to try again."""
         self.rolled_back = False
 
-    def step(self, books: Books) -> bool:
+    def step(self, books: Books, now: float) -> bool:
         """Whether it did anything."""
-        ready, unrehearsed, now = [], {}, time.monotonic()
+        ready, unrehearsed = [], {}
         for record in (books.records[name] for name in books.due):
             placed = record.reserved.placed
             if placed and self._needs_rehearsal(books, record, placed):
@@ -67,7 +66,7 @@ class Applier:
             self._rehearsal = rehearsal, self._background.submit(rehearsal)
         ready.sort(key=lambda each: not _urgent(books, each))
         if done := [self._apply(books, each) for each in ready[:_MOST_APPLIED]]:
-            self._record(done)
+            self._record(done, now)
         return self._review() or bool(done)
 
     def _needs_rehearsal(self, books: Books, record: ChainRecord, placed: Placement) -> bool:
@@ -86,7 +85,7 @@ class Applier:
             return _Done(record.id, placed, error)
         return _Done(record.id, placed)
 
-    def _record(self, done: list[_Done]) -> None:
+    def _record(self, done: list[_Done], now: float) -> None:
         with self._writing() as session:
             session.checked, ended = False, {}
             for name, placement, failure in done:
@@ -94,7 +93,7 @@ class Applier:
                 if failure:
                     session.tell_operators("apply.failed", name, part=failure.part, error=str(failure))
                 if failure and (not placement or (failure.transient and attempts < _ATTEMPTS)):
-                    self._attempts[name] = attempts, time.monotonic() + _RETRY_SECONDS * min(attempts, _ATTEMPTS)
+                    self._attempts[name] = attempts, now + _RETRY_SECONDS * min(attempts, _ATTEMPTS)
                     continue
                 if not placement:
                     after = session.put(outcomes.deleted(record))

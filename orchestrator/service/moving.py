@@ -69,7 +69,8 @@ class Mover:
         if self._moved(session, operation, records, target):
             return
         done = sum(_stops(each.reserved.placed) == _stops(moves[each.id]) for each in records)
-        stayed = f"{counted(len(records) - done, 'chain')} stayed: they have changed, or there is no room to move without a break."
+        why = "they have changed, or there is no room to move them without a break"
+        stayed = f"{counted(len(records) - done, 'chain')} stayed: {why}."
         self._finish(
             session, operation, {"moved": done, "stayed": len(records) - done}, stayed if done < len(records) else None
         )

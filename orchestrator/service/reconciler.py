@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from typing import Any
@@ -40,7 +40,17 @@ log = logging.getLogger("nfweave.reconciler")
 class Reconciler:
     """Whatever goes wrong, it starts again from what the database and the devices hold."""
 
-    def __init__(self, database: Database, lease: Lease, background: Executor, driver: str, *, simulate: bool) -> None:
+    def __init__(
+        self,
+        database: Database,
+        lease: Lease,
+        background: Executor,
+        driver: str,
+        *,
+        simulate: bool,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._clock = clock
         self._keeper = Keeper(database)
         self._lease = lease
         self._background = background
@@ -71,7 +81,9 @@ class Reconciler:
             if not term or term.token != token:
                 log.info("taking over the devices", extra={"lease": token})
                 mediator = Mediator(books.stated, self.driver)
-                term = _Term(self._keeper, self._lease, token, mediator, self._background, simulate=self._simulate)
+                term = _Term(
+                    self._keeper, self._lease, token, mediator, self._background, self._clock, simulate=self._simulate
+                )
             if set_faults := getattr(self.driver, "set_faults", None):
                 set_faults({name: each.fault for name, each in books.parts.items() if each.fault})
             worked = term.step(books)
@@ -86,9 +98,18 @@ class _Term:
     """One spell of holding the lease."""
 
     def __init__(
-        self, keeper: Keeper, lease: Lease, token: int, mediator: Mediator, background: Executor, *, simulate: bool
+        self,
+        keeper: Keeper,
+        lease: Lease,
+        token: int,
+        mediator: Mediator,
+        background: Executor,
+        clock: Callable[[], float],
+        *,
+        simulate: bool,
     ) -> None:
         self.token = token
+        self._clock = clock
         self._keeper = keeper
         self._lease = lease
         self._mediator = mediator
@@ -106,7 +127,7 @@ class _Term:
         self._estimator = ProfileEstimator(books.stated.functions, books.network.revisions)
         self._study: tuple[Row[Any], Future[analyst.Findings]] | None = None
         self._due = dict.fromkeys(("watch", "probe", "heal", "sweep"), 0.0)
-        self._probed = time.time()
+        self._probed = clock()
         self._healed = self._moved = -1
         """The books' version when that was last done."""
 
@@ -120,7 +141,7 @@ class _Term:
             self._watch(books)
         if self._healed != self._keeper.version and self._is_time("heal", _HEAL_SECONDS) and self._unwell(books):
             self._heal()
-        worked = self._applier.step(self._keeper.current())
+        worked = self._applier.step(self._keeper.current(), self._clock())
         if self._is_time("sweep", _SWEEP_SECONDS):
             self._sweep()
         return self._operate() or worked
@@ -134,8 +155,8 @@ class _Term:
             yield session
 
     def _is_time(self, task: str, interval: float) -> bool:
-        if due := time.monotonic() >= self._due[task]:
-            self._due[task] = time.monotonic() + interval
+        if due := self._clock() >= self._due[task]:
+            self._due[task] = self._clock() + interval
         return due
 
     def _watch(self, books: Books) -> None:
@@ -172,7 +193,8 @@ class _Term:
         with self._keeper.database.writing() as connection:
             self._lease.confirm(connection, self.token)
             self._recorder.flush(connection, now)
-        revisions, self._probed = self._estimator.take(now - self._probed, seen.instances), now
+        revisions = self._estimator.take(self._clock() - self._probed, seen.instances)
+        self._probed = self._clock()
         if revisions is not None:
             with self._writing() as session:
                 session.set_network(session.books.network.model_copy(update={"revisions": revisions}))

@@ -164,7 +164,7 @@ class Editor:
             self._update(chains=scenario.chains | new)
         elif kind == "link":
             self._update_links(
-                {name: _link(name, revised(LinkEntry, written._link(scenario.network.links[name]))) for name in names}
+                {name: _link(name, revised(LinkEntry, written.link(scenario.network.links[name]))) for name in names}
             )
         elif kind == "device":
             entries = (revised(DeviceType, written.entry(scenario.devices[name])) for name in names)

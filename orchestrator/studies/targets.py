@@ -1,17 +1,16 @@
 """Finds what KIND:NAME stands for."""
 
 from collections.abc import Collection, Mapping
-from fnmatch import fnmatchcase
 
 from nfweave.models.errors import BadValueError, shorten, suggest
+from nfweave.models.parts import matches
 
 
 def matching(what: str, pattern: str, names: Collection[str]) -> list[str]:
     """The name itself, or else every name that it fits, with * for any text and ? for one character."""
     if pattern in names:
         return [pattern]
-    plain = pattern.replace("[", "[[]")
-    if found := [name for name in names if fnmatchcase(name, plain)]:
+    if found := [name for name in names if matches(name, pattern)]:
         return found
     raise BadValueError(f"no {what} is called {shorten(pattern)}", suggest(pattern, names))
 

@@ -134,14 +134,25 @@ class Router:
         )
 
     def book_path(
-        self, chain: Chain, flow: Flow, path: Ints, bound: int, protects: Booking | None = None, *, shared: bool = False
+        self,
+        chain: Chain,
+        flow: Flow,
+        path: Ints,
+        bound: int,
+        protects: Booking | None = None,
+        *,
+        shared: bool = False,
+        checked: bool = True,
     ) -> Booking:
         self.budget.spend(_SECONDS_PER_BOOKING + _SECONDS_PER_HOP * len(path) * (8 if shared else 1))
-        if (outages := self.ledger.outages).down and outages.closed.sites[self._inventory.site_index[chain.source]]:
+        outages = self.ledger.outages
+        if checked and outages.down and outages.closed.sites[self._inventory.site_index[chain.source]]:
             raise ConflictError
         shape, footprint = self.forms(chain).shape, partial(self.ledger.footprint, chain.source)
         causes = footprint(protects.path) - footprint(path) if protects and shared else None
-        return self.ledger.book(path, flow, self._inventory.burden(chain.traffic), bound, shape, causes, protects)
+        return self.ledger.book(
+            path, flow, self._inventory.burden(chain.traffic), bound, shape, causes, protects, checked=checked
+        )
 
     def find(
         self, chain: Chain, flow: Flow, limits: Limits, pricing: Pricing, burden: Burden | None = None
