@@ -22,6 +22,7 @@ from nfweave.models.plan import (
     Unplaced,
     Walk,
 )
+from nfweave.models.scenario import Scenario
 from nfweave.models.units import MICROSECOND
 from nfweave.solvers.chaining.admission import Admission
 from nfweave.solvers.chaining.legs import Admitted
@@ -38,9 +39,13 @@ def export(
     *,
     refusals_proved: bool,
     names: _Names | None = None,
+    scenario: Scenario | None = None,
 ) -> Plan:
-    """`names` are of devices and instances. By default an earlier plan's are kept."""
-    scenario = solution.ledger.inventory.scenario
+    """`names` are of devices and instances. By default an earlier plan's are kept.
+
+    A `scenario` lists the chains to write, where they are not those that the solution began with.
+    """
+    scenario = scenario or solution.ledger.inventory.scenario
     writer = _Writer(solution, names)
     instances, links = writer.instances(), writer.links()
     costs = Costs(

@@ -1,7 +1,6 @@
 """Sets a timeline up, runs it, verifies its snapshots, and checks that the ledger ends at zero."""
 
 import math
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -110,16 +109,14 @@ def _remarks(solution: Solution, duration: int) -> list[str]:
 
 
 def _verified(solution: Solution, world: World, solver: str) -> Moment:
-    """A plan is written for its scenario's chains, so the solution is shown with those of the moment."""
     now, chains = world.now, {chain.name: chain for chain in world.chains() if chain.name in solution.admitted}
-    inventory, view = copy(solution.ledger.inventory), copy(solution)
-    settings = inventory.scenario.timeline
-    inventory.scenario = replace(inventory.scenario, chains=chains, workload=(), timeline=type(settings)())
-    view.ledger, view.earlier = copy(solution.ledger), None
-    view.ledger.inventory = inventory
-    plan = export(view, {}, 0.0, refusals_proved=False).model_copy(update={"solver": solver})
-    violations = [each for each in verify(inventory.scenario, plan) if settings.queueing or each.rule != "latency"]
+    began = solution.ledger.inventory.scenario
+    settings = began.timeline
+    scenario = replace(began, chains=chains, workload=(), timeline=type(settings)())
+    plan = export(solution, {}, 0.0, refusals_proved=False, names=({}, {}), scenario=scenario)
+    plan = plan.model_copy(update={"solver": solver, "moved": None})
+    violations = [each for each in verify(scenario, plan) if settings.queueing or each.rule != "latency"]
     if violations:
         faults = "".join(f"\n  {violation}" for violation in violations[:10])
         raise RejectedPlanError(f"the timeline's plan at {SPAN.show(now)} failed verification:{faults}")
-    return Moment(now, inventory.scenario, plan)
+    return Moment(now, scenario, plan)
