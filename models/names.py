@@ -8,7 +8,7 @@ from collections.abc import Iterable
 def unique_names(wanted: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
     """The names as given, but for repeats, which become NAME-2, NAME-3 and so on."""
     names = list(wanted)
-    seen = Counter(reserved)
+    seen = Counter(list(reserved))
     taken = {*names, *seen}
     result = []
     for name in names:

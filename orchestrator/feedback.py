@@ -6,7 +6,7 @@ from nfweave.models import units
 from nfweave.models.capacity.inventory import Margins
 from nfweave.models.chains import Chain
 from nfweave.models.devices import Kind
-from nfweave.models.plan import ChainPlan, Plan, Simulated
+from nfweave.models.plan import Binding, ChainPlan, Plan, Simulated
 from nfweave.models.scenario import Scenario
 from nfweave.solvers.refusals import refusal
 
@@ -50,22 +50,21 @@ class Feedback:
     def review_simulation(self, plan: Plan) -> bool:
         """True if some chain missed, and the plan must be made again."""
         lossy = _LossyQueues(plan)
-        missed = False
+        again = False
         for entry in plan.chains:
             chain = self._scenario.chains[entry.name]
-            if not entry.simulated or not (missing := verdict(chain, entry.simulated)):
+            if not entry.simulated or not (cause := missed(chain, entry.simulated)):
                 continue
-            missed = True
-            miss = self._misses.setdefault(entry.name, _Miss(missing))
+            again = True
+            miss = self._misses.setdefault(entry.name, _Miss(_refusal(chain, entry.simulated, cause)))
             miss.tries += 1
             if entry.simulated.worst_loss > chain.max_loss:
                 miss.ceilings |= lossy.eased(entry)
-            if _late(chain, entry.simulated) and (parts := entry.latency_parts):
-                fixed, queued = parts.propagation_us + parts.processing_us, parts.transmission_us + parts.queueing_us
-                miss.latency = round((fixed + _EASING * queued) * units.MICROSECOND)
+            if _late(chain, entry.simulated):
+                miss.latency = eased_bound(entry)
             if miss.tries == _TRIES:
                 self._give_up(entry.name)
-        return missed
+        return again
 
     def _give_up(self, name: str) -> None:
         self.given_up[name] = self._misses.pop(name).refusal
@@ -104,16 +103,28 @@ def _late(chain: Chain, seen: Simulated) -> bool:
     return bool(chain.max_latency and (seen.worst_p99_us or 0) * units.MICROSECOND > chain.max_latency)
 
 
-def verdict(chain: Chain, seen: Simulated) -> ChainPlan | None:
-    """The refusal that the simulation calls for, if any."""
+def missed(chain: Chain, seen: Simulated) -> str | None:
+    """How the chain missed its SLA in simulation, if it did."""
+    if seen.worst_loss > chain.max_loss:
+        return f"full buffers lose {seen.worst_loss:.2%} of its packets in simulation"
+    p99 = units.TIME.show((seen.worst_p99_us or 0) * units.MICROSECOND)
+    return f"its simulated p99 is {p99}, above max_latency" if _late(chain, seen) else None
+
+
+def eased_bound(entry: ChainPlan) -> int | None:
+    """A bound that leaves less room for queueing than the chain took."""
+    if not (parts := entry.latency_parts):
+        return None
+    fixed, queued = parts.propagation_us + parts.processing_us, parts.transmission_us + parts.queueing_us
+    return round((fixed + _EASING * queued) * units.MICROSECOND)
+
+
+def _refusal(chain: Chain, seen: Simulated, cause: str) -> ChainPlan:
     nearest: dict[str, str | float] = {}
-    if late := _late(chain, seen):
+    if _late(chain, seen):
         p99 = (seen.worst_p99_us or 0) * units.MICROSECOND
         nearest["max_latency"] = units.TIME.write(units.round_digits(p99, 3, up=True))
-        cause = f"its simulated p99 is {units.TIME.show(p99)}, above max_latency, and more headroom did not help"
     if lossy := seen.worst_loss > chain.max_loss:
         nearest["max_loss"] = units.round_digits(seen.worst_loss * 1e9, 2, up=True) / 1e9
-        cause = f"full buffers lose {seen.worst_loss:.2%} of its packets in simulation, and more headroom did not help"
-    if not (late or lossy):
-        return None
-    return refusal(chain.name, "simulated_loss" if lossy else "simulated_latency", cause, nearest)
+    binding: Binding = "simulated_loss" if lossy else "simulated_latency"
+    return refusal(chain.name, binding, f"{cause}, and more headroom did not help", nearest)

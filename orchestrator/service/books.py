@@ -227,7 +227,9 @@ class Books:
         self._count(record.tenant, chain, 1)
         if placed.entry.routes:
             self.solution.impose(as_it_runs(chain) if placed.entry.degraded else chain, self.choices(chain, placed))
-            self.verifier.put(chain, placed.entry, self.hosts(placed))
+            # Its figures were those of the moment that it was placed, so only its SLA is checked.
+            entry = placed.entry.model_copy(update={"latency_us": None, "availability": None})
+            self.verifier.put(chain, entry, self.hosts(placed))
         self._hold_earlier(record, chain)
 
     def _hold_earlier(self, record: ChainRecord, chain: Chain) -> None:

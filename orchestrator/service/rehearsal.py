@@ -8,15 +8,13 @@ from typing import NamedTuple
 from nfweave.models.plan import ChainPlan, Instance, Plan
 from nfweave.models.scenario import Scenario, Simulation
 from nfweave.models.service.records import Placement
-from nfweave.models.units import MICROSECOND
-from nfweave.orchestrator.feedback import verdict
+from nfweave.orchestrator.feedback import eased_bound, missed
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.studies.situation import NO_PLAN
 from nfweave.simulator import run
 
 _MOST_NEIGHBOURS = 100
 """That are measured: those with least room under their bounds. The others only send their packets."""
-_EASING = 0.7
 
 
 class Miss(NamedTuple):
@@ -56,14 +54,10 @@ class Rehearsal:
         lossy = {each.name for each in (seen.simulation.queues if seen.simulation else ()) if each.dropped}
         entries, misses = {each.name: each for each in seen.chains}, {}
         for name, entry in entries.items():
-            if not (entry.simulated and (refusal := verdict(self._scenario.chains[name], entry.simulated))):
+            if not (entry.simulated and (shortfall := missed(self._scenario.chains[name], entry.simulated))):
                 continue
             if name in self.batch:
-                misses[name] = Miss(
-                    (refusal.reason or "").partition(", and more")[0].replace("Its", "its", 1),
-                    _eased(entry),
-                    lossy & _queues(entry),
-                )
+                misses[name] = Miss(shortfall, eased_bound(entry), lossy & _queues(entry))
                 continue
             for newcomer in (each for each in self.batch if _queues(entries[each]) & _queues(entry)):
                 shared = _queues(entries[newcomer]) & _queues(entry)
@@ -92,10 +86,3 @@ class Rehearsal:
 
 def _queues(entry: ChainPlan) -> set[str]:
     return {name for route in entry.routes for name in (*route.instances, *route.links)}
-
-
-def _eased(entry: ChainPlan) -> int | None:
-    if not (parts := entry.latency_parts):
-        return None
-    queued = parts.transmission_us + parts.queueing_us
-    return round((parts.propagation_us + parts.processing_us + _EASING * queued) * MICROSECOND)

@@ -7,7 +7,7 @@ from nfweave.models.progress import Progress
 from nfweave.models.scenario import Scenario
 from nfweave.models.studies.review import ChainReview, Finding, Review
 from nfweave.models.units import MICROSECOND
-from nfweave.orchestrator.feedback import verdict
+from nfweave.orchestrator.feedback import missed
 from nfweave.simulator import run
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.export import export
@@ -81,7 +81,7 @@ def _chain_review(scenario: Scenario, entry: ChainPlan, stated: float | None) ->
         return None
     return ChainReview(
         name=entry.name,
-        holds=verdict(chain, seen) is None,
+        holds=not missed(chain, seen),
         max_latency_us=chain.max_latency and chain.max_latency / MICROSECOND,
         stated_us=stated,
         p99_us=seen.worst_p99_us,

@@ -1,5 +1,6 @@
 """Whatever is asked, and whatever fails, the live plan stays verified and the ledger true."""
 
+import json
 import random
 from ipaddress import ip_network
 from itertools import product
@@ -53,7 +54,7 @@ def act(service, rng, specs, number):
 def test_the_live_plan_stays_verified(database, seed):
     seed += 100 * database.is_sqlite
     rng, scenario = random.Random(seed), random_scenario_with_rules(seed)
-    specs, service = scenario["chains"], Stepped(database, scenario | {"chains": []})
+    specs, service = json.loads(json.dumps(scenario["chains"])), Stepped(database, scenario | {"chains": []})
     for number in range(STEPS):
         try:
             act(service, rng, specs, number)
