@@ -45,9 +45,7 @@ class Mover:
             session.set_part(part, use="drained")
         result = {"moved": len(self._tries[operation.id].keys() - {each.id for each in users}), "left": left}
         error = (
-            f"There is no other place for {some(left, 10)}, which keep running. Nothing new goes there."
-            if left
-            else None
+            f"Could not be moved: {some(left, 10)}. They keep running, and nothing new goes there." if left else None
         )
         return self._finish(session, operation, result, error)
 

@@ -86,7 +86,7 @@ class Reconciler:
                 )
             if set_faults := getattr(self.driver, "set_faults", None):
                 set_faults({name: each.fault for name, each in books.parts.items() if each.fault})
-            worked = term.step(books)
+            worked = term.step()
         except (LeaseLostError, ReplacedError):
             log.warning("another replica has taken over the devices")
             return False
@@ -120,6 +120,7 @@ class _Term:
             for name, record in books.records.items()
             if (each := books.deployment(record, record.reserved.applied))
         }
+        mediator.use(books.stated)
         mediator.take_over(token, running, books.fixed)
         self._applier = Applier(mediator, self._writing, background, simulate=simulate)
         self._mover = Mover()
@@ -131,20 +132,24 @@ class _Term:
         self._healed = self._moved = -1
         """The books' version when that was last done."""
 
-    def step(self, books: Books) -> bool:
-        if books is not self._books:
-            self._books, self._healed, self._due["heal"] = books, -1, 0
-            self._mediator.use(books.stated)
-            self._mediator.fix(books.fixed)
-            self._estimator = ProfileEstimator(books.stated.functions, books.network.revisions)
+    def step(self) -> bool:
+        books = self._current()
         if self._is_time("watch", _WATCH_SECONDS):
             self._watch(books)
         if self._healed != self._keeper.version and self._is_time("heal", _HEAL_SECONDS) and self._unwell(books):
             self._heal()
-        worked = self._applier.step(self._keeper.current(), self._clock())
+        worked = self._applier.step(self._current(), self._clock())
         if self._is_time("sweep", _SWEEP_SECONDS):
             self._sweep()
         return self._operate() or worked
+
+    def _current(self) -> Books:
+        if (books := self._keeper.current()) is not self._books:
+            self._books, self._healed, self._due["heal"] = books, -1, 0
+            self._mediator.use(books.stated)
+            self._mediator.fix(books.fixed)
+            self._estimator = ProfileEstimator(books.stated.functions, books.network.revisions)
+        return books
 
     @contextmanager
     def _writing(self) -> Iterator[Session]:
