@@ -17,6 +17,8 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Records = NDArray[Any]
 
+_INTERNAL = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
 
 def kernel(function: F) -> F:
     """Compile on first use, and keep the machine code on disk."""
@@ -31,6 +33,16 @@ def kernel_in_place(function: F) -> F:
 def kernel_step(function: F) -> F:
     """A piece of a kernel that allocates nothing. It is inlined, as passing many arrays to a call is slow."""
     return cast(F, numba.njit(cache=True, error_model="numpy", _nrt=False, forceinline=True)(function))
+
+
+def kernel_part(function: F) -> F:
+    """For kernels alone to call: code to unpack many arrays from Python would take longer to compile than it does."""
+    return cast(F, numba.njit(**_INTERNAL)(function))
+
+
+def kernel_inline(function: F) -> F:
+    """Likewise, for a small part or one with few callers."""
+    return cast(F, numba.njit(forceinline=True, **_INTERNAL)(function))
 
 
 def grown(table: NDArray[Any], rows: int) -> NDArray[Any]:

@@ -15,9 +15,11 @@ from nfweave.models.progress import Progress
 from nfweave.models.scenario import Scenario
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.pricing import AMORTISED, DIRECT, THRIFTY, Pricing
+from nfweave.solvers.export import export
 from nfweave.solvers.improve import Improver
-from nfweave.solvers.outcome import blank_solution, general_bound, write_plan
+from nfweave.solvers.outcome import general_bound, groundwork, write_plan
 from nfweave.solvers.reach import Reaches
+from nfweave.solvers.refusals import plain_refusal
 from nfweave.solvers.solution import Solution
 
 _TIGHT = 2.0
@@ -27,7 +29,16 @@ _TIGHT = 2.0
 def solve(
     scenario: Scenario, budget: Budget, margins: Margins, progress: Progress, earlier: Plan | None = None
 ) -> Plan:
-    return _Run(scenario, budget, margins, progress, earlier).plan()
+    run = _Run(scenario, budget, margins, progress, earlier)
+    best = run.search()
+    return write_plan(best, {}, run.bound(best), progress).model_copy(update={"clock_hit": budget.clock_hit})
+
+
+def solve_tersely(scenario: Scenario, budget: Budget, margins: Margins, progress: Progress) -> Plan:
+    """With no bound and no causes for its refusals, which can take longer than the search."""
+    best = _Run(scenario, budget, margins, progress, None).search()
+    refusals = {name: plain_refusal(name, "no room was found for it") for name in best.refused}
+    return export(best, refusals, 0, refusals_proved=False)
 
 
 class _Run:
@@ -38,23 +49,21 @@ class _Run:
         self.budget = budget
         self.progress = progress
         self.earlier = earlier
-        blank = blank_solution(scenario, margins, budget)
-        self.empty, self.fixed = blank.admission.empty, blank.fixed
+        self.empty, self.fixed = groundwork(scenario, margins)
         self.hopeless: set[str] = set()
         self.chains = self._hardest_first()
         self._packing_bounds: dict[frozenset[int], float] = {}
         self._bounds: dict[tuple[frozenset[str], frozenset[int]], float] = {}
 
-    def plan(self) -> Plan:
+    def search(self) -> Solution:
         best = self._best_start()
         self.progress("Lowering the cost", None)
         improver = Improver(best, self.hopeless, self.scenario.seed)
         if self.chains:
-            improver.run(self._bound(best), self.budget.part(0.9))
+            improver.run(self.bound(best), self.budget.part(0.9))
             improver.straighten(self.budget)
             self._admit(best, self.chains, THRIFTY)
-        plan = write_plan(best, {}, self._bound(best), self.progress)
-        return plan.model_copy(update={"clock_hit": self.budget.clock_hit})
+        return best
 
     def _hardest_first(self) -> list[Chain]:
         reaches, ranks = Reaches(self.empty), {}
@@ -72,7 +81,7 @@ class _Run:
         effort = before - self.budget.left
         for pricing, fixed_first in self._other_starts(best):
             if best.lacks_only(self.hopeless):
-                if self.earlier or self.budget.left < 4 * effort or best.cost() <= self._bound(best):
+                if self.earlier or self.budget.left < 4 * effort or best.cost() <= self.bound(best):
                     break
             elif self.budget.exhausted and pricing != DIRECT:
                 continue
@@ -120,7 +129,7 @@ class _Run:
             if alone:
                 self._packing_bounds[frozenset(solution.holds)] = bound
 
-    def _bound(self, solution: Solution) -> float:
+    def bound(self, solution: Solution) -> float:
         key = names, items = frozenset(solution.admitted), frozenset(solution.holds)
         if key not in self._bounds:
             bound = self._packing_bounds.get(items, 0.0)

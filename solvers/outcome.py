@@ -27,10 +27,14 @@ class Excuse(Protocol):
     def cause(self) -> str: ...
 
 
-def blank_solution(scenario: Scenario, margins: Margins, budget: Budget) -> Solution:
+def groundwork(scenario: Scenario, margins: Margins) -> tuple[EmptyNetwork, FixedInventory]:
+    """What all solutions for a scenario share."""
     empty = EmptyNetwork(Inventory(scenario, margins))
-    fixed = FixedInventory(Inventory(scenario) if margins.ceilings else empty.inventory)
-    return Solution(empty, fixed, list(scenario.chains.values()), budget)
+    return empty, FixedInventory(Inventory(scenario) if margins.ceilings else empty.inventory)
+
+
+def blank_solution(scenario: Scenario, margins: Margins, budget: Budget) -> Solution:
+    return Solution(*groundwork(scenario, margins), list(scenario.chains.values()), budget)
 
 
 def general_bound(solution: Solution) -> float:

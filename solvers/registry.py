@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeAlias
 
-from nfweave.models.errors import Fault, InputError, shorten, suggest
+from nfweave.models.errors import BadValueError, Fault, InputError, shorten, suggest
 
 if TYPE_CHECKING:
     from nfweave.models.capacity.inventory import Margins
@@ -70,7 +70,7 @@ def solver_named(given: SolverLike, earlier: "Plan | None" = None) -> Solver:
         return exact.solver_using(given.partition(":")[2] or exact.DEFAULT_ENGINE)
     from nfweave.solvers.plugins import running
 
-    return partial(running.solve, name_of(given), _plugin(given))
+    return partial(running.solve, name_of(given), plugin_named(given))
 
 
 def online_solver(
@@ -78,23 +78,33 @@ def online_solver(
 ) -> "Online | PricedAdmission":
     """A solver that takes one chain at a time, working on `solution`."""
     from nfweave.solvers.online import PricedAdmission
-    from nfweave.solvers.plugins import Plugin, running
+    from nfweave.solvers.plugins import running
 
+    try:
+        check_online(given)
+    except BadValueError as error:
+        raise InputError(Fault(error.cause, error.fix)) from None
     if given in ("joint", "online"):
         return PricedAdmission(solution)
-    if not (isinstance(given, str) and _is_exact(given)):
-        plugin = _plugin(given)
-        if (plugin if isinstance(plugin, type) else type(plugin)).admit is not Plugin.admit:
-            return running.Online(name_of(given), plugin, solution, budget)
-    cause = f"the solver '{name_of(given)}' plans only whole scenarios"
-    raise InputError(Fault(cause, "choose online, a baseline, or a plug-in that defines admit"))
+    return running.Online(name_of(given), plugin_named(given), solution, budget)
+
+
+def check_online(given: SolverLike) -> None:
+    from nfweave.solvers.plugins import Plugin
+
+    if given in ("joint", "online"):
+        return
+    plugin = None if isinstance(given, str) and _is_exact(given) else plugin_named(given)
+    if not plugin or (plugin if isinstance(plugin, type) else type(plugin)).admit is Plugin.admit:
+        fix = "choose online, a baseline, or a plug-in that defines admit"
+        raise BadValueError(f"the solver '{name_of(given)}' plans only whole scenarios", fix)
 
 
 def _is_exact(name: str) -> bool:
     return name.partition(":")[0] == "exact"
 
 
-def _plugin(given: object) -> "Plugin | type[Plugin]":
+def plugin_named(given: object) -> "Plugin | type[Plugin]":
     from nfweave.solvers.plugins import Plugin
 
     found = _look_up(given) if isinstance(given, str) else given

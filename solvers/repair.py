@@ -4,15 +4,14 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import groupby
 
-from nfweave.models.capacity.inventory import Inventory, Margins
+from nfweave.models.capacity.inventory import Margins
 from nfweave.models.chains import Chain
 from nfweave.models.plan import Plan
 from nfweave.models.scenario import Scenario
 from nfweave.solvers.budget import Budget
-from nfweave.solvers.chaining.empty import EmptyNetwork
 from nfweave.solvers.chaining.pricing import AMORTISED, DIRECT, THRIFTY, Pricing
-from nfweave.solvers.fixed import FixedInventory
 from nfweave.solvers.improve import Improver
+from nfweave.solvers.outcome import groundwork
 from nfweave.solvers.reach import Reaches
 from nfweave.solvers.recovery import Casualty, Recovery, by_urgency
 from nfweave.solvers.solution import Solution
@@ -26,8 +25,7 @@ class Repair:
         self._scenario = scenario
         self._earlier = earlier
         self._budget = budget
-        self._empty = EmptyNetwork(Inventory(scenario, margins))
-        self._fixed = FixedInventory(Inventory(scenario) if margins.ceilings else self._empty.inventory)
+        self._empty, self._fixed = groundwork(scenario, margins)
         self._reaches = Reaches(self._empty)
 
     def unchanged(self) -> Solution:

@@ -9,7 +9,7 @@ from nfweave.models.errors import BadValueError, Fault, InputError, shorten
 from nfweave.models.parts import matches
 from nfweave.models.readers import paths
 from nfweave.models.readers.document import Document, KeyPath
-from nfweave.models.readers.scenario import _Resolver
+from nfweave.models.readers.scenario import Resolver
 from nfweave.models.readers.validation import validate
 from nfweave.models.scenario import Scenario, ScenarioFile
 from nfweave.models.studies.sweep import Cell
@@ -53,7 +53,7 @@ class Edited(Document):
         if self._edits:
             self._context = f" (with {', '.join(f'{name} = {value}' for name, value in values.items())})"
         try:
-            return _Resolver(validate(ScenarioFile, self.data, self.fault), self).scenario()
+            return Resolver(validate(ScenarioFile, self.data, self.fault), self).scenario()
         except InputError as error:
             raise InputError(*dict.fromkeys(error.faults)) from None
 

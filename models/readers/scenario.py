@@ -37,10 +37,10 @@ def read_scenario(given: str | PathLike[str] | Mapping[str, Any]) -> Scenario:
     document = Document(dict(given)) if isinstance(given, Mapping) else read_document(Path(given))
     if not isinstance(document.data, dict):
         document.fail((), "this is not a scenario", "start from the one that `nfweave init` writes")
-    return _Resolver(validate(ScenarioFile, document.data, document.fault), document).scenario()
+    return Resolver(validate(ScenarioFile, document.data, document.fault), document).scenario()
 
 
-class _Resolver:
+class Resolver:
     def __init__(self, written: ScenarioFile, document: Document) -> None:
         self.written = written
         self.document = document

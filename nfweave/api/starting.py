@@ -60,4 +60,9 @@ def asked(model: type[M], question: Question) -> tuple[M, Document]:
 def files_for(plan: Plan, scenario: Scenario | None = None) -> dict[str, Callable[[], str]]:
     """A study's plan and the scenario that it is for, from which any command can go on."""
     files = {"plan.json": lambda: plan.model_dump_json(indent=1) + "\n"}
-    return files | ({"scenario.json": lambda: json.dumps(written(scenario), indent=1) + "\n"} if scenario else {})
+    return files | ({"scenario.json": lambda: json.dumps(_for_planning(scenario), indent=1) + "\n"} if scenario else {})
+
+
+def _for_planning(scenario: Scenario) -> dict[str, Any]:
+    """Its timeline may name what the study has taken away."""
+    return {key: value for key, value in written(scenario).items() if key != "timeline"}

@@ -89,7 +89,7 @@ class _Curves:
             for name, each in scenario.devices.items()
         }
         scenario = replace(scenario, chains=scenario.chains | chains, devices=devices)
-        return checked_plan(scenario, joint.solve, "joint", self._seconds, silent, simulate=self._simulate)
+        return checked_plan(scenario, joint.solve_tersely, "joint", self._seconds, silent, simulate=self._simulate)
 
 
 def _round(base: int, spare: float) -> int:

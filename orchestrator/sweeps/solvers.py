@@ -16,7 +16,7 @@ from nfweave.models.readers.sweep import SweepReader
 from nfweave.models.studies.sweep import SolverEntry
 from nfweave.orchestrator.sweeps.identity import Packed
 from nfweave.solvers.plugins.base import Plugin, blaming
-from nfweave.solvers.registry import SolverLike, _plugin, built_in_names, name_of, solver_named
+from nfweave.solvers.registry import SolverLike, built_in_names, check_online, name_of, plugin_named, solver_named
 
 _DEFAULTS = {"plan": "joint", "timeline": "online"}
 
@@ -50,7 +50,7 @@ class PortableSolver:
     def _configured(self, solver: SolverLike) -> SolverLike:
         if not self.options:
             return solver
-        plugin: Any = _plugin(solver)
+        plugin: Any = plugin_named(solver)
         with blaming(name_of(solver), plugin):
             made: Plugin = plugin(**self.options)
         return made
@@ -103,7 +103,7 @@ def _portable(entry: SolverEntry, reader: SweepReader) -> PortableSolver:
         path = reader.document.beside(home)
         files = _files(path, entry, reader)
         with _importing_from(path.parent.resolve()):
-            _check(_plugin(f"{path}:{attribute}"), options, reader)
+            _check(plugin_named(f"{path}:{attribute}"), options, reader)
         return PortableSolver(f"{path.name}:{attribute}", options, Packed(files))
     if entry.files:
         raise BadValueError("files go only with a file.py:Class solver", "remove them", "files")
@@ -111,7 +111,7 @@ def _portable(entry: SolverEntry, reader: SweepReader) -> PortableSolver:
         solver_named(use)
         _check(use, options, reader)
         return PortableSolver(use)
-    _check(plugin := _plugin(use), options, reader)
+    _check(plugin := plugin_named(use), options, reader)
     return PortableSolver(plugin, options)
 
 
@@ -126,16 +126,9 @@ def _files(source: Path, entry: SolverEntry, reader: SweepReader) -> dict[str, b
     return files
 
 
-def _takes_arrivals(solver: SolverLike) -> bool:
-    if isinstance(solver, str):
-        return solver.partition(":")[0] != "exact"
-    return (solver if isinstance(solver, type) else type(solver)).admit is not Plugin.admit
-
-
 def _check(plugin: SolverLike, options: dict[str, Any], reader: SweepReader) -> None:
-    if reader.study.run == "timeline" and not _takes_arrivals(plugin):
-        fix = "for timelines, choose online, a baseline, or a plug-in that defines admit"
-        raise BadValueError(f"the solver '{name_of(plugin)}' plans only whole scenarios", fix)
+    if reader.study.run == "timeline":
+        check_online(plugin)
     if isinstance(plugin, type):
         try:
             inspect.signature(plugin).bind(**options)

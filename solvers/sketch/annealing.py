@@ -11,8 +11,7 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from nfweave.models.capacity.accounts import NONE
-from nfweave.models.compiled import kernel_in_place, kernel_step
-from nfweave.solvers.sketch.compiling import kernel_inline, kernel_part
+from nfweave.models.compiled import kernel_in_place, kernel_inline, kernel_part, kernel_step
 from nfweave.solvers.sketch.loads import first_slot, measure, post, slack_of
 from nfweave.solvers.sketch.records import BEFORE, BEST, NOW, Sketch
 from nfweave.solvers.sketch.ruin import save_path

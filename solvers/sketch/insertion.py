@@ -6,8 +6,8 @@ from typing import Any
 from numpy.random import Generator
 
 from nfweave.models.capacity.accounts import NONE
+from nfweave.models.compiled import kernel_inline
 from nfweave.models.devices import KINDS
-from nfweave.solvers.sketch.compiling import kernel_inline
 from nfweave.solvers.sketch.loads import delay_at, first_slot, may_wait, share_taken, wait_at, wait_with, within_reach
 from nfweave.solvers.sketch.paths import place
 from nfweave.solvers.sketch.records import FOR_RATE, NOW, ONCE, Sketch

@@ -4,8 +4,7 @@ import math
 from typing import Any
 
 from nfweave.models.capacity.accounts import NONE
-from nfweave.models.compiled import Floats, kernel_in_place, kernel_step
-from nfweave.solvers.sketch.compiling import kernel_inline
+from nfweave.models.compiled import Floats, kernel_in_place, kernel_inline, kernel_step
 from nfweave.solvers.sketch.records import FOR_RATE, HOME, NOW, ONCE, Sketch
 
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from nfweave.models.capacity.accounts import NONE
-from nfweave.solvers.sketch.compiling import kernel_inline, kernel_part
+from nfweave.models.compiled import kernel_inline, kernel_part
 from nfweave.solvers.sketch.loads import holds, is_home, link_bears, measure, post, slack_of
 from nfweave.solvers.sketch.records import HOME, NOW, Sketch
 

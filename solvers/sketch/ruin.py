@@ -6,8 +6,8 @@ from typing import Any
 from numpy.random import Generator
 
 from nfweave.models.capacity.accounts import NONE
+from nfweave.models.compiled import kernel_inline, kernel_part
 from nfweave.models.devices import KINDS
-from nfweave.solvers.sketch.compiling import kernel_inline, kernel_part
 from nfweave.solvers.sketch.loads import equip, first_slot, post, share_taken, within_reach
 from nfweave.solvers.sketch.paths import copy_path, place
 from nfweave.solvers.sketch.records import BEFORE, HOME, LEFT_OUT, NOW, ONCE, Sketch

@@ -3,7 +3,7 @@
 from numpy.random import Generator
 
 from nfweave.models.capacity.accounts import NONE
-from nfweave.solvers.sketch.compiling import kernel_inline, kernel_part
+from nfweave.models.compiled import kernel_inline, kernel_part
 from nfweave.solvers.sketch.insertion import insert
 from nfweave.solvers.sketch.loads import equip, measure, post
 from nfweave.solvers.sketch.paths import copy_path, go_home

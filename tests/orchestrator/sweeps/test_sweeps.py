@@ -95,9 +95,7 @@ def test_the_manuals_study_gives_the_rows_that_planning_gives(tmp_path):
     assert (tmp_path / "study-results/sweep-cost-2.png").read_bytes().startswith(b"\x89PNG")
     # As a script with no __main__ guard.
     script = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
-    (tmp_path / "script.py").write_text(
-        f"import nfweave, nfweave.api.sweep as api; nfweave.sweep = api.sweep\n{script}"
-    )
+    (tmp_path / "script.py").write_text(script)
     assert "online" in subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
 
 
