@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from ipaddress import ip_network
@@ -9,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from nfweave.models.capacity.ports import public_prefix
+from nfweave.models.capacity.ports import Prefix, public_prefix
 from nfweave.models.chains import Chain
 from nfweave.models.deployment import Claim
 from nfweave.models.errors import BadValueError, InputError
@@ -31,6 +32,7 @@ from nfweave.solvers.refusals import plain_refusal, refusal
 
 MAX_SPLIT = 64
 MAX_UNAPPLIED = 8
+MAX_SPEC_BYTES = 2 << 20
 _MOST_NEGOTIATED = 4
 """In one transaction. Finding the nearest SLA takes far longer than a booking."""
 _UNCHANGED = " The chain is as it was."
@@ -115,6 +117,8 @@ def change(session: Session, caller: Caller, chain_id: str, patch: Spec, revisio
     if len(record.reserved.held) >= MAX_UNAPPLIED:
         raise RejectedError("conflict", "Too many of the chain's changes are waiting to be applied." + _UNCHANGED)
     spec, revision = merge_patch(record.spec, patch), record.revision + 1
+    if len(json.dumps(spec, separators=(",", ":"))) > MAX_SPEC_BYTES:
+        raise RejectedError("invalid", f"The chain would be larger than {MAX_SPEC_BYTES >> 20} MiB.{_UNCHANGED}")
     asked = read_chain(session.books, spec)
     chain = session.books.internal(asked, record.id, record.tenant)
     try:
@@ -212,6 +216,18 @@ def _for_a_tenant(entry: ChainPlan) -> ChainPlan:
     return refusal(entry.name, binding, cause, nearest) if nearest else plain_refusal(entry.name, cause, entry.refusal)
 
 
+def outside(chain: Chain, claims: list[Claim], granted: Sequence[Prefix]) -> tuple[str, Prefix | None] | None:
+    """The first of the chain's keys whose addresses a tenant with these prefixes may not use."""
+    addresses = [("match.src", each.match.src) for each in claims if not each.reverse]
+    addresses += [("config.nat.public", public)] if (public := public_prefix(chain)) else []
+
+    def within(prefix: Prefix | None) -> bool:
+        ends = (prefix.network_address, prefix.broadcast_address) if prefix else ()
+        return bool(ends) and any(all(end in each for end in ends) for each in granted)
+
+    return next((each for each in addresses if not within(each[1])), None)
+
+
 def _check_terms(session: Session, caller: Caller, name: str, chain: Chain, claims: list[Claim]) -> None:
     if name not in session.tenants:
         row = session.connection.execute(select(tables.tenants).where(tables.tenants.c.name == name)).first()
@@ -220,16 +236,12 @@ def _check_terms(session: Session, caller: Caller, name: str, chain: Chain, clai
         session.tenants[name] = row, list(map(ip_network, row.prefixes))
     (tenant, granted), books = session.tenants[name], session.books
     old = books.chains.get(chain.name)
-    addresses = [("match.src", each.match.src) for each in claims if not each.reverse]
-    addresses += [("config.nat.public", public)] if (public := public_prefix(chain)) else []
-    for key, prefix in addresses:
-        if not (prefix and any(prefix.version == each.version and prefix.subnet_of(each) for each in granted)):
-            given = (
-                "left out, and so any address"
-                if not prefix
-                else f"{prefix}" + " (the site's)" * (key == "match.src" and not chain.match)
-            )
-            raise RejectedError("forbidden", f"{key} is {given}, which is outside the prefixes granted to the tenant.")
+    if stray := outside(chain, claims, granted):
+        key, prefix = stray
+        given = f"{prefix or 'left out, and so any address'}" + " (the site's)" * (
+            key == "match.src" and not chain.match
+        )
+        raise RejectedError("forbidden", f"{key} is {given}, which is outside the prefixes granted to the tenant.")
     if caller.tenant and chain.priority > max(old.priority if old else 0, 0):
         raise RejectedError("forbidden", "Only an operator may raise a priority above 0.")
     if not old and tenant.max_chains is not None and books.counts[name] >= tenant.max_chains:

@@ -78,16 +78,19 @@ def links(books: Books) -> list[LinkView]:
     ]
 
 
-def audit(books: Books, stored: Books) -> LedgerAudit:
-    """Checks a replica's running ledger against one that is built afresh from the records, and verifies those."""
+def drift(books: Books, stored: Books) -> list[str]:
+    """How a replica's running books differ from those built afresh from the records, at the same version."""
+    chains, loads = (
+        _differing(books.records, stored.records),
+        _differing(dict(_reserved(books)), dict(_reserved(stored))),
+    )
+    faults = [f"the stored chain {name} is not as this replica has it" for name in chains]
+    return faults + [f"the ledger has drifted on {name}" for name in loads]
+
+
+def audit(stored: Books, drifted: list[str]) -> LedgerAudit:
     scenario, plan = stored.snapshot()
-    faults = [str(each) for each in verify(scenario, plan)]
-    faults += [
-        f"the stored chain {name} is not as this replica has it" for name in _differing(books.records, stored.records)
-    ]
-    faults += [
-        f"the ledger has drifted on {name}" for name in _differing(dict(_reserved(books)), dict(_reserved(stored)))
-    ]
+    faults = [*drifted, *map(str, verify(scenario, plan))]
     for name, record in stored.records.items():
         if record.reserved.held and not record.due:
             faults.append(f"the chain {name} holds a placement that nothing will release")

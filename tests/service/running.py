@@ -94,4 +94,5 @@ class Stepped:
         return next(each for each in self.rows("operations") if each.id == operation_id)
 
     def faults(self):
-        return views.audit(self.books, Keeper(self.database).current()).faults
+        stored = Keeper(self.database).current()
+        return views.audit(stored, views.drift(self.books, stored)).faults

@@ -178,9 +178,9 @@ def test_a_transaction_that_fails_leaves_the_books_as_they_were(database):
     def book_and_fail(session, caller):
         bookings.create(session, caller, spec())
         steering.drain(session, caller, "device:server-b-2")
-        raise OSError
+        raise OSError("full")
 
-    with pytest.raises(OSError, match="^$"):
+    with pytest.raises(OSError, match="full"):
         service.do(book_and_fail)
     assert (service.books.records, service.books.ledger.empty, service.books.ledger.outages.down) == ({}, True, {})
 
