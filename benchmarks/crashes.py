@@ -52,9 +52,8 @@ def main() -> None:
             replica.ready()
         storm.end()
         faults = storm.faults()
-    print(
-        f"{options.kills} kills, {crashes} database crashes, {storm.acknowledged:,} acknowledged requests: {faults or 'no fault'}"
-    )
+    print(f"{options.kills} kills, {crashes} database crashes, {storm.acknowledged:,} acknowledged requests")
+    print("\n".join(faults) or "Nothing was lost or leaked")
     raise SystemExit(bool(faults))
 
 

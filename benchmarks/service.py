@@ -40,7 +40,7 @@ def requests(sites: list[str], mix: list[dict[str, Any]], seed: int) -> Iterator
 
 async def load(port: int, token: str, bodies: list[bytes], clients: int) -> tuple[float, float, int]:
     """202s a second, the p99 in ms, and how many were refused. A client of our own leaves the cores to the server."""
-    head = f"POST /v1/chains HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\nContent-Type: application/json"
+    head = f"POST /v1/chains HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nContent-Type: application/json"
     waiting, times, accepted = iter(bodies), [], 0
 
     async def client() -> None:

@@ -8,12 +8,11 @@ from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Row, delete, update
+from sqlalchemy import Row, update
 from sqlalchemy.exc import SQLAlchemyError
 
-from nfweave.models.deployment import Observation, Probes
 from nfweave.models.errors import InputError
-from nfweave.orchestrator.service import analyst, healing, history, operations
+from nfweave.orchestrator.service import analyst, healing, operations
 from nfweave.orchestrator.service.applying import Applier
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Keeper, Session
@@ -22,7 +21,6 @@ from nfweave.orchestrator.service.mediator import Mediator, ReplacedError
 from nfweave.orchestrator.service.moving import Mover
 from nfweave.orchestrator.store import tables
 from nfweave.orchestrator.store.database import Database
-from nfweave.solvers.policies.profiles import ProfileEstimator
 from nfweave.southbound.registry import driver_named
 
 _IDLE_SECONDS = 0.02
@@ -31,8 +29,6 @@ _HEAL_SECONDS = 2.0
 _SWEEP_SECONDS = 3600.0
 _PROBES_PER_SECOND = 1000
 """Chains that are probed, at most."""
-_DAY = 86400
-KEPT_DAYS = {"operations": 30, "events": 30, "chains": 400}
 
 log = logging.getLogger("nfweave.reconciler")
 
@@ -124,11 +120,8 @@ class _Term:
         mediator.take_over(token, running, books.fixed)
         self._applier = Applier(mediator, self._writing, background, simulate=simulate)
         self._mover = Mover()
-        self._recorder = history.Recorder()
-        self._estimator = ProfileEstimator(books.stated.functions, books.network.revisions)
         self._study: tuple[Row[Any], Future[analyst.Findings]] | None = None
         self._due = dict.fromkeys(("watch", "probe", "heal", "sweep"), 0.0)
-        self._probed = clock()
         self._healed = self._moved = -1
         """The books' version when that was last done."""
 
@@ -139,8 +132,6 @@ class _Term:
         if self._healed != self._keeper.version and self._is_time("heal", _HEAL_SECONDS) and self._unwell(books):
             self._heal()
         worked = self._applier.step(self._current(), self._clock())
-        if self._is_time("sweep", _SWEEP_SECONDS):
-            self._sweep()
         return self._operate() or worked
 
     def _current(self) -> Books:
@@ -148,7 +139,6 @@ class _Term:
             self._books, self._healed, self._due["heal"] = books, -1, 0
             self._mediator.use(books.stated)
             self._mediator.fix(books.fixed)
-            self._estimator = ProfileEstimator(books.stated.functions, books.network.revisions)
         return books
 
     @contextmanager
@@ -168,8 +158,6 @@ class _Term:
         interval = max(1, len(books.chains) / _PROBES_PER_SECOND)
         probe = self._is_time("probe", interval - _WATCH_SECONDS / 2)
         seen = self._mediator.observe(probe=probe)
-        if probe:
-            self._measure(seen, interval)
         changed = seen.down ^ {name for name, each in books.parts.items() if each.down}
         if not (changed or seen.notices):
             return
@@ -186,24 +174,6 @@ class _Term:
             if changed:
                 healing.heal(session)
                 healing.rehouse(session)
-
-    def _measure(self, seen: Observation, interval: float) -> None:
-        now, books = time.time(), self._books
-        lost = {
-            name: Probes(1, ())
-            for name in books.chains
-            if name not in books.solution.admitted and name not in seen.probes
-        }
-        self._recorder.record(now, {**seen.probes, **lost}, interval)
-        with self._keeper.database.writing() as connection:
-            self._lease.confirm(connection, self.token)
-            self._recorder.flush(connection, now)
-        revisions = self._estimator.take(self._clock() - self._probed, seen.instances)
-        self._probed = self._clock()
-        if revisions is not None:
-            with self._writing() as session:
-                session.set_network(session.books.network.model_copy(update={"revisions": revisions}))
-                session.tell_operators("profiles.revised", revisions=revisions)
 
     def _unwell(self, books: Books) -> bool:
         rolled_back, self._applier.rolled_back = self._applier.rolled_back, False
@@ -257,14 +227,3 @@ class _Term:
                     update(tables.operations).where(tables.operations.c.id == operation.id).values(request=request)
                 )
             operations.finish(session, operation, findings and findings.result, error)
-
-    def _sweep(self) -> None:
-        now, chains = time.time(), tables.chains.c
-        before = {name: now - days * _DAY for name, days in KEPT_DAYS.items()}
-        with self._keeper.database.writing() as connection:
-            history.expire(connection, now)
-            connection.execute(delete(tables.operations).where(tables.operations.c.finished < before["operations"]))
-            connection.execute(delete(tables.events).where(tables.events.c.time < before["events"]))
-            connection.execute(
-                delete(tables.chains).where(chains.state == "deleted", chains.updated < before["chains"])
-            )
