@@ -6,6 +6,8 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
+from nfweave.dashboards.network_map import NetworkMap
+
 if TYPE_CHECKING:
     import jinja2
 
@@ -30,3 +32,8 @@ def render(template: str, scripts: tuple[str, ...], **values: Any) -> str:
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _environment().get_template(template)
     return page.render(style=_asset("report.css"), script=script, script_hash=digest, **values)
+
+
+def render_map(drawing: NetworkMap, ceiling: float) -> str:
+    """The reports' figure alone."""
+    return _environment().get_template("figure.html").render(map=drawing, ceiling=ceiling)

@@ -32,6 +32,7 @@ class SiteMark:
 
 @dataclass(frozen=True)
 class LinkMark:
+    name: str
     path: str
     level: int
     """0 for idle, then 1 to 4 by quarters of the ceiling."""
@@ -128,5 +129,5 @@ def _links(network: Network, plan: Plan, pixels: dict[str, list[float]], ceiling
             f"{name}: {share:.0%} of {RATE.show(link.capacity)}, {TIME.show(link.latency)}\n"
             f"{RATE.show(there)} to {link.between[1]}, {RATE.show(back)} to {link.between[0]}"
         )
-        marks.append(LinkMark(path, min(math.ceil(4 * share / ceiling), 4), title))
+        marks.append(LinkMark(name, path, min(math.ceil(4 * share / ceiling), 4), title))
     return marks

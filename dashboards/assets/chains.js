@@ -17,10 +17,9 @@ function describeWalk(data, title, [sites, , instances]) {
   const stops = instances.map((number) => {
     const [name, , device] = data.instances[number];
     const { kind, name: host } = data.devices[device];
-    return element("div", {}, element("i", { className: `dot ${kind}` }), `${name} on ${host}`);
+    return [dot(kind), `${name} on ${host}`];
   });
-  const path = element("div", { className: "muted" }, sites.map((site) => data.sites[site]).join(" → "));
-  return element("div", { className: "route" }, element("strong", {}, title), path, stops);
+  return walkSummary(title, sites.map((site) => data.sites[site]), stops);
 }
 
 function describeChain(data, chain) {
@@ -52,7 +51,7 @@ function describeChain(data, chain) {
     element("h3", {}, chain.name),
     element("p", { className: "muted" }, `${data.sites[chain.from]} to ${chain.to.map((site) => data.sites[site]).join(" or ")}`),
     chain.reason ? element("p", { className: "bad" }, chain.reason) : latencyBar(chain),
-    element("dl", {}, facts.flatMap(([term, value]) => [element("dt", {}, term), element("dd", {}, value)])),
+    factList(facts),
     routes,
     more > 0 && element("p", { className: "muted" }, `and ${count(more)} more routes, in plan.json`),
   );

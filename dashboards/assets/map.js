@@ -13,8 +13,8 @@ class NetworkMap {
       radius: Number(node.dataset.r) + 2.5 * (node.querySelectorAll("circle").length - 1),
       rank: 0,
     }));
-    document.getElementById("zoom-in").onclick = () => this.zoom(0.5);
-    document.getElementById("zoom-out").onclick = () => this.zoom(2);
+    svg.parentNode.querySelector("#zoom-in").onclick = () => this.zoom(0.5);
+    svg.parentNode.querySelector("#zoom-out").onclick = () => this.zoom(2);
     svg.ondblclick = (event) => this.zoom(0.5, this.pointOf(event));
     svg.onpointerdown = (event) => (this.grip = this.pointOf(event));
     svg.onpointerup = svg.onpointerleave = () => (this.grip = null);

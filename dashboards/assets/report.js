@@ -50,7 +50,7 @@ for (const [name, kind, device] of data.instances) {
 const resources = (device) => Object.entries(device.used).map(([name, used]) => [name, used, device.capacity[name]]);
 
 addTable(section("devices"), data.devices, [
-  { title: "Device", value: (device) => device.name, show: (name, { kind }) => [element("i", { className: `dot ${kind}` }), name] },
+  { title: "Device", value: (device) => device.name, show: (name, { kind }) => [dot(kind), name] },
   { title: "Runs", value: ({ runs }) => [...runs].map(([name, n]) => (n > 1 ? `${name}\u00a0×${n}` : name)).join(", ") },
   {
     title: "Resources used",
@@ -68,7 +68,6 @@ const queues = [
     .filter((instance) => instance[4] !== null)
     .map(([name, , device, bits, load, seen]) => ({ name: `${name} on ${data.devices[device].name}`, bits, load, seen })),
 ];
-const loadBar = (load) => bar([[`load${Math.min(Math.ceil((4 * load) / data.ceiling), 4)}`, load]]);
 
 addTable(
   section("queues"),
@@ -76,7 +75,7 @@ addTable(
   [
     { title: "Link or instance", value: (queue) => queue.name },
     { title: "Reserved", type: "number", value: (queue) => queue.bits, show: rate },
-    { title: "Load", type: "wide", value: (queue) => queue.load, show: loadBar },
+    { title: "Load", type: "wide", value: (queue) => queue.load, show: (load) => loadBar(load, data.ceiling) },
     { title: "Planned", type: "number", value: (queue) => queue.load, show: (load) => percent(load) },
     { title: "Simulated", type: "number", value: (queue) => queue.seen?.[0] ?? null, show: (load) => percent(load) },
     { title: "Mean wait", type: "number", value: (queue) => queue.seen?.[1] ?? null, show: time },

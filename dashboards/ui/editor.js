@@ -1,0 +1,142 @@
+// The controls that describe a chain. Keys with no control of their own are edited as JSON, so none is lost.
+import { Problem } from "./api.js";
+import { isObject, patchAt, patched, valueAt } from "./spec.js";
+import { button, field, row, select } from "./widgets.js";
+
+const EXAMPLE = { config: { firewall: { default: "deny", rules: [{ action: "allow", proto: "tcp", dst_port: 443 }] } }, flows: 10000 };
+
+function covers(outer, inner) {
+  const [[a, short], [b, long]] = [outer, inner].map((prefix) => prefix.split("/"));
+  const network = (address) => Math.floor(address.split(".").reduce((sum, byte) => 256 * sum + Number(byte), 0) / 2 ** (32 - short));
+  return outer === inner || (Number(long) >= Number(short) && network(a) === network(b));
+}
+
+function functionList(catalogue, changed) {
+  let names = [];
+  const list = element("ol", { className: "functions", ariaLabel: "Functions, in order" });
+  const choices = catalogue.map(({ name, description }) => [name, description ? `${name}: ${description}` : name]);
+  const menu = select([["", "Choose one"], ...choices]);
+  const edit = (work) => () => {
+    work();
+    draw();
+    if (!list.contains(document.activeElement)) menu.focus();
+    changed();
+  };
+  const add = edit(() => {
+    if (menu.value) names.push(menu.value);
+    menu.value = "";
+  });
+  function draw() {
+    const item = (name, n) => {
+      const earlier = button("←", edit(() => names.splice(n - 1, 2, name, names[n - 1])), { ariaLabel: `Move ${name} earlier` });
+      return element("li", {}, n > 0 && earlier, name, button("×", edit(() => names.splice(n, 1)), { ariaLabel: `Remove ${name}` }));
+    };
+    fill(list, names.map(item));
+  }
+  // Arrow keys change a closed menu at each step, so they wait for the button.
+  let byPointer = false;
+  menu.onpointerdown = () => (byPointer = true);
+  menu.onkeydown = () => (byPointer = false);
+  menu.onchange = () => byPointer && add();
+  return {
+    node: element("div", { className: "whole" }, list, row(field("Add a function", menu), button("Add", add))),
+    get: () => [...names],
+    set(value) {
+      names = [value ?? []].flat();
+      draw();
+    },
+  };
+}
+
+export function chainEditor({ sites, functions }, me, changed) {
+  const controls = new Map();
+  const input = (key, title, placeholder, hint) => {
+    controls.set(key, element("input", { placeholder, spellcheck: false, autocapitalize: "none" }));
+    return field(title, controls.get(key), hint);
+  };
+  const site = (key, title) => {
+    controls.set(key, select([["", "Choose a site"], ...sites.map(({ name }) => [name, name])]));
+    return field(title, controls.get(key));
+  };
+  const group = (title, ...children) => element("fieldset", {}, element("legend", {}, title), children);
+  const chosen = functionList(functions, () => node.dispatchEvent(new Event("input", { bubbles: true })));
+  const others = element("textarea", { rows: 6, spellcheck: false, placeholder: JSON.stringify(EXAMPLE) });
+  const more = element("details", {}, element("summary", {}, "Firewall rules and other keys"), field("As JSON", others, "Any key that a chain has in a scenario."));
+  const granted = me.prefixes?.length ? `Within ${me.prefixes.join(", ")}` : null;
+  const natField = input("config.nat.public", "NAT's public address", "203.0.113.1", granted);
+  const node = element(
+    "div",
+    {},
+    group("Chain", input("name", "Name", "web"), site("from", "From"), site("to", "To")),
+    group("Functions, in order", chosen.node),
+    group(
+      "SLA",
+      input("rate", "Rate", "2Gbps"),
+      input("reverse_rate", "Rate back", "the same", "0 for one way"),
+      input("max_latency", "Latency bound", "none", "p99 one way, such as 500us"),
+      input("min_availability", "Availability", "none", "Such as 99.99%"),
+      input("traffic.packet_size", "Packet size", "1000", "Bytes, or imix"),
+    ),
+    group(
+      "Packets",
+      input("match.src", "Source prefix", "any", granted),
+      input("match.dst", "Destination prefix", "any"),
+      input("match.proto", "Protocol", "any"),
+      input("match.dst_port", "Destination port", "any"),
+      natField,
+    ),
+    more,
+  );
+
+  // A prefix follows its site until it is edited.
+  const suggested = new Map();
+  function suggest(key, prefix = "") {
+    if (controls.get(key).value === (suggested.get(key) ?? "")) controls.get(key).value = prefix;
+    suggested.set(key, prefix);
+  }
+  const prefixAt = (key) => sites.find(({ name }) => name === controls.get(key).value)?.prefix;
+  controls.get("to").oninput = () => suggest("match.dst", prefixAt("to"));
+  controls.get("from").oninput = () => {
+    const [own, mine] = [prefixAt("from"), me.prefixes ?? []];
+    const whole = !own || !mine.length || mine.some((prefix) => covers(prefix, own));
+    suggest("match.src", whole ? own : (mine.find((prefix) => covers(own, prefix)) ?? mine[0]));
+  };
+
+  const showNat = () => (natField.hidden = !chosen.get().includes("nat"));
+  node.oninput = () => {
+    showNat();
+    changed();
+  };
+
+  let written = {};
+  function write(spec) {
+    let rest = patched(spec, { functions: null });
+    for (const [key, control] of controls) {
+      const value = valueAt(spec, key);
+      control.value = typeof value === "object" ? "" : (value ?? "");
+      if (control.value) rest = patched(rest, patchAt(key, null));
+    }
+    chosen.set(spec.functions);
+    others.value = Object.keys(rest).length ? JSON.stringify(rest, null, 2) : "";
+    more.open ||= Boolean(others.value);
+    written = spec;
+    showNat();
+  }
+
+  function read() {
+    let spec;
+    try {
+      spec = JSON.parse(others.value.trim() || "{}");
+    } catch (error) {
+      throw new Problem(422, { detail: `The other keys are not JSON. ${error.message}` });
+    }
+    if (!isObject(spec)) throw new Problem(422, { detail: "The other keys must be one JSON object." });
+    for (const [key, control] of controls) {
+      const [text, before] = [control.value.trim(), valueAt(written, key)];
+      if (text && !control.parentNode.hidden) spec = patched(spec, patchAt(key, control.value === String(before) ? before : text));
+    }
+    return { ...spec, functions: chosen.get() };
+  }
+
+  return { node, read, write };
+}
