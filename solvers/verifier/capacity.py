@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
+from nfweave.models.devices import FixedInstance, Profile
 from nfweave.models.rules import NAT_PORTS_PER_ADDRESS
 from nfweave.models.units import GBPS, RATE
 from nfweave.models.walks import Hop, Step
@@ -69,18 +70,22 @@ def _fixed(layout: Layout, _: Loads, scope: Scope) -> Iterator[_Excess]:
             yield name, instance.throughput, f"the instance '{name}' needs more throughput than its function has there"
 
 
+def _needs(fixed: FixedInstance | None, profile: Profile | None, gbps: float) -> Iterator[tuple[str, float]]:
+    if fixed and fixed.needs is not None:
+        yield from fixed.needs.items()
+    elif profile:
+        yield from profile.needs.items()
+        for resource, amount in profile.needs_per_gbps.items():
+            yield resource, amount * gbps
+
+
 def _resources(layout: Layout, loads: Loads, scope: Scope) -> Iterator[_Excess]:
     for device in filter(layout.hosted.__contains__, scope.devices):
         taken: dict[str, float] = defaultdict(float)
         for name in layout.hosted[device]:
             fixed, profile = layout.scenario.instances.get(name), layout.profiles.get(name)
             gbps = (fixed.throughput if fixed else loads.held_bits.get(name, 0)) / GBPS
-            needs = [*fixed.needs.items()] if fixed and fixed.needs is not None else None
-            if needs is None and profile:
-                needs = [*profile.needs.items()]
-                for resource, amount in profile.needs_per_gbps.items():
-                    needs.append((resource, amount * gbps))
-            for resource, amount in needs or ():
+            for resource, amount in _needs(fixed, profile, gbps):
                 taken[resource] += max(amount - _RESOURCE_ROUNDING * (1 + gbps), 0)
         for resource, amount in taken.items():
             if exceeds(amount, capacity := (layout.types[device].capacity or {}).get(resource, 0)):

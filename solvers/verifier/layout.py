@@ -12,7 +12,7 @@ from nfweave.models.plan import Backup, ChainPlan, Device, Graph, Walk
 from nfweave.models.policies import shares
 from nfweave.models.scenario import Scenario
 from nfweave.models.walks import HEADER_COPY_NS, Hop, Step, parallel_runs, steps_of
-from nfweave.solvers.verifier.sources import Source, shape_of, source_of
+from nfweave.solvers.verifier.sources import Shape, Shapes, Source
 from nfweave.solvers.verifier.tallies import exact
 
 Element = tuple[Literal["link", "device", "switch", "domain"], str]
@@ -59,6 +59,7 @@ class Carried:
 
     chain: Chain
     entry: ChainPlan
+    shape: Shape
     routes: list[Path]
     paths: list[Path]
     """Each route, and then its backup."""
@@ -86,6 +87,7 @@ class Layout:
         self.hosted: dict[str, list[str]] = {}
         self.stock: Counter[tuple[str, str]] = Counter()
         """Devices by type and site."""
+        self._shapes = Shapes()
         self._arcs = {
             Hop(name, *ends): (Hop(name, *ends), Hop(name, *ends[::-1]), link)
             for name, link in scenario.network.links.items()
@@ -119,14 +121,14 @@ class Layout:
             self.stock -= Counter([(host.type, host.site)])
 
     def carried(self, chain: Chain, entry: ChainPlan) -> Carried:
-        routes, paths = [], []
+        shape, routes, paths = self._shapes.of(chain.traffic), [], []
         for route in entry.routes:
-            routes.append(path := self._path(chain, entry.graph, route.share, route))
+            routes.append(path := self._path(chain, shape, entry.graph, route.share, route))
             paths.append(path)
             if route.backup:
-                path.backup = self._path(chain, entry.graph, route.share, route.backup)
+                path.backup = self._path(chain, shape, entry.graph, route.share, route.backup)
                 paths.append(path.backup)
-        return Carried(chain, entry, routes, paths)
+        return Carried(chain, entry, shape, routes, paths)
 
     def elements(self, path: Path) -> frozenset[Element]:
         if path.elements is None:
@@ -137,10 +139,9 @@ class Layout:
             path.elements = frozenset(own + [domain for member in members for domain in self._domains.get(member, ())])
         return path.elements
 
-    def _path(self, chain: Chain, graph: Graph | None, share: float, walk: Walk) -> Path:
+    def _path(self, chain: Chain, shape: Shape, graph: Graph | None, share: float, walk: Walk) -> Path:
         steps = steps_of(walk, self.site_of)
         repeats = Counter(steps) if len(set(steps)) < len(steps) else None
-        shape = shape_of(chain.traffic.packet_size, chain.traffic.burst)
         seen = shares(chain.functions, chain.branches) if chain.branches else None
         whole = exact(chain.rate * share), exact(chain.rate_back * share)
         there: list[Demand] = []
@@ -152,13 +153,13 @@ class Layout:
             opposite: Step = step
             if isinstance(step, Hop):
                 step, opposite, link = self._arcs[step]
-                source = source_of(shape, link.capacity, math.inf, passes)
+                source = shape[link.capacity, math.inf, passes]
                 latencies.append(link.latency)
             else:
                 profile, host = self.profiles[step], self.device_of[step]
                 left = 1 - graph.merged[position] if graph and step in self._server_of else 1
                 packet_rate = profile.packet_rate / left if profile.packet_rate and left > 0 else math.inf
-                source = source_of(shape, profile.throughput, packet_rate, passes)
+                source = shape[profile.throughput, packet_rate, passes]
                 latencies.append(profile.latency)
                 if seen:
                     rates = exact(whole[0] * seen[position]), exact(whole[1] * seen[position])

@@ -2,56 +2,64 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakValueDictionary
 
-from nfweave.models.traffic import Mix
+import numpy as np
+
+from nfweave.models.compiled import Floats
+from nfweave.models.traffic import Mix, Traffic
 
 _ENCAPSULATION_BYTES = 14 + 8
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Shape:
-    """A chain's packets. Like a source it is hashed by identity, which is quick; an equal twin does no harm."""
-
-    sizes: Mix
-    """Each with its share of the packets."""
-    burst: int
-
-
-@dataclass(frozen=True, eq=False, slots=True)
 class Source:
-    """Packets of one shape, as one queue serves them."""
+    """Packets of one shape, as one queue serves them. It is hashed by identity, which is quick."""
 
     busy_per_bit: float
     wire_per_bit: float
     """With encapsulation."""
     bursts_per_bit: float
     burst: int
-    work: tuple[tuple[float, float], ...]
-    """The seconds that a packet of each size brings, and its share of the packets."""
+    work: Floats
+    """A row for each size: the seconds that a packet brings, and its share of the packets."""
     own_seconds: float
     """To serve a packet and the rest of its own burst, at the 99% tail."""
 
 
-@lru_cache(maxsize=4096)
-def shape_of(sizes: Mix, burst: int) -> Shape:
-    total = sum(weight for _, weight in sizes)
-    return Shape(tuple((size, weight / total) for size, weight in sizes), burst)
+class Shape(dict[tuple[float, float, int], Source]):
+    """One kind of traffic's sources, by a queue's throughput and packet rate and how often a packet passes it."""
+
+    def __init__(self, traffic: Traffic) -> None:
+        sizes, weights = np.array(traffic.packet_size).T
+        self._bits, self._shares = 8 * sizes, weights / weights.sum()
+        self._mean_bits, self._burst = traffic.mean_bits, traffic.burst
+
+    def __missing__(self, queue: tuple[float, float, int]) -> Source:
+        throughput, packet_rate, passes = queue
+        times, burst = np.maximum(self._bits / throughput, 1 / packet_rate), self._burst
+        mean, shortest, longest = float(times @ self._shares), float(times[0]), float(times[-1])
+        hoeffding = (longest - shortest) * math.sqrt(burst * math.log(10))
+        self[queue] = Source(
+            busy_per_bit=mean / self._mean_bits,
+            wire_per_bit=1 + 8 * _ENCAPSULATION_BYTES / self._mean_bits,
+            # A packet that passes a queue several times brings all that work as one.
+            bursts_per_bit=1 / (self._mean_bits * burst * passes),
+            burst=burst,
+            work=np.array([passes * times, self._shares]).T.copy(),
+            own_seconds=min(burst * longest, burst * mean + hoeffding),
+        )
+        return self[queue]
 
 
-@lru_cache(maxsize=16384)
-def source_of(shape: Shape, throughput: float, packet_rate: float, passes: int) -> Source:
-    """A packet that passes the queue several times brings all that work as one."""
-    times = [(max(8 * size / throughput, 1 / packet_rate), share) for size, share in shape.sizes]
-    mean_bits = sum(8 * size * share for size, share in shape.sizes)
-    mean = sum(time * share for time, share in times)
-    shortest, longest = times[0][0], times[-1][0]
-    hoeffding = (longest - shortest) * math.sqrt(shape.burst * math.log(10))
-    return Source(
-        busy_per_bit=mean / mean_bits,
-        wire_per_bit=1 + 8 * _ENCAPSULATION_BYTES / mean_bits,
-        bursts_per_bit=1 / (mean_bits * shape.burst * passes),
-        burst=shape.burst,
-        work=tuple((passes * time, share) for time, share in times),
-        own_seconds=min(shape.burst * longest, shape.burst * mean + hoeffding),
-    )
+class Shapes:
+    """Chains with equal traffic share a shape, for as long as any holds it."""
+
+    def __init__(self) -> None:
+        self._held: WeakValueDictionary[tuple[Mix, int], Shape] = WeakValueDictionary()
+
+    def of(self, traffic: Traffic) -> Shape:
+        key = traffic.packet_size, traffic.burst
+        if (shape := self._held.get(key)) is None:
+            shape = self._held[key] = Shape(traffic)
+        return shape

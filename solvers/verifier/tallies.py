@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from nfweave.solvers.verifier.sources import Source
-from nfweave.solvers.verifier.waits import Strain, strain_of
+from nfweave.solvers.verifier.waits import Strain, Tables, strain_of, tables_of
 
 K = TypeVar("K")
 
@@ -69,15 +69,22 @@ class Tally(Generic[K]):
 
 
 class Queue(Tally[Source]):
-    __slots__ = ("known", "working")
+    __slots__ = ("_tables", "known", "working")
 
     def __init__(self) -> None:
         super().__init__()
         self.working = 0.0
         """bit/s of routes, without any backup."""
         self.known: Strain | None = None
+        """Whoever changes the traffic resets this."""
+        self._tables: Tables | None = None
 
     def strain(self) -> Strain:
         if self.known is None:
-            self.known = strain_of(tuple(self._columns), self._rates[: 1 + len(self._rows)])
+            self._tables = self._tables or tables_of(self._columns)
+            self.known = strain_of(self._tables, self._rates[: 1 + len(self._rows)])
         return self.known
+
+    def _make_room(self, kind: Source, failures: Sequence[Hashable]) -> None:
+        super()._make_room(kind, failures)
+        self._tables = None

@@ -5,7 +5,7 @@ and work B. The mean of its worst 1% is then at most (1 + ln 100) / θ, and thos
 """
 
 import math
-from functools import lru_cache
+from collections.abc import Collection
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -19,6 +19,9 @@ _SLOWEST, _FASTEST = 1e-5, 1e14
 """The range of θ, per second."""
 _BUSY, _WIRE, _BURSTS, _BURST, _FIRST, _END = range(6)
 
+Tables = tuple[Floats, Floats]
+"""Some sources as the kernels read them: a row for each, and a row for each of their packet sizes."""
+
 
 class Strain(NamedTuple):
     bits: float
@@ -30,18 +33,17 @@ class Strain(NamedTuple):
     """Seconds; infinite if the queue never drains."""
 
 
-def strain_of(sources: tuple[Source, ...], rates: Floats) -> Strain:
+def strain_of(tables: Tables, rates: Floats) -> Strain:
     """`rates` has a column for each source. Its first row is one mixture, and each other row a change to that."""
-    return Strain(*_worst(rates, *_tables(sources)))
+    return Strain(*_worst(rates, *tables))
 
 
-@lru_cache(maxsize=1024)
-def _tables(sources: tuple[Source, ...]) -> tuple[Floats, Floats]:
+def tables_of(sources: Collection[Source]) -> Tables:
     kinds = [
         (each.busy_per_bit, each.wire_per_bit, each.bursts_per_bit, each.burst, end - len(each.work), end)
         for each, end in zip(sources, accumulate(len(each.work) for each in sources), strict=True)
     ]
-    return np.array(kinds), np.array([size for each in sources for size in each.work])
+    return np.array(kinds), np.concatenate([each.work for each in sources])
 
 
 @kernel
