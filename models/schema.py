@@ -9,7 +9,7 @@ from nfweave.models.plan import Plan
 from nfweave.models.scenario import ScenarioFile
 
 
-class _ForEditors(GenerateJsonSchema):
+class AsWritten(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -22,7 +22,5 @@ class _ForEditors(GenerateJsonSchema):
 
 
 def json_schema(document: Literal["scenario", "plan"]) -> str:
-    schema = (ScenarioFile if document == "scenario" else Plan).model_json_schema(schema_generator=_ForEditors)
-    return (
-        json.dumps({"$schema": _ForEditors.schema_dialect, **schema, "title": f"nfweave {document}"}, indent=1) + "\n"
-    )
+    schema = (ScenarioFile if document == "scenario" else Plan).model_json_schema(schema_generator=AsWritten)
+    return json.dumps({"$schema": AsWritten.schema_dialect, **schema, "title": f"nfweave {document}"}, indent=1) + "\n"

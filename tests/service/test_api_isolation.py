@@ -1,0 +1,53 @@
+"""Every route in the OpenAPI document, called by those who should get nothing from it."""
+
+import re
+
+from tests.service.api import chain
+
+OPEN_TO_TENANTS = "/v1/me", "/v1/catalogue", "/v1/quotes", "/v1/chains", "/v1/operations", "/v1/events"
+
+
+def routes(api):
+    paths = api.nobody.get(f"{api.url}/openapi.json").json()["paths"]
+    return [(method.upper(), path) for path in paths if path.startswith("/v1/") for method in paths[path]]
+
+
+def test_no_route_answers_without_a_token(api):
+    found = routes(api)
+    assert len(found) > 35
+    for method, path in found:
+        target = re.sub(r"\{\w+\}", "x", path).removeprefix("/v1")
+        for headers in ({}, {"Authorization": "Bearer nfw_wrong"}, {"Authorization": f"Basic {api.operator.token}"}):
+            answer = api.nobody.request(method, target, json={}, headers=headers)
+            assert answer.status_code == 401, (method, path)
+            assert answer.headers["www-authenticate"].startswith("Bearer")
+
+
+def test_no_route_answers_a_tenant_with_anothers_data(api):
+    api.reconcile()
+    owner, other = api.tenant("secret-tenant", "10.77.0.0/16"), api.tenant("other", "10.0.0.0/8")
+    made = owner.active(chain(1, "10.77", name="secret-chain", rate="7Gbps"))["id"]
+    operation = owner.finish("PATCH", f"/chains/{made}", {"max_latency": "7777us"})["id"]
+    token = api.operator.items("/tokens", tenant="secret-tenant")[0]["id"]
+    names = [made, operation, token, "secret-tenant", "server-office-1", "office-metro", "device:server-office-1"]
+    secrets = [*names, "secret-chain", "10.77.", "7777", "7 Gbps", "7Gbps"]
+    before, audited = owner.read(f"/chains/{made}"), api.operator.items("/audit")[0]["id"]
+    # Its packets are claimed; its links are full; and a patch that would do harm.
+    bodies = chain(1, "10.77"), chain(rate="7500Mbps", max_latency="250us"), {"rate": "1Mbps"}
+
+    for method, path in routes(api):
+        for name in names if "{" in path else [""]:
+            target = re.sub(r"\{\w+\}", name, path).removeprefix("/v1")
+            for body in bodies if method != "GET" and path.startswith(OPEN_TO_TENANTS) else [None]:
+                for query in ({}, {"tenant": "secret-tenant"}, {"name": "secret-chain"}) if not name else [{}]:
+                    answer = other.request(method, target, json=body, params={"follow": False, **query})
+                    assert not [each for each in secrets if each in answer.text], (method, path, answer.text)
+                    if not path.startswith(OPEN_TO_TENANTS):
+                        assert answer.status_code == 403, (method, path)
+                    elif name:
+                        absent = other.request(method, target.replace(name, "none"), json=body)
+                        assert (answer.status_code, answer.text) == (404, absent.text), (method, path)
+
+    assert owner.read(f"/chains/{made}") == before
+    assert other.items("/chains") == other.items("/operations") == other.backlog() == []
+    assert "done" not in {each["outcome"] for each in api.operator.items("/audit", limit=1000) if each["id"] > audited}
