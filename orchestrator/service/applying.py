@@ -87,7 +87,7 @@ class Applier:
 
     def _record(self, done: list[_Done], now: float) -> None:
         with self._writing() as session:
-            session.checked, ended = False, {}
+            ended = {}
             for name, placement, failure in done:
                 record, attempts = session.books.records[name], self._attempts.pop(name, (0, 0))[0] + 1
                 if failure:
@@ -109,6 +109,7 @@ class Applier:
             operations.conclude(session, ended)
 
     def _give_up(self, session: Session, record: ChainRecord, placement: Placement, cause: str) -> ChainRecord:
+        session.checked = False
         after, self.rolled_back = session.put(outcomes.rolled_back(record, placement, cause)), True
         if after.state == record.state and after.error != record.error:
             session.tell(after, "chain.change_failed", error=after.error)
@@ -126,7 +127,6 @@ class Applier:
         self._passed |= {name: each.serial for name, each in rehearsal.batch.items() if name not in misses}
         if misses:
             with self._writing() as session:
-                session.checked = False
                 ended = (self._replan(session, name, rehearsal.batch[name], miss) for name, miss in misses.items())
                 operations.conclude(session, {each.id: each for each in ended if each})
         return True

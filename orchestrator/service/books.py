@@ -4,7 +4,8 @@ A decision is tried on the ledger and undone. Only its record is booked, so ever
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -189,8 +190,17 @@ class Books:
         waiting = self.chains.keys() - self.solution.admitted.keys()
         refusals = {name: placed.entry for name in waiting if (placed := self.records[name].reserved.placed)}
         names = {row: each.name for row, each in enumerate(self.names.devices)}, self.names.instances
-        plan = export(self.solution, refusals, 0, refusals_proved=False, names=names)
+        with self.as_desired():
+            plan = export(self.solution, refusals, 0, refusals_proved=False, names=names)
         return replace(self.scenario, chains=dict(self.chains)), plan.model_copy(update={"solver": "online"})
+
+    @contextmanager
+    def as_desired(self) -> Iterator[None]:
+        """The ledger as it will be once every change has been applied."""
+        with self.ledger.trial():
+            for earlier in self.standing_by.values():
+                self.release(earlier)
+            yield
 
     def stand_by(self, record: ChainRecord, chain: Chain, earlier: Iterable[Placement]) -> StandingBy:
         """Keep room to go back to earlier placements. One runs at a time, so each adds only its excess."""

@@ -1,6 +1,5 @@
 """Finds new routes for chains that a failure has cut, and better ones for those that are short of their SLA."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -40,8 +39,6 @@ def heal(session: Session) -> None:
         recovery.protect(ONLINE)
         changed = [name for name in books.chains if solution.admitted.get(name) is not before.get(name)]
         moves = [move for name in changed if (move := _move(books, books.records[name]))]
-    # A backup's room was verified when it was booked, and nothing else can be done for a chain that is cut.
-    session.checked = False
     for record, placement in moves:
         session.put(moved_to(record, placement, abandon=True), books.chains[record.id])
         if placement.entry.routes and record.id in before:
@@ -59,18 +56,16 @@ def _move(books: Books, record: ChainRecord) -> tuple[ChainRecord, Placement] | 
 def relieve(session: Session) -> None:
     """After a profile is revised, a chain may be over its bound, or its instances over their ceiling."""
     books = session.books
-    for name in [*_ailing(books), *(name for name, each in books.records.items() if each.reserved.late)]:
-        if (record := books.records[name]).due:
+    with books.as_desired():
+        ailing = {name for name in books.chains if _ails(books, name)} if books.network.revisions else set()
+    for name, record in [each for each in books.records.items() if each[0] in ailing or each[1].reserved.late]:
+        if record.due:
             continue
-        ailing = _ails(books, name)
-        if ailing and (placement := Placer.again(books, record).anywhere()):
+        late = name in ailing
+        if late and (placement := Placer.again(books, record).anywhere()):
             session.put(moved_to(record, placement), books.chains[name])
-        elif ailing != record.reserved.late:
-            session.put(with_health(replace(record, reserved=record.reserved.model_copy(update={"late": ailing}))))
-
-
-def _ailing(books: Books) -> Iterator[str]:
-    return (name for name in books.chains if books.network.revisions and _ails(books, name))
+        elif late != record.reserved.late:
+            session.put(with_health(replace(record, reserved=record.reserved.model_copy(update={"late": late}))))
 
 
 def _ails(books: Books, name: str) -> bool:

@@ -89,6 +89,7 @@ class Placer:
             if not book():
                 return None
             admitted = books.solution.admitted[self._record.id]
+            placement = books.placement(admitted, *self._terms)
             earlier = books.stand_by(self._record, self._chain, self._record.reserved.placements)
             # What the old placement alone overdraws, as after a revised profile, is no reason to stay on it.
             paths = [each.path for each in admitted.bookings] if earlier.bookings else []
@@ -96,7 +97,7 @@ class Placer:
                 return None
             if any(ledger.ports.free(public) < 0 for public, _ in earlier.ports):
                 return None
-            return books.placement(admitted, *self._terms)
+            return placement
 
 
 def moved_to(record: ChainRecord, placement: Placement, *, abandon: bool = False) -> ChainRecord:
