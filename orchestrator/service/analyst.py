@@ -11,6 +11,7 @@ from nfweave.models.readers.document import Document
 from nfweave.models.readers.validation import validate
 from nfweave.models.service.records import Placement
 from nfweave.models.studies.changes import Changes
+from nfweave.models.studies.comparison import Comparison
 from nfweave.orchestrator.planner import make_plan
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.names import instance_name
@@ -59,7 +60,7 @@ def _what_if(situation: Situation, request: Mapping[str, Any]) -> Findings:
     changes = validate(Changes, request["changes"], locate)
     editor.apply(changes, changes.scale, changes.fail, locate)
     _, answer = what_if(situation.plan, editor, _WHATIF_SECONDS, silent, buy=changes.buy, simulate=request["simulate"])
-    return Findings(answer.model_dump(mode="json", exclude={"plan": {"chains", "instances", "simulation"}}))
+    return Findings(_in_brief(answer))
 
 
 def _optimise(situation: Situation, serials: Mapping[str, int], closed: set[str], seconds: float) -> Findings:
@@ -75,7 +76,17 @@ def _optimise(situation: Situation, serials: Mapping[str, int], closed: set[str]
         for each in live.chains
         if each.id and each.name in targets
     }
-    return Findings(difference.model_dump(mode="json") | {"moves": len(moves)}, moves)
+    return Findings(_in_brief(difference) | {"moves": len(moves)}, moves)
+
+
+def _in_brief(answer: Comparison) -> dict[str, Any]:
+    """Chains to which nothing happens are only counted."""
+    chains = [each for each in answer.chains if each.outcome != "unaffected" or each.backups_changed or each.degraded]
+    brief = answer.model_copy(update={"chains": chains})
+    unaffected = sum(each.outcome == "unaffected" for each in answer.chains)
+    return brief.model_dump(mode="json", exclude={"plan": {"chains", "instances", "simulation"}}) | {
+        "unaffected": unaffected
+    }
 
 
 def moves_in(plan: Plan, entries: list[ChainPlan]) -> dict[str, Placement]:

@@ -81,8 +81,9 @@ def create(
     return record
 
 
-def quote(session: Session, caller: Caller, spec: Spec) -> Quote:
-    record, chain = _draft(session, caller, spec)
+def quote(session: Session, caller: Caller, spec: Spec, instead_of: str | None = None) -> Quote:
+    """For a new chain, or for one as a change to the chain with the id `instead_of`."""
+    record, chain = _draft(session, caller, spec, _own(session, caller, instead_of, None) if instead_of else None)
     flow, scenario = flow_of(chain, Fraction(1)), session.books.scenario
     limits = Limits(
         rate_bps=flow.rate,
@@ -151,10 +152,12 @@ def merge_patch(target: Any, patch: Any) -> Any:
     return {key: value for key, value in merged.items() if patch.get(key, True) is not None}
 
 
-def _draft(session: Session, caller: Caller, spec: Spec) -> tuple[ChainRecord, Chain]:
+def _draft(session: Session, caller: Caller, spec: Spec, old: ChainRecord | None = None) -> tuple[ChainRecord, Chain]:
     chain, now = read_chain(session.books, spec), session.now
-    record = ChainRecord(new_id(), caller.tenant, chain.name, "pending", spec, 1, None, None, Reserved(), now, now)
-    return record, session.books.internal(chain, record.id, caller.tenant)
+    record = old or ChainRecord(
+        new_id(), caller.tenant, chain.name, "pending", spec, 1, None, None, Reserved(), now, now
+    )
+    return record, session.books.internal(chain, record.id, record.tenant)
 
 
 def _own(session: Session, caller: Caller, chain_id: str, revisions: list[int] | None) -> ChainRecord:

@@ -29,6 +29,7 @@ from nfweave.solvers.earlier import shares_of
 from nfweave.solvers.export import chain_plan, export
 from nfweave.solvers.online import PricedAdmission
 from nfweave.solvers.outcome import blank_solution
+from nfweave.solvers.policies.profiles import with_revisions
 from nfweave.solvers.recovery import as_it_runs
 from nfweave.solvers.refusals import plain_refusal
 from nfweave.solvers.verifier import RunningVerifier
@@ -45,7 +46,7 @@ class Books:
         self.stated = read_scenario(network.scenario)
         self.chains: dict[str, Chain] = {}
         """By id, which is also each one's name here: those that are placed, or waiting to be."""
-        self.scenario = replace(self.stated, chains=self.chains, notes=())
+        self.scenario = replace(with_revisions(self.stated, network.revisions), chains=self.chains, notes=())
         self.solution = blank_solution(self.scenario, Margins(), Budget(float("inf")))
         self.ledger = self.solution.ledger
         self.online = PricedAdmission(self.solution)

@@ -11,8 +11,9 @@ from typing import Any
 from sqlalchemy import Row, update
 from sqlalchemy.exc import SQLAlchemyError
 
+from nfweave.models.deployment import Observation
 from nfweave.models.errors import InputError
-from nfweave.orchestrator.service import analyst, healing, operations
+from nfweave.orchestrator.service import analyst, healing, measuring, operations
 from nfweave.orchestrator.service.applying import Applier
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Keeper, Session
@@ -120,6 +121,7 @@ class _Term:
         mediator.take_over(token, running, books.fixed)
         self._applier = Applier(mediator, self._writing, background, simulate=simulate)
         self._mover = Mover()
+        self._gauge = measuring.Gauge(clock())
         self._study: tuple[Row[Any], Future[analyst.Findings]] | None = None
         self._due = dict.fromkeys(("watch", "probe", "heal", "sweep"), 0.0)
         self._healed = self._moved = -1
@@ -132,7 +134,11 @@ class _Term:
         if self._healed != self._keeper.version and self._is_time("heal", _HEAL_SECONDS) and self._unwell(books):
             self._heal()
         worked = self._applier.step(self._current(), self._clock())
-        return self._operate() or worked
+        if self._is_time("sweep", _SWEEP_SECONDS):
+            with self._keeper.database.writing() as connection:
+                measuring.sweep(connection, time.time())
+        self._operate()
+        return worked
 
     def _current(self) -> Books:
         if (books := self._keeper.current()) is not self._books:
@@ -158,6 +164,8 @@ class _Term:
         interval = max(1, len(books.chains) / _PROBES_PER_SECOND)
         probe = self._is_time("probe", interval - _WATCH_SECONDS / 2)
         seen = self._mediator.observe(probe=probe)
+        if probe:
+            self._measure(books, seen, interval)
         changed = seen.down ^ {name for name, each in books.parts.items() if each.down}
         if not (changed or seen.notices):
             return
@@ -175,6 +183,15 @@ class _Term:
                 healing.heal(session)
                 healing.rehouse(session)
 
+    def _measure(self, books: Books, seen: Observation, interval: float) -> None:
+        with self._keeper.database.writing() as connection:
+            self._lease.confirm(connection, self.token)
+            self._gauge.record(connection, books, seen, interval)
+        if (revisions := self._gauge.revisions(books, seen, self._clock())) is not None:
+            with self._writing() as session:
+                session.set_network(session.books.network.model_copy(update={"revisions": revisions}))
+                session.tell_operators("profiles.revised", revisions=revisions)
+
     def _unwell(self, books: Books) -> bool:
         rolled_back, self._applier.rolled_back = self._applier.rolled_back, False
         first = self._healed < 0 and bool(books.parts or books.network.revisions or books.solution.fixed.instances)
@@ -191,12 +208,12 @@ class _Term:
             healing.rehouse(session)
         self._healed = self._keeper.version
 
-    def _operate(self) -> bool:
+    def _operate(self) -> None:
         if self._study and self._study[1].done():
             self._conclude(*self._study)
             self._study = None
         if self._moved == self._keeper.version:
-            return False
+            return
         with self._keeper.database.reading() as connection:
             waiting = operations.unfinished(connection, "drain", "apply", "whatif", "optimise")
         studies = [each for each in waiting if each.kind in ("whatif", "optimise")]
@@ -209,7 +226,6 @@ class _Term:
                 self._mover.step(session, operation)
             # Only another change is a reason to look again.
             self._moved = self._keeper.version if session.idle else -1
-        return False
 
     def _conclude(self, operation: Row[Any], future: Future[analyst.Findings]) -> None:
         findings, error = None, None

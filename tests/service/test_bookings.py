@@ -161,6 +161,8 @@ def test_a_quote_reserves_nothing_and_does_not_depend_on_others(database):
     assert service.books.ledger.empty
     service.create(spec(2))
     assert service.do(bookings.quote, spec(rate="2Gbps")).cost == alone.cost
+    (web,) = service.books.records
+    assert [service.do(bookings.quote, spec(2, rate="8Gbps"), each).accepted for each in (None, web)] == [False, True]
     assert service.do(bookings.quote, spec(rate="9Gbps")).refusal.binding == "link_capacity"
 
 

@@ -1,0 +1,46 @@
+"""Turns what the devices report into SLA history and revised profiles, and lets old records go."""
+
+import time
+
+from sqlalchemy import Connection, delete
+
+from nfweave.models.deployment import Observation, Probes
+from nfweave.orchestrator.service import history
+from nfweave.orchestrator.service.books import Books
+from nfweave.orchestrator.store import tables
+from nfweave.solvers.policies.profiles import ProfileEstimator, Revisions
+
+_DAY = 86400
+_LOG_DAYS = 30
+"""For events and finished operations."""
+_DELETED_DAYS = 400
+"""A deleted chain stays as long as its history."""
+
+
+class Gauge:
+    def __init__(self, now: float) -> None:
+        self._recorder = history.Recorder()
+        self._estimator: tuple[Books, ProfileEstimator] | None = None
+        self._last = now
+
+    def record(self, connection: Connection, books: Books, seen: Observation, interval: float) -> None:
+        # A chain with no route has nothing to probe, and is down all the same.
+        lost = dict.fromkeys(books.chains.keys() - books.solution.admitted.keys(), Probes(1, ()))
+        self._recorder.record(now := time.time(), {**lost, **seen.probes}, interval)
+        self._recorder.flush(connection, now)
+
+    def revisions(self, books: Books, seen: Observation, now: float) -> Revisions | None:
+        if not self._estimator or self._estimator[0] is not books:
+            self._estimator = books, ProfileEstimator(books.stated.functions, books.network.revisions)
+        seconds, self._last = now - self._last, now
+        return self._estimator[1].take(seconds, seen.instances)
+
+
+def sweep(connection: Connection, now: float) -> None:
+    chains = tables.chains.c
+    history.expire(connection, now)
+    connection.execute(delete(tables.operations).where(tables.operations.c.finished < now - _LOG_DAYS * _DAY))
+    connection.execute(delete(tables.events).where(tables.events.c.time < now - _LOG_DAYS * _DAY))
+    connection.execute(
+        delete(tables.chains).where(chains.state == "deleted", chains.updated < now - _DELETED_DAYS * _DAY)
+    )
