@@ -63,6 +63,8 @@ class Notice(NamedTuple):
     """An event from a device or a switch."""
 
     kind: str
+    """A part's own `alert`, `overload` or `lost_contact`, or the mediator's `lost_contact`, `back`, `rebooted`,
+    `drift` or `repair_failed`."""
     source: str
     """device:NAME or site:NAME."""
     chain: str | None

@@ -113,7 +113,10 @@ class Switch(Part, Protocol):
     """Rules that nfweave did not install are never reported, changed or removed."""
 
     def steer(self, token: int, chain: str, steering: Steering | None) -> None:
-        """Replace a chain's rules. Refused if the table is too full, or if another chain holds one of the path ids."""
+        """Replace a chain's rules. Refused if the table is too full, or if another chain holds one of the path ids.
+
+        A rule for a link that has been removed is still held, as if the link had no carrier.
+        """
 
     def get_state(self, chains: Collection[str] | None = None) -> SwitchState:
         """What it really holds: everything, or only these chains."""

@@ -81,7 +81,7 @@ class Meter(NamedTuple):
     bps: int
     pps: int
     burst: int = 1
-    """In packets."""
+    """The packets that the chain may send back to back. A meter is at least that deep."""
 
 
 class Bucket(NamedTuple):

@@ -15,8 +15,9 @@ from nfweave.southbound.simulated.world import SimulatedPart, World, remote
 SLOWDOWN = 10.0
 _SLACK = 1e-5  # planning rounds each need to millionths
 
-Rates = Mapping[tuple[str, str], Sequence[float]]
-"""Bits and packets a second, by device and instance."""
+Rates = Mapping[tuple[str, str], Sequence[int]]
+"""Bits and packets in TICKS seconds, by device and instance. As integers, they return to exactly zero."""
+TICKS = 1000
 
 
 @dataclass
@@ -157,7 +158,7 @@ class SimulatedDevice(SimulatedPart):
                 table = self._instances[name].tables.setdefault(chain, _Table())
                 if table.records and not config.tentative:
                     table.forget([key for key, record in table.records.items() if not allows(role.settings, record)])
-        self.world.changed.add(chain)
+        self.world.touch(chain)
 
     def latency_us(self, instance: str) -> float:
         running = self._instances[instance]
@@ -227,7 +228,7 @@ class SimulatedDevice(SimulatedPart):
             running = self._instances[name]
             if (profile := running.profile) is None or running.spec.function is None:
                 continue
-            bps, pps = rates.get((self.name, name), (0.0, 0.0))
+            bps, pps = (total / TICKS for total in rates.get((self.name, name), (0, 0)))
             busy = max(bps / profile.throughput, pps / profile.packet_rate if profile.packet_rate else 0)
             busy *= self._slowdown(running)
             if busy > 1 and not running.overloaded:

@@ -12,6 +12,7 @@ from nfweave.models.scenario import Scenario
 from nfweave.southbound.simulated.device import Abilities, SimulatedDevice
 from nfweave.southbound.simulated.journeys import Fabric, Journey
 from nfweave.southbound.simulated.switch import SimulatedSwitch
+from nfweave.southbound.simulated.traffic import Traffic
 from nfweave.southbound.simulated.world import Watcher, World
 
 FAULTS = ("down", "slow", "refuse", "reboot")
@@ -21,18 +22,20 @@ class SimulatedDriver:
     def __init__(self, scenario: Scenario) -> None:
         self._world = World()
         self._abilities = Abilities()
-        self._fabric = Fabric(self._world, scenario.seed)
+        self._fabric = Fabric(self._world)
+        self._traffic = Traffic(self._world, self._fabric, scenario.seed)
+        self._scenario = scenario
         self.use(scenario)
 
     def use(self, scenario: Scenario) -> None:
-        self._scenario, fabric = scenario, self._fabric
+        before, self._scenario, fabric = self._scenario, scenario, self._fabric
         # A function keeps the speed that it first had. Profiles learned from a slowed one would slow it further.
         for name, function in scenario.functions.items():
             for kind, profile in function.profiles.items():
                 self._abilities.profiles.setdefault((name, kind), profile)
         fabric.links = scenario.network.links
         fabric.switches = {
-            site: fabric.switches.get(site) or SimulatedSwitch(self._world, site, fabric.probe)
+            site: fabric.switches.get(site) or SimulatedSwitch(self._world, site, self._traffic.probe)
             for site in scenario.network.sites
         }
         for switch in fabric.switches.values():
@@ -45,7 +48,8 @@ class SimulatedDriver:
                 device.model = found[0]
             else:
                 del fabric.devices[name]
-        self._world.upset = True
+        if (before.network, before.devices) != (scenario.network, scenario.devices):
+            self._traffic.forget()
 
     def devices(self) -> Collection[str]:
         faulty = (part.removeprefix("device:") for part in self._world.faults if part.startswith("device:"))
@@ -57,7 +61,7 @@ class SimulatedDriver:
             if (found := self._look_up(name)) is None:
                 raise UnknownPartError("the scenario has no such device")
             model, site = found
-            devices[name] = SimulatedDevice(self._world, name, site, model, self._abilities, self._fabric.rates)
+            devices[name] = SimulatedDevice(self._world, name, site, model, self._abilities, self._traffic.rates)
         return devices[name]
 
     def switch(self, site: str) -> SimulatedSwitch:
@@ -77,7 +81,8 @@ class SimulatedDriver:
         before = self._world.faults
         if faults == before:
             return
-        self._world.faults, self._world.upset = dict(faults), True
+        self._world.faults = dict(faults)
+        self._world.upset.update(part for part, _ in before.items() ^ faults.items())
         for each in (*self._fabric.devices.values(), *self._fabric.switches.values()):
             if faults.get(each.part) == "reboot" != before.get(each.part):
                 each.reboot()
@@ -85,7 +90,7 @@ class SimulatedDriver:
     def slow_function(self, function: str, factor: float) -> None:
         """Its instances take this many times as long as their profiles say."""
         self._abilities.slowdowns[function] = factor
-        self._world.upset = True
+        self._traffic.forget()
 
     @contextmanager
     def watching(self, watcher: Watcher) -> Iterator[None]:

@@ -1,23 +1,17 @@
 """Where packets go, found by following what the switches and devices really hold."""
 
 from collections.abc import Collection, Mapping
-from random import Random
 from typing import NamedTuple
 from zlib import crc32
 
-from nfweave.models.deployment import Probes
 from nfweave.models.flows import HASHES, FlowKey
 from nfweave.models.holdings import POSITIONS, Classifier, Task
 from nfweave.models.network import Link
 from nfweave.models.units import MICROSECOND
-from nfweave.southbound.simulated.device import SLOWDOWN, Rates, SimulatedDevice
+from nfweave.southbound.simulated.device import SLOWDOWN, SimulatedDevice
 from nfweave.southbound.simulated.switch import SimulatedSwitch
 from nfweave.southbound.simulated.world import World
 
-OFFERED = 0.5
-"""The share of its metered rate that every chain is taken to send."""
-JITTER = 0.1
-"""A function takes between this much less than its latency, and its latency."""
 SLOW_SWITCH_US = 1000.0
 
 
@@ -30,6 +24,7 @@ class Journey(NamedTuple):
     """Why the packet did not arrive."""
     transit_us: float = 0
     processing_us: float = 0
+    detoured: bool = False
     packet: FlowKey | None = None
     """Of one that was sent and arrived: its header then."""
 
@@ -38,31 +33,20 @@ class Journey(NamedTuple):
         return [task.instance for _, task in self.tasks]
 
 
-class _Stream(NamedTuple):
-    """A chain's traffic on one path."""
-
-    journey: Journey
-    bps: float
-    pps: float
-
-
 class Fabric:
-    def __init__(self, world: World, seed: int) -> None:
+    def __init__(self, world: World) -> None:
         self.switches: dict[str, SimulatedSwitch] = {}
         self.devices: dict[str, SimulatedDevice] = {}
         self.links: Mapping[str, Link] = {}
         self._world = world
-        self._random = Random(seed).random
-        self._streams: dict[str, dict[str, list[_Stream]]] = {}
-        self._rates: Rates | None = None
 
     def follow(self, chain: str, site: str, path: int | None) -> Journey:
         sites, links, tasks = [site], list[str](), list[tuple[str, Task]]()
-        position, transit, processing = 0, 0.0, 0.0
+        position, transit, processing, detoured = 0, 0.0, 0.0, False
         faults = self._world.faults
 
         def end(lost: str | None) -> Journey:
-            return Journey(sites, links, tasks, lost, transit, processing)
+            return Journey(sites, links, tasks, lost, transit, processing, detoured)
 
         if path is None:
             return end(f"site:{site} has no path for it")
@@ -85,7 +69,7 @@ class Fabric:
                 if not switch.carrier(target):
                     if not (detour and switch.carrier(detour[0])):
                         return end(f"link:{target} is down")
-                    target, position = detour
+                    (target, position), detoured = detour, True
                 slow = faults and faults.get(f"link:{target}") == "slow"
                 transit += self.links[target].latency / MICROSECOND * (SLOWDOWN if slow else 1)
                 site = switch.neighbours[target]
@@ -131,53 +115,7 @@ class Fabric:
                 packet = passed
         return journey if journey.lost else journey._replace(packet=packet)
 
-    def probe(self, site: str, chains: Collection[str], count: int) -> dict[str, Probes]:
-        self._forget_changed()
-        random, found, probes = self._random, {}, range(count)
-        for chain in chains:
-            streams, latencies = self._streams_from(site, chain), []
-            for journey, _, _ in streams:
-                if journey.lost is None:
-                    longest, spread = journey.transit_us + journey.processing_us, JITTER * journey.processing_us
-                    latencies += [longest - spread * random() for _ in probes]
-            found[chain] = Probes(count * (len(streams) or 1), latencies)
-        return found
-
-    def rates(self) -> Rates:
-        """What reaches each instance."""
-        self._forget_changed()
-        if self._rates is None:
-            rates: dict[tuple[str, str], list[float]] = {}
-            for site, switch in self.switches.items():
-                for chain in [chain for chain, steering in switch.chains.items() if steering.classifiers]:
-                    for journey, bps, pps in self._streams_from(site, chain):
-                        for device, task in journey.tasks:
-                            total = rates.setdefault((device, task.instance), [0.0, 0.0])
-                            total[0] += bps * task.share
-                            total[1] += pps * task.share
-            self._rates = rates
-        return self._rates
-
     def classifiers(self, site: str, chain: str) -> Collection[Classifier]:
         """One for each direction that starts at the site: the others differ only in their match."""
-        steering = self.switches[site].chains.get(chain)
+        steering = self.switches[site].chains.get(chain) if site in self.switches else None
         return {each.reverse: each for each in steering.classifiers}.values() if steering else ()
-
-    def _streams_from(self, site: str, chain: str) -> list[_Stream]:
-        known = self._streams.setdefault(chain, {})
-        if site not in known:
-            streams = known[site] = []
-            for _, _, meter, buckets in self.classifiers(site, chain):
-                for low, high, path, _ in buckets:
-                    if path is not None:
-                        share = OFFERED * (high - low) / HASHES
-                        streams.append(_Stream(self.follow(chain, site, path), meter.bps * share, meter.pps * share))
-        return known[site]
-
-    def _forget_changed(self) -> None:
-        world = self._world
-        if world.upset or world.changed:
-            for chain in list(self._streams) if world.upset else world.changed:
-                self._streams.pop(chain, None)
-            self._rates, world.upset = None, False
-            world.changed.clear()

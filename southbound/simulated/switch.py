@@ -39,12 +39,9 @@ class SimulatedSwitch(SimulatedPart):
     def steer(self, token: int, chain: str, steering: Steering | None) -> None:
         self._admit_write(token)
         if steering:
-            for path, rules in steering.paths.items():
+            for path in steering.paths:
                 if path not in PATH_IDS or self._paths.get(path, chain) != chain:
                     raise RefusedError(f"path {path} is out of range, or another chain holds it")
-                for rule in rules:
-                    if rule.action == "link" and rule.target not in self.neighbours:
-                        raise RefusedError(f"it has no port for the link '{rule.target}'")
             more = steering.entries - (self.chains[chain].entries if chain in self.chains else 0)
             if more > self.free_entries:
                 raise RefusedError(f"its table is full: {more} entries are needed, and {self.free_entries} are free")
@@ -84,9 +81,11 @@ class SimulatedSwitch(SimulatedPart):
             self.chains[chain] = steering
             self._entries += steering.entries
             self._paths.update(dict.fromkeys(steering.paths, chain))
-        if not (steering and steering.classifiers):
+        if steering and steering.classifiers:
+            self.world.touch(chain, self.site)
+        else:
             self._counters.pop(chain, None)
-        self.world.changed.add(chain)
+            self.world.touch(chain)
 
     def classify(self, packet: FlowKey, size: int) -> tuple[str, Classifier] | None:
         """Count a packet from the site's own hosts, and say whose it is."""

@@ -19,10 +19,15 @@ Watcher = Callable[[str, str, bool], None]
 class World:
     faults: dict[str, str] = field(default_factory=dict)
     watchers: list[Watcher] = field(default_factory=list)
-    changed: set[str] = field(default_factory=set)
-    """Chains whose packets may no longer go where they were last seen to."""
-    upset: bool = False
-    """That may be so of any chain."""
+    changed: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Chains whose packets may no longer go where they were last seen to, with the sites given a classifier."""
+    upset: set[str] = field(default_factory=set)
+    """Parts that may no longer treat packets as they were last seen to."""
+
+    def touch(self, chain: str, entrance: str | None = None) -> None:
+        sites = self.changed.setdefault(chain, ())
+        if entrance is not None and entrance not in sites:
+            self.changed[chain] = (*sites, entrance)
 
 
 class SimulatedPart:
@@ -42,7 +47,7 @@ class SimulatedPart:
     def reboot(self) -> None:
         """Lose everything, the fencing token too."""
         self._start()
-        self.world.upset = True
+        self.world.upset.add(self.part)
 
     @property
     def up(self) -> bool:

@@ -1,6 +1,6 @@
 """One chain's change, make before break."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,7 +8,8 @@ from nfweave.models.holdings import ChainConfig, InstanceSpec, Layout, Steering
 from nfweave.orchestrator.service.mediator.errors import ApplyError
 from nfweave.orchestrator.service.mediator.handover import Handover
 from nfweave.orchestrator.service.mediator.journal import AnyMember, Journal
-from nfweave.orchestrator.service.mediator.members import Roster
+from nfweave.orchestrator.service.mediator.members import NOT_HELD
+from nfweave.orchestrator.service.mediator.roster import Roster
 
 
 def _both(old: ChainConfig | None, new: ChainConfig) -> ChainConfig:
@@ -81,18 +82,13 @@ class Change:
             self._write(journal, self._roster.switch(site), both)
 
     def _steer_classifiers(self, journal: Journal) -> None:
-        new = self._new.steerings
-        ends: Mapping[str, Steering] = {
-            site: each
-            for steerings in (self._old.steerings, new)
-            for site, each in steerings.items()
-            if each.classifiers
-        }
-        # The way back first, so that no flow opens whose replies have nowhere to go.
-        for site in sorted(ends, key=lambda site: not all(each.reverse for each in ends[site].classifiers)):
+        """Ways back come first, so that no flow opens whose replies have nowhere to go. Removals come last."""
+        ends = {site: each.classifiers for site, each in self._new.steerings.items() if each.classifiers}
+        sites = sorted(ends, key=lambda site: not all(each.reverse for each in ends[site]))
+        sites += [site for site, each in self._old.steerings.items() if each.classifiers and site not in ends]
+        for site in sites:
             member = self._roster.switch(site)
-            classifiers = new[site].classifiers if site in new else ()
-            self._write(journal, member, Steering(self._held[member].paths, classifiers))
+            self._write(journal, member, Steering(self._held[member].paths, ends.get(site, ())))
 
     def _write(self, journal: Journal, member: AnyMember, holding: ChainConfig | Steering | None) -> None:
         before = self._held.get(member)
@@ -112,4 +108,4 @@ class Change:
     def _check(self, member: AnyMember) -> None:
         if member.read([self._chain]).get(self._chain) != self._held[member]:
             member.dirty = True
-            raise ApplyError(member.part, "it does not hold what it was given")
+            raise ApplyError(member.part, NOT_HELD)

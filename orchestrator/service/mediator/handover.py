@@ -9,7 +9,8 @@ from nfweave.models.drivers import DeviceState
 from nfweave.models.flows import FlowRecord
 from nfweave.models.holdings import Bucket, Layout
 from nfweave.orchestrator.service.mediator.journal import Journal
-from nfweave.orchestrator.service.mediator.members import DeviceMember, Roster
+from nfweave.orchestrator.service.mediator.members import DeviceMember
+from nfweave.orchestrator.service.mediator.roster import Roster
 
 
 class _Holder(NamedTuple):
@@ -86,7 +87,7 @@ class Handover:
             if holder.device not in states:
                 member = self._roster.device(holder.device)
                 read = partial(self._read, member, self._marks.get(holder.device, 0))
-                states[holder.device] = member.attempt(read) if self._urgent else read()
+                states[holder.device] = self._journal.do(member, read, optional=self._urgent)
             state = states[holder.device]
             return state.flows.get((holder.instance, self._chain), ()) if state else None
 
@@ -118,11 +119,11 @@ class Handover:
 
     def _deliver(self, target: _Holder, records: Sequence[FlowRecord]) -> None:
         member = self._roster.device(target.device)
-        if state := self._journal.do(member, partial(self._read, member, 0)):
+        if state := self._journal.do(member, partial(self._read, member, 0), optional=self._urgent):
             keys = {record.key for record in records}
             earlier = [each for each in state.flows.get((target.instance, self._chain), ()) if each.key in keys]
             undo = partial(self._migrate, target, earlier, records)
-            self._journal.do(member, partial(self._migrate, target, records), undo)
+            self._journal.do(member, partial(self._migrate, target, records), undo, optional=self._urgent)
 
     def _read(self, member: DeviceMember, since: int | None) -> DeviceState:
         return member.call(lambda device: device.get_state([self._chain], flows_since=since))

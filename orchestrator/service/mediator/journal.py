@@ -8,19 +8,22 @@ from nfweave.orchestrator.service.mediator.members import Member, was_refused
 
 R = TypeVar("R")
 AnyMember = Member[Any, Any]
+Undo = Callable[[], object]
 
 
 class Journal:
     def __init__(self, essential: Callable[[AnyMember], bool]) -> None:
-        self.essential = essential
-        """Whether the change fails with this member, rather than leaving it to be repaired."""
-        self._undo: list[tuple[AnyMember, Callable[[], object]]] = []
+        """`essential` says whether the change fails with a member, rather than leaving it to be repaired."""
+        self._essential = essential
+        self._undo: list[tuple[AnyMember, Undo]] = []
 
-    def do(self, member: AnyMember, action: Callable[[], R], undo: Callable[[], object] | None = None) -> R | None:
+    def do(
+        self, member: AnyMember, action: Callable[[], R], undo: Undo | None = None, *, optional: bool = False
+    ) -> R | None:
         # Noted first: a call that timed out may still have taken effect.
         if undo:
             self.on_undo(member, undo)
-        if not self.essential(member):
+        if optional or not self._essential(member):
             return member.attempt(action)
         try:
             return action()
@@ -29,7 +32,7 @@ class Journal:
                 self._undo.pop()
             raise
 
-    def on_undo(self, member: AnyMember, undo: Callable[[], object]) -> None:
+    def on_undo(self, member: AnyMember, undo: Undo) -> None:
         self._undo.append((member, undo))
 
     def roll_back(self) -> None:

@@ -1,7 +1,6 @@
 """The mediator's calls. They are made from one thread."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from nfweave.models.deployment import Deployment, FixedDeployment, Notice, Observation
@@ -11,8 +10,8 @@ from nfweave.models.scenario import Scenario
 from nfweave.orchestrator.service.mediator.change import Change, want
 from nfweave.orchestrator.service.mediator.errors import ApplyError
 from nfweave.orchestrator.service.mediator.journal import AnyMember
-from nfweave.orchestrator.service.mediator.members import Roster
 from nfweave.orchestrator.service.mediator.path_ids import Installed, PathIds
+from nfweave.orchestrator.service.mediator.roster import Roster
 from nfweave.orchestrator.service.mediator.watch import Watch
 from nfweave.southbound.compiler import CompileError, Path, compile_chain, compile_fixed
 
@@ -50,12 +49,14 @@ class Mediator:
         self._begin(token)
         self._beat()
         found = self._found()
-        installed = {chain: Installed(layout) for chain, layout in found.items()}
+        adopted: set[int] = set()
+        installed = {chain: Installed(layout, adopted) for chain, layout in found.items()}
         self._ids.reserve(number for each in installed.values() for number in each.entries)
         self._want_fixed(fixed)
         for chain, deployment in running.items():
+            known = installed[chain].adopt if chain in installed else _NOTHING.ids.get
             try:
-                self._running[chain] = self._compile(deployment, installed.get(chain, Installed(NOWHERE)).adopt)
+                self._running[chain] = self._compile(deployment, known)
             except ApplyError as error:
                 self._roster.lease.notices.append(Notice("repair_failed", error.part, chain, {"reason": error.reason}))
             else:
@@ -67,6 +68,7 @@ class Mediator:
                 change = Change(self._roster, chain, layout, wanted)
                 change.make(lambda _: False, urgent=True)
                 change.clear_up()
+        self._beat()  # for devices that nothing had named before
         self._watch.repair()
 
     def apply(self, chain_id: str, new: Deployment | None, *, urgent: bool = False) -> None:
@@ -84,7 +86,7 @@ class Mediator:
             change.make(_essential(new, urgent=urgent), urgent=urgent)
         except ApplyError as error:
             self._release(after, before)
-            error.transient = error.transient or self._rebooted(error.part)
+            error.transient = error.transient or self._roster.named(error.part).awaits_repair(chain_id)
             raise
         want(self._roster, chain_id, before.layout, after.layout)
         if new:
@@ -156,13 +158,6 @@ class Mediator:
 
     def _release(self, gone: _Compiled, kept: _Compiled) -> None:
         self._ids.release(set(gone.ids.values()).difference(kept.ids.values()))
-
-    def _rebooted(self, part: str) -> bool:
-        """A part that has lost its instances refuses to configure them, but only until the next look repairs it."""
-        member = self._roster.named(part)
-        with suppress(ApplyError):
-            return member.beat()
-        return False
 
     def _want_fixed(self, fixed: Sequence[FixedDeployment]) -> list[str]:
         """The devices for which this is a change."""

@@ -25,6 +25,8 @@ from nfweave.orchestrator.service.mediator.errors import ApplyError, ReplacedErr
 
 log = logging.getLogger(__name__)
 
+NOT_HELD = "it does not hold what it was given"
+
 P = TypeVar("P", bound=Part)
 H = TypeVar("H", ChainConfig, Steering)
 R = TypeVar("R")
@@ -108,8 +110,8 @@ class Member(ABC, Generic[P, H]):
     def notify(self, kind: str, **detail: Any) -> None:
         self.lease.notices.append(Notice(kind, self.part, None, detail))
 
-    def beat(self) -> bool:
-        """Whether it has rebooted. Raises ApplyError if there is no answer."""
+    def beat(self) -> None:
+        """Raises ApplyError if there is no answer."""
         last = self.pulse
         self.pulse = pulse = self.call(lambda part: part.heartbeat(self.lease.token, last.cursor if last else None))
         rebooted = last is not None and last.boot != pulse.boot
@@ -120,17 +122,22 @@ class Member(ABC, Generic[P, H]):
         self.dirty |= self.down or rebooted or last is None
         self.down = False
         self.lease.notices += [Notice(kind, self.part, chain, detail) for kind, chain, detail in pulse.events]
-        return rebooted
 
     def lose(self, error: ApplyError) -> None:
         if not self.down:
             self.notify("lost_contact", reason=error.reason)
         self.down = self.silent = True
 
+    def awaits_repair(self, chain: str) -> bool:
+        """Whether it has lost the chain, as in a reboot that no heartbeat has seen yet, and a repair may help."""
+        held = self.attempt(partial(self.read, [chain]))
+        lost = held is not None and held.get(chain) != self.wanted.get(chain)
+        self.dirty |= lost
+        return lost and not self._stuck
+
     def repair(self) -> None:
-        """Read everything, and correct what differs. After any correction it is read again at the next look."""
-        expected, self.dirty = self.dirty, True
-        refusal = None
+        """Read everything, correct what differs, and read again."""
+        expected, refusals = self.dirty, []
         try:
             corrections = self._corrections()
             for correct in corrections:
@@ -139,15 +146,16 @@ class Member(ABC, Generic[P, H]):
                 except ApplyError as error:
                     if not was_refused(error):
                         raise
-                    refusal = refusal or error
+                    refusals.append(error.reason)
+            self.dirty = bool(corrections and self._corrections())
         except ApplyError as error:
-            self.silent = error.transient
+            self.dirty, self.silent = True, error.transient
             return
         if corrections and not expected:
             self.notify("drift", corrections=len(corrections))
-        if refusal and not self._stuck:
-            self.notify("repair_failed", reason=refusal.reason)
-        self.dirty, self._stuck = bool(corrections), refusal is not None
+        if self.dirty and not self._stuck:
+            self.notify("repair_failed", reason=refusals[0] if refusals else NOT_HELD)
+        self._stuck = self.dirty
 
     def _differences(self, held: Mapping[str, H]) -> Iterator[Callable[[], None]]:
         return (partial(self.write, chain, each) for chain, each in self.wanted.items() if held.get(chain) != each)
@@ -224,35 +232,3 @@ class DeviceMember(Member[Device, ChainConfig]):
         corrections += [partial(self.destruct, name) for name in sorted(surplus)]
         corrections += [partial(self.deploy, spec) for n, spec in instances.items() if state.instances.get(n) != spec]
         return [*corrections, *self._differences(held)]
-
-
-class Roster:
-    """Every member that is watched. One joins when it is first named."""
-
-    def __init__(self, driver: Driver, token: int) -> None:
-        self.lease = Lease(token)
-        self.devices: dict[str, DeviceMember] = {}
-        self.switches: dict[str, SwitchMember] = {}
-        self._driver = driver
-
-    def __iter__(self) -> Iterator[DeviceMember | SwitchMember]:
-        """Devices first, so that repairs send no packet to one that is not ready."""
-        return iter((*self.devices.values(), *self.switches.values()))
-
-    def device(self, name: str) -> DeviceMember:
-        if name not in self.devices:
-            self.devices[name] = DeviceMember(self.lease, self._driver, name)
-        return self.devices[name]
-
-    def switch(self, site: str) -> SwitchMember:
-        if site not in self.switches:
-            self.switches[site] = SwitchMember(self.lease, self._driver, site)
-        return self.switches[site]
-
-    def named(self, part: str) -> DeviceMember | SwitchMember:
-        kind, _, name = part.partition(":")
-        return self.device(name) if kind == "device" else self.switch(name)
-
-    def drop(self, member: DeviceMember | SwitchMember) -> None:
-        name = member.part.partition(":")[2]
-        del (self.devices if isinstance(member, DeviceMember) else self.switches)[name]

@@ -42,7 +42,9 @@ _Entry = tuple[str, Rule | Visit]
 class Installed:
     """The paths that were found for a chain. A new lease holder keeps their ids, and so moves no traffic."""
 
-    def __init__(self, found: Layout) -> None:
+    def __init__(self, found: Layout, adopted: set[int]) -> None:
+        """`adopted` is shared by all chains, as a switch that was away may hold an id that has since been reused."""
+        self._adopted = adopted
         self.entries: dict[int, set[_Entry]] = {}
         self._having: dict[_Entry, list[int]] = {}
         holdings: list[tuple[str, Steering | ChainConfig]] = [*found.steerings.items(), *found.configs.items()]
@@ -51,7 +53,6 @@ class Installed:
                 for entry in entries:
                     self.entries.setdefault(number, set()).add((place, entry))
                     self._having.setdefault((place, entry), []).append(number)
-        self._adopted: set[int] = set()
 
     def adopt(self, path: Path) -> int | None:
         """The id under which the most of this path is installed, and nothing else is."""

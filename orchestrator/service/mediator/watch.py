@@ -7,7 +7,8 @@ from functools import partial
 from nfweave.models.deployment import InstanceLoad, Probes
 from nfweave.models.drivers import Switch, UnknownPartError
 from nfweave.orchestrator.service.mediator.errors import ApplyError
-from nfweave.orchestrator.service.mediator.members import DeviceMember, Roster, SwitchMember
+from nfweave.orchestrator.service.mediator.members import DeviceMember, SwitchMember
+from nfweave.orchestrator.service.mediator.roster import Roster
 
 PROBES = 4
 """Along each working path, at each look."""
@@ -64,7 +65,7 @@ class Watch:
                 for chain in chains:
                     these = lost if answers is None else answers.get(chain, Probes(0, ()))
                     if others := found.get(chain):
-                        these = Probes(others.sent + these.sent, [*others.latencies_us, *these.latencies_us])
+                        these = Probes(others.sent + these.sent, (*others.latencies_us, *these.latencies_us))
                     found[chain] = these
         return found
 

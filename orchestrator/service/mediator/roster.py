@@ -1,0 +1,38 @@
+"""The devices and switches that one lease holder watches."""
+
+from collections.abc import Iterator
+
+from nfweave.models.drivers import Driver
+from nfweave.orchestrator.service.mediator.members import DeviceMember, Lease, SwitchMember
+
+
+class Roster:
+    """A member joins when it is first named."""
+
+    def __init__(self, driver: Driver, token: int) -> None:
+        self.lease = Lease(token)
+        self.devices: dict[str, DeviceMember] = {}
+        self.switches: dict[str, SwitchMember] = {}
+        self._driver = driver
+
+    def __iter__(self) -> Iterator[DeviceMember | SwitchMember]:
+        """Devices first, so that repairs send no packet to one that is not ready."""
+        return iter((*self.devices.values(), *self.switches.values()))
+
+    def device(self, name: str) -> DeviceMember:
+        if name not in self.devices:
+            self.devices[name] = DeviceMember(self.lease, self._driver, name)
+        return self.devices[name]
+
+    def switch(self, site: str) -> SwitchMember:
+        if site not in self.switches:
+            self.switches[site] = SwitchMember(self.lease, self._driver, site)
+        return self.switches[site]
+
+    def named(self, part: str) -> DeviceMember | SwitchMember:
+        kind, _, name = part.partition(":")
+        return self.device(name) if kind == "device" else self.switch(name)
+
+    def drop(self, member: DeviceMember | SwitchMember) -> None:
+        name = member.part.partition(":")[2]
+        del (self.devices if isinstance(member, DeviceMember) else self.switches)[name]
