@@ -8,39 +8,34 @@ from typing import Annotated
 
 import typer
 
-commands = typer.Typer()
+from nfweave.cli.serve import DEFAULT_DATABASE, DatabaseOption
 
-_Address = Annotated[
-    str | None,
-    typer.Option(
-        "--db", metavar="URL", envvar="NFWEAVE_DB", help="sqlite:///FILE or postgresql://... [default: nfweave.db]"
-    ),
-]
+commands = typer.Typer()
 
 
 @commands.command("export")
 def export(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="NAME.jsonl, NAME.jsonl.gz, or - for standard output.")],
-    db: _Address = None,
+    db: DatabaseOption = DEFAULT_DATABASE,
 ) -> None:
     """Save the service's whole state, even while it runs."""
-    from nfweave.orchestrator.store.database import DEFAULT_URL, Database
+    from nfweave.orchestrator.store.database import Database
     from nfweave.orchestrator.store.transfer import export_state
 
-    with closing(Database(db or DEFAULT_URL)) as database:
+    with closing(Database(db)) as database:
         print(f"Exported {_summary(export_state(database, file))} from {database}", file=sys.stderr)
 
 
 @commands.command("import")
 def import_(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="What export wrote, or - for standard input.")],
-    db: _Address = None,
+    db: DatabaseOption = DEFAULT_DATABASE,
 ) -> None:
     """Fill an empty database with a saved state."""
-    from nfweave.orchestrator.store.database import DEFAULT_URL, Database
+    from nfweave.orchestrator.store.database import Database
     from nfweave.orchestrator.store.transfer import import_state
 
-    with closing(Database(db or DEFAULT_URL)) as database:
+    with closing(Database(db)) as database:
         print(f"Imported {_summary(import_state(database, file))} into {database}", file=sys.stderr)
 
 

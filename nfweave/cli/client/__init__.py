@@ -1,0 +1,9 @@
+"""Commands that call a running service. They leave all checking to it, and so import no model or solver."""
+
+import typer
+
+from nfweave.cli.client import accounts, activity, chains, live, network
+
+commands = typer.Typer()
+for _each in (chains, activity, live, network, accounts):
+    commands.add_typer(_each.commands)

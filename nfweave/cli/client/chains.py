@@ -1,0 +1,187 @@
+"""`nfweave chains`."""
+
+import re
+import secrets
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+import typer
+
+from nfweave.cli.client.calling import PATIENCE, Most, OfTenant, Timeout, Wait, command, group
+from nfweave.cli.client.display import Columns, fields, figure, moment, print_fields, print_table, shown, table
+from nfweave.cli.client.inputs import File, OptionalFile, Settings, read_body, seconds
+from nfweave.cli.client.service import Service, path, stop
+from nfweave.cli.client.waiting import operate, settled
+from nfweave.cli.options import INCOMPLETE
+from nfweave.models.errors import Fault, InputError, shorten
+
+commands = typer.Typer()
+_chains = group(commands, "chains", "Quote, book, change and delete chains on a running service.")
+
+_Chain = Annotated[str, typer.Argument(metavar="CHAIN", help="Its id, or its name.")]
+_IfRevision = Annotated[int | None, typer.Option(metavar="N", help="Only if nobody has changed it since.")]
+
+_BRIEF: Columns = {key: key for key in ("id", "name", "tenant", "state", "from", "to", "functions", "rate")}
+_PLANNED: Columns = {"planned p99": figure("latency_us", "us"), "availability": figure("availability", "availability")}
+_FULL: Columns = {
+    **_BRIEF,
+    **{key: key for key in ("reverse_rate", "max_latency", "min_availability")},
+    **_PLANNED,
+    **{key: key for key in ("revision", "applied_revision", "error")},
+    "updated": moment("updated"),
+}
+_QUOTE: Columns = {
+    "accepted": "accepted",
+    **_PLANNED,
+    "protected": "protected",
+    "cost": lambda quote: shown(quote["cost"], "money", quote["currency"]),
+    "monthly": lambda quote: shown(quote["monthly_cost"], "money", quote["currency"]),
+    "limit": lambda quote: _limit(quote["limits"], ""),
+    "limit back": lambda quote: _limit(quote["limits"], "reverse_"),
+}
+_PERIOD: Columns = {"from": moment("start"), "to": moment("end")}
+_SLA: Columns = {
+    **_PERIOD,
+    **{key: figure(f"{key}_seconds", "seconds") for key in ("measured", "unknown", "down")},
+    "availability": figure("availability", "availability"),
+    "min_availability": figure("min_availability", "availability"),
+    "p99": figure("p99_us", "us"),
+    "max_latency": figure("max_latency_us", "us"),
+    "loss": figure("loss", "share"),
+    "outages": "outage_count",
+}
+
+
+def _limit(limits: Any, way: str) -> str:
+    return f"{shown(limits[f'{way}rate_bps'], 'bps')}, {limits[f'{way}packets_per_second']:,} packets/s"
+
+
+def _path(service: Service, chain: str, tenant: str | None) -> str:
+    if re.fullmatch(r"[0-9a-f]{26}", chain):
+        return path("chains", chain)
+    ids = [each["id"] for each in service.items("chains", name=chain, tenant=tenant)]
+    if not ids:
+        raise InputError(Fault(f"no chain is called {shorten(chain)}", "`nfweave chains list` shows them"))
+    if len(ids) > 1:
+        raise InputError(Fault(f"{len(ids)} chains are called {shorten(chain)}", f"give an id: {shown(ids)}"))
+    return path("chains", ids[0])
+
+
+def _guard(revision: int | None) -> dict[str, str]:
+    return {} if revision is None else {"If-Match": f'"{revision}"'}
+
+
+def _print_chain(chain: Any) -> None:
+    print_fields(chain, _FULL)
+    for route in chain.get("routes", ()):
+        for name, walk in (("route", route), ("backup", route["backup"])):
+            if walk:
+                print(f"{name}: {' > '.join(walk['sites'])}, through {', '.join(walk['instances']) or 'no function'}")
+
+
+@command(_chains, "quote")
+def quote(service: Service, file: File, settings: Settings = None, tenant: OfTenant = None) -> None:
+    """See what a chain would get and cost. Nothing is reserved."""
+    answer = service.call("POST", "quotes", read_body(file, settings), tenant=tenant)
+    service.show(answer, fields(_QUOTE if answer["accepted"] else {"accepted": "accepted"}))
+    if not answer["accepted"]:
+        stop(INCOMPLETE, f"Refused: {answer['reason']}")
+
+
+@command(_chains, "create")
+def create(
+    service: Service,
+    file: File,
+    settings: Settings = None,
+    tenant: OfTenant = None,
+    key: Annotated[str | None, typer.Option(metavar="TEXT", help="Given again, it books no second chain.")] = None,
+    wait: Wait = True,
+    timeout: Timeout = PATIENCE,
+) -> None:
+    """Book a chain, written as in a scenario."""
+    spec, headers = read_body(file, settings), {"Idempotency-Key": path(key or secrets.token_hex(16))}
+    chain = settled(
+        service, "chain", lambda: service.call("POST", "chains", spec, headers, tenant=tenant), timeout, wait=wait
+    )
+    service.show(chain, _print_chain)
+    if chain["state"] not in ("pending", "active"):
+        raise typer.Exit(INCOMPLETE)
+
+
+@command(_chains, "list")
+def list_(
+    service: Service,
+    state: Annotated[
+        Literal["pending", "active", "degraded", "failed", "deleting"] | None, typer.Option(help="Only those in it.")
+    ] = None,
+    tenant: OfTenant = None,
+    most: Most = 0,
+) -> None:
+    """List chains, oldest first."""
+    service.show({"items": service.items("chains", most, state=state, tenant=tenant)}, table(_BRIEF))
+
+
+@command(_chains, "show")
+def show(service: Service, chain: _Chain, tenant: OfTenant = None) -> None:
+    """Show a chain's state and routes; with --json, all its keys."""
+    service.show(service.get(_path(service, chain, tenant)), _print_chain)
+
+
+@command(_chains, "change")
+def change(
+    service: Service,
+    chain: _Chain,
+    file: OptionalFile = None,
+    settings: Settings = None,
+    tenant: OfTenant = None,
+    if_revision: _IfRevision = None,
+    wait: Wait = True,
+    timeout: Timeout = PATIENCE,
+) -> None:
+    """Change the keys given; null removes one. If it fails, the old chain keeps running."""
+    patch, where = read_body(file, settings), _path(service, chain, tenant)
+    operate(service, lambda: service.call("PATCH", where, patch, _guard(if_revision)), timeout, wait=wait)
+
+
+@command(_chains, "delete")
+def delete(
+    service: Service,
+    chain: _Chain,
+    tenant: OfTenant = None,
+    if_revision: _IfRevision = None,
+    wait: Wait = True,
+    timeout: Timeout = PATIENCE,
+) -> None:
+    """Delete a chain. Its SLA history stays, under its id."""
+    where = _path(service, chain, tenant)
+    operate(service, lambda: service.call("DELETE", where, None, _guard(if_revision)), timeout, wait=wait)
+
+
+@command(_chains, "sla")
+def sla(
+    service: Service,
+    chain: _Chain,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="TIME", help="Like 2031-01-31, or 7d for so long ago.")
+    ] = None,
+    end: Annotated[str | None, typer.Option("--to", metavar="TIME", help="Default: now.")] = None,
+    tenant: OfTenant = None,
+) -> None:
+    """Show the availability, p99, loss and outages that were measured."""
+
+    def print_report(report: Any) -> None:
+        print_fields(report, _SLA)
+        if report["outages"]:
+            print_table(report["outages"], {**_PERIOD, "down": figure("seconds", "seconds")})
+
+    period = {"from": start and _moment(start, "--from"), "to": end and _moment(end, "--to")}
+    service.show(service.get(f"{_path(service, chain, tenant)}/sla", **period), print_report)
+
+
+def _moment(text: str, option: str) -> str:
+    """In UTC, unless it says otherwise."""
+    try:
+        given = datetime.fromisoformat(text)
+    except ValueError:
+        given = datetime.now(UTC) - timedelta(seconds=seconds(text, option))
+    return given.replace(tzinfo=given.tzinfo or UTC).isoformat()
