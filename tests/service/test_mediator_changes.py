@@ -342,6 +342,14 @@ def test_a_lasting_failure_says_where_and_why(spoil, new, message):
     assert not rig.look().down
 
 
+def test_no_packet_is_sent_down_a_path_that_a_switch_accepted_and_dropped():
+    rig, losses = running(PLAIN), set()
+    lie(rig)
+    with rig.driver.watching(lambda *_: losses.add(rig.driver.trace("web")[0].lost)), pytest.raises(ApplyError):
+        rig.mediator.apply("web", MOVED)
+    assert losses == {None}
+
+
 def test_a_refusal_that_an_unseen_reboot_caused_is_transient():
     rig = running(PLAIN)
     rig.driver.set_faults({"device:server-a-1": "reboot"})
