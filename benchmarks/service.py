@@ -33,7 +33,10 @@ def requests(sites: list[str], mix: list[dict[str, Any]], seed: int) -> Iterator
     rng = random.Random(seed)
     for number in range(1 << 20):
         ends = dict(zip(("from", "to"), rng.sample(sites, 2), strict=True))
-        match = {"src": f"100.{64 + (number >> 14)}.{number >> 6 & 255}.{(number & 63) * 4}/30"}
+        match = {
+            "src": f"100.{64 + (number >> 14)}.{number >> 6 & 255}.{(number & 63) * 4}/30",
+            "dst": "198.51.100.0/24",
+        }
         rates = {"rate": f"{rng.randint(5, 100)}Mbps", "reverse_rate": f"{rng.randint(1, 20)}Mbps"}
         yield json.dumps({"name": f"chain-{number}", **ends, **rates, **rng.choice(mix), "match": match}).encode()
 

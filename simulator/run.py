@@ -51,7 +51,11 @@ class _Periods:
 
 
 def simulate(
-    scenario: Scenario, plan: Plan, progress: Progress = silent, measured: Container[str] | None = None
+    scenario: Scenario,
+    plan: Plan,
+    progress: Progress = silent,
+    measured: Container[str] | None = None,
+    probe_visits: int = _PROBE_VISITS,
 ) -> Plan:
     """Chains that are not among the `measured` only send their packets. By default all are."""
     layout = Layout(scenario, plan)
@@ -59,7 +63,7 @@ def simulate(
         return plan
     periods = _periods(scenario, layout.directions)
     wanted = [measured is None or each.chain.name in measured for each in layout.directions]
-    enough = _enough_packets(list(compress(layout.directions, wanted)))
+    enough = _enough_packets(list(compress(layout.directions, wanted)), probe_visits)
     probes: list[int] = []
     streams: list[Stream] = []
     routes, tally_of, expected = [], [], [0.0] * len(layout.directions)
@@ -116,9 +120,9 @@ def _periods(scenario: Scenario, directions: list[Direction]) -> _Periods:
     return periods
 
 
-def _enough_packets(directions: list[Direction]) -> int:
+def _enough_packets(directions: list[Direction], most_visits: int) -> int:
     visits = sum(len(direction.routes[0]) for direction in directions)
-    return min(max(_PROBE_VISITS // max(visits, 1), _FEWEST_PACKETS), _ENOUGH_PACKETS)
+    return min(max(most_visits // max(visits, 1), _FEWEST_PACKETS), _ENOUGH_PACKETS)
 
 
 def _streams(direction: Direction, duration: int, packets: int) -> Iterator[tuple[Stream, bool]]:

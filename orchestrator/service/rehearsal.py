@@ -15,6 +15,7 @@ from nfweave.simulator import run
 
 _MOST_NEIGHBOURS = 100
 """That are measured: those with least room under their bounds. The others only send their packets."""
+_PROBE_VISITS = 4 * 10**6
 
 
 class Miss(NamedTuple):
@@ -50,7 +51,7 @@ class Rehearsal:
 
     def __call__(self) -> dict[str, Miss]:
         """By chain of the batch: those that miss their SLA, or make a neighbour miss its own."""
-        seen = run.simulate(self._scenario, self._plan(), measured=self._measured)
+        seen = run.simulate(self._scenario, self._plan(), measured=self._measured, probe_visits=_PROBE_VISITS)
         lossy = {each.name for each in (seen.simulation.queues if seen.simulation else ()) if each.dropped}
         entries, misses = {each.name: each for each in seen.chains}, {}
         for name, entry in entries.items():
