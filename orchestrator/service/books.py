@@ -109,8 +109,9 @@ class Books:
             return
         if old and (was := self.chains.pop(chain_id, None)):
             self.solution.forget(was)
-            self.verifier.drop(chain_id)
             self._count(old.tenant, was, -1)
+        if not (after.placed and after.placed.entry.routes):
+            self.verifier.drop(chain_id)
         kept = [each.serial for each in after.placements if each in list(before.placements)]
         read = self._read.pop(chain_id, {})
         self.claims.put(chain_id, ())

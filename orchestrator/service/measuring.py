@@ -20,7 +20,8 @@ _DELETED_DAYS = 400
 class Gauge:
     def __init__(self, now: float) -> None:
         self._recorder = history.Recorder()
-        self._estimator: tuple[Books, ProfileEstimator] | None = None
+        self._estimator: ProfileEstimator | None = None
+        self._basis: tuple[object, Revisions] | None = None
         self._last = now
 
     def record(self, connection: Connection, books: Books, seen: Observation, interval: float) -> None:
@@ -29,11 +30,17 @@ class Gauge:
         self._recorder.record(now := time.time(), {**lost, **seen.probes}, interval)
         self._recorder.flush(connection, now)
 
+    def close(self, connection: Connection) -> None:
+        self._recorder.flush(connection, time.time(), everything=True)
+
     def revisions(self, books: Books, seen: Observation, now: float) -> Revisions | None:
-        if not self._estimator or self._estimator[0] is not books:
-            self._estimator = books, ProfileEstimator(books.stated.functions, books.network.revisions)
+        # Its own revisions must not start it afresh, or it would forget how often they have swung.
+        if not self._estimator or self._basis != (books.stated.functions, books.network.revisions):
+            self._estimator = ProfileEstimator(books.stated.functions, books.network.revisions)
         seconds, self._last = now - self._last, now
-        return self._estimator[1].take(seconds, seen.instances)
+        revised = self._estimator.take(seconds, seen.instances)
+        self._basis = books.stated.functions, books.network.revisions if revised is None else revised
+        return revised
 
 
 def sweep(connection: Connection, now: float) -> None:

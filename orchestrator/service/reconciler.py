@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from sqlalchemy import Row, update
@@ -67,6 +67,9 @@ class Reconciler:
                 log.exception("reconciling failed")
                 pause = _HEAL_SECONDS
             stop.wait(pause)
+        with suppress(SQLAlchemyError, LeaseLostError):
+            if self._term:
+                self._term.close()
 
     def step(self) -> bool:
         """Whether it did anything."""
@@ -139,6 +142,10 @@ class _Term:
                 measuring.sweep(connection, time.time())
         self._operate()
         return worked
+
+    def close(self) -> None:
+        with self._writing() as session:
+            self._gauge.close(session.connection)
 
     def _current(self) -> Books:
         if (books := self._keeper.current()) is not self._books:

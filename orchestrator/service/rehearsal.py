@@ -1,6 +1,7 @@
 """Simulates new placements, with the chains that share their queues, before any device hears of them."""
 
 import heapq
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from nfweave.models.plan import ChainPlan, Instance, Plan
 from nfweave.models.scenario import Scenario, Simulation
 from nfweave.models.service.records import Placement
+from nfweave.models.units import SECOND
 from nfweave.orchestrator.feedback import eased_bound, missed
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.studies.situation import NO_PLAN
@@ -15,6 +17,8 @@ from nfweave.simulator import run
 
 _MOST_NEIGHBOURS = 100
 """That are measured: those with least room under their bounds. The others only send their packets."""
+_PACKETS = 500_000
+_MOST_SECONDS = 10
 _PROBE_VISITS = 4 * 10**6
 
 
@@ -46,8 +50,9 @@ class Rehearsal:
         self._measured = {*batch, *heapq.nsmallest(_MOST_NEIGHBOURS, healthy, key=room)}
         self._devices = list(books.names.devices)
         chains = {name: books.chains[name] for name in self._placements}
-        # A study's duration would hold up every booking.
-        self._scenario: Scenario = replace(books.scenario, chains=chains, simulation=Simulation())
+        packets = sum((each.rate + each.rate_back) / each.traffic.mean_bits for each in chains.values())
+        simulation = Simulation.model_construct(duration=math.ceil(min(_PACKETS / packets, _MOST_SECONDS) * SECOND))
+        self._scenario: Scenario = replace(books.scenario, chains=chains, simulation=simulation)
 
     def __call__(self) -> dict[str, Miss]:
         """By chain of the batch: those that miss their SLA, or make a neighbour miss its own."""
