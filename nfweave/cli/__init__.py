@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from nfweave.cli import serve, studies, sweep, timeline
+from nfweave.cli import serve, state, studies, sweep, timeline
 from nfweave.cli.options import BAD_INPUT, INCOMPLETE, JsonFlag, ScenarioArgument, SolverOption
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.add_typer(studies.commands)
 app.add_typer(timeline.commands)
 app.add_typer(sweep.commands)
 app.add_typer(serve.commands)
+app.add_typer(state.commands)
 
 
 def _show_version(wanted: bool) -> None:

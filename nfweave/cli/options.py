@@ -14,3 +14,10 @@ StudyFolder = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the
 SolverOption = Annotated[
     str, typer.Option(metavar="NAME", help="joint, online, exact, a baseline like hyper, or file.py:Class.")
 ]
+DatabaseOption = Annotated[
+    str,
+    typer.Option(
+        "--db", metavar="URL", envvar="NFWEAVE_DB", help="sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE."
+    ),
+]
+DEFAULT_DATABASE = "sqlite:///nfweave.db"

@@ -5,17 +5,9 @@ from typing import Annotated
 
 import typer
 
-from nfweave.cli.options import ScenarioArgument
+from nfweave.cli.options import DEFAULT_DATABASE, DatabaseOption, ScenarioArgument
 
 commands = typer.Typer()
-
-DatabaseOption = Annotated[
-    str,
-    typer.Option(
-        "--db", metavar="URL", envvar="NFWEAVE_DB", help="sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE."
-    ),
-]
-DEFAULT_DATABASE = "sqlite:///nfweave.db"
 
 
 @commands.command()

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from nfweave.cli.serve import DEFAULT_DATABASE, DatabaseOption
+from nfweave.cli.options import DEFAULT_DATABASE, DatabaseOption
 
 commands = typer.Typer()
 

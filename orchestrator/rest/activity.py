@@ -7,9 +7,9 @@ from fastapi import APIRouter, Depends, Header, Path, Query
 from fastapi.responses import StreamingResponse
 from sqlalchemy import Connection
 
-from nfweave.models.service.resources import Operation, OperationState, Page
+from nfweave.models.service.resources import Event, Operation, OperationState, Page
 from nfweave.orchestrator.rest.calls import Anyone
-from nfweave.orchestrator.rest.described import problems
+from nfweave.orchestrator.rest.described import problems, reference
 from nfweave.orchestrator.rest.paging import Paged
 from nfweave.orchestrator.service.operations import Kind
 from nfweave.orchestrator.store import reads, tables
@@ -17,9 +17,16 @@ from nfweave.orchestrator.store import reads, tables
 router = APIRouter(tags=["Activity"])
 
 _LAST_ID = 10**15
+_TEXT = {"type": "string"}
+_FIELDS = {
+    "id": _TEXT,
+    "event": _TEXT,
+    "data": _TEXT | {"contentMediaType": "application/json", "contentSchema": reference(Event)},
+    "retry": {"type": "integer"},
+}
 _STREAM = {
     "description": "Server-sent events. Each has an `id`, its kind as `event`, and an `Event` as `data`.",
-    "content": {"text/event-stream": {"schema": {"type": "string"}}},
+    "content": {"text/event-stream": {"schema": {"type": "object", "properties": _FIELDS}}},
 }
 
 

@@ -9,9 +9,9 @@ from fastapi_offline import FastAPIOffline
 from sqlalchemy import select
 
 from nfweave.models.service.resources import Health
-from nfweave.orchestrator.rest import accounts, activity, chains, network, studies
+from nfweave.orchestrator.rest import accounts, activity, chains, metrics, network, studies, ui
 from nfweave.orchestrator.rest.access import Access
-from nfweave.orchestrator.rest.calls import ROOT, Replica
+from nfweave.orchestrator.rest.calls import ROOT, Replica, operator
 from nfweave.orchestrator.rest.described import INTRODUCTION, TAGS, describe, problems
 from nfweave.orchestrator.rest.problems import answer_errors
 from nfweave.orchestrator.service.desk import Desk
@@ -52,7 +52,9 @@ def create_app(database: Database, desk: Desk, driver: str = "simulated", rate_l
         await replica.read(lambda connection: connection.scalar(select(tables.books.c.version)))
         return Health(status="ok")
 
+    ui.mount(app)
     app.add_middleware(Access)
+    metrics.mount(app, desk, database, operator)
     answer_errors(app)
     describe(app)
     return app

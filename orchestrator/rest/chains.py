@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
+from pydantic import WithJsonSchema
 from sqlalchemy import Connection, Row
 
 from nfweave.models.chains import Chain
@@ -32,7 +33,8 @@ from nfweave.orchestrator.store import reads, tables
 router = APIRouter(tags=["Chains"])
 
 ChainId = Annotated[str, Path(alias="id", description="The chain's `id`.")]
-ForTenant = Annotated[str | None, Query(description="For operators: act as this tenant.")]
+ForTenant = Annotated[str | None, Query(min_length=1, description="For operators: act as this tenant.")]
+Moment = Annotated[datetime, WithJsonSchema({"type": ["string", "number"], "examples": ["2030-01-31T00:00:00Z"]})]
 IfMatch = Annotated[str | None, Header(alias="If-Match", description="The chain's ETag, as it was last read.")]
 
 _USUAL_PERIOD = 30 * 86400
@@ -129,11 +131,14 @@ async def get_sla(
     call: Anyone,
     chain_id: ChainId,
     start: Annotated[
-        datetime | None, Query(alias="from", description="Default: 30 days before `to`, or when it was made if later.")
+        Moment | None, Query(alias="from", description="Default: 30 days before `to`, or when it was made if later.")
     ] = None,
-    end: Annotated[datetime | None, Query(alias="to", description="Default: now.")] = None,
+    end: Annotated[Moment | None, Query(alias="to", description="Default: now.")] = None,
 ) -> ChainSla:
-    """Availability, p99, loss and outages, for 13 months. Time with no measurements is unknown, not up."""
+    """Availability, p99, loss and outages, for 13 months. Time with no measurements is unknown, not up.
+
+    The period's ends are RFC 3339 times or Unix seconds.
+    """
     until = _seconds(end) if end else time.time()
     if start and end and _seconds(start) > until:
         raise RejectedError("invalid", "The period ends before it starts.")
@@ -158,11 +163,16 @@ def _seconds(moment: datetime) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-@router.post("/quotes", openapi_extra=_CHAIN)
-async def quote_chain(request: Request, call: Anyone, tenant: ForTenant = None) -> Quote:
+@router.post("/quotes", responses=problems(404), openapi_extra=_CHAIN)
+async def quote_chain(
+    request: Request,
+    call: Anyone,
+    tenant: ForTenant = None,
+    chain: Annotated[str | None, Query(description="Quote it in place of the chain with this `id`.")] = None,
+) -> Quote:
     """What a chain would get and cost, or why it would be refused. Nothing is reserved."""
     spec, caller = await read_object(request), call.for_tenant(tenant).caller
-    return await asyncio.wrap_future(call.replica.desk.change(lambda session: bookings.quote(session, caller, spec)))
+    return await asyncio.wrap_future(call.replica.desk.change(lambda each: bookings.quote(each, caller, spec, chain)))
 
 
 @router.get("/catalogue")

@@ -9,7 +9,7 @@ from pydantic.json_schema import models_json_schema
 from nfweave.models.readers.document import MAX_DEPTH
 from nfweave.models.rules import MAX_RULES
 from nfweave.models.schema import AsWritten
-from nfweave.models.service.resources import Event, Problem
+from nfweave.models.service.resources import Problem
 from nfweave.orchestrator.rest import limits
 from nfweave.orchestrator.rest.problems import MEDIA_TYPE
 
@@ -32,6 +32,7 @@ TAGS = {
 }
 
 _REFERENCE = "#/components/schemas/{model}"
+_NULL = {"type": "null"}
 _MEANINGS = {
     401: "The token is missing, unknown, expired or revoked.",
     403: "The action, an address or the quota is not the caller's.",
@@ -51,7 +52,17 @@ _HEADERS = {
     "WWW-Authenticate": "The Bearer challenge.",
 }
 _HEADER_OF = {401: "WWW-Authenticate", 429: "Retry-After", 503: "Retry-After"}
-_models: dict[type[BaseModel], None] = {Problem: None, Event: None}
+_models: dict[type[BaseModel], None] = {}
+
+
+class _AsRead(AsWritten):
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        """A null is read as a key left out."""
+        described = super().default_schema(schema)
+        if _NULL in described.get("anyOf", ()):
+            return described
+        notes: dict[str, Any] = {key: described.pop(key) for key in ("default", "examples") if key in described}
+        return {"anyOf": [*described.get("anyOf", [described]), _NULL], **notes}
 
 
 def reference(model: type[BaseModel]) -> dict[str, str]:
@@ -94,13 +105,22 @@ def describe(app: FastAPI) -> None:
         whole = generated()
         if Problem.__name__ not in (schemas := whole["components"]["schemas"]):
             wanted = [(model, "validation") for model in _models]
-            _, found = models_json_schema(wanted, ref_template=_REFERENCE, schema_generator=AsWritten)  # type: ignore[arg-type]
+            _, found = models_json_schema(wanted, ref_template=_REFERENCE, schema_generator=_AsRead)  # type: ignore[arg-type]
             whole["components"]["schemas"] = dict(sorted((found["$defs"] | schemas).items()))
+            for each in (each for model in schemas.values() for each in model.get("properties", {}).values()):
+                _as_list(each)
             for operation in (each for path in whole["paths"].values() for each in path.values()):
                 _complete(operation)
         return whole
 
     app.openapi = document  # type: ignore[method-assign]
+
+
+def _as_list(schema: dict[str, Any]) -> None:
+    """Every pair here is of one type, and many tools cannot read `prefixItems`."""
+    for each in schema.get("anyOf", [schema]):
+        if "prefixItems" in each:
+            each["items"] = each.pop("prefixItems")[0]
 
 
 def _complete(operation: dict[str, Any]) -> None:
@@ -109,5 +129,5 @@ def _complete(operation: dict[str, Any]) -> None:
     operation["responses"] = dict(sorted(operation["responses"].items()))
     for schema in (each["schema"] for each in operation.get("parameters", ())):
         # A parameter is left out, never null.
-        if {"type": "null"} in schema.get("anyOf", ()):
+        if _NULL in schema.get("anyOf", ()):
             schema |= schema.pop("anyOf")[0]

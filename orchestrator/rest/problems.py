@@ -1,14 +1,15 @@
 """Every error as an RFC 9457 answer."""
 
 import logging
-from collections.abc import Mapping
-from http import HTTPStatus
+from collections.abc import Iterator, Mapping
+from http import HTTPMethod, HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from nfweave.models.errors import InputError
 from nfweave.models.service.answers import Objection, RejectedError
@@ -42,6 +43,14 @@ def _malformed(mistakes: list[Mistake]) -> Response:
     return problem(422, detail, errors=mistakes)
 
 
+def _methods_of(request: Request) -> Iterator[str]:
+    """Starlette names only those of the first route at the address."""
+    for method in HTTPMethod:
+        scope = {"type": "http", "path": request.scope["path"], "headers": [], "method": method}
+        if any(route.matches(scope)[0] is Match.FULL for route in request.app.routes):
+            yield method
+
+
 def answer_errors(app: FastAPI) -> None:
     @app.exception_handler(RejectedError)
     async def rejected(_: Request, error: RejectedError) -> Response:
@@ -56,7 +65,10 @@ def answer_errors(app: FastAPI) -> None:
         return _malformed([Mistake(detail=f"{each['loc'][1]}: {each['msg']}", fix=None) for each in error.errors()])
 
     @app.exception_handler(HTTPException)
-    async def plain(_: Request, error: HTTPException) -> Response:
+    async def plain(request: Request, error: HTTPException) -> Response:
+        if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+            allowed = ", ".join(_methods_of(request))
+            return problem(error.status_code, f"This address takes {allowed}.", {"Allow": allowed})
         return problem(error.status_code, error.detail, error.headers)
 
     @app.exception_handler(BusyError)

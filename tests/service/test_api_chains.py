@@ -32,12 +32,13 @@ def test_a_chain_from_its_quote_to_its_deletion(api):
     now = acme.read(path)
     assert (now["rate"], now["revision"], now["applied_revision"], "max_latency" in now) == ("1Gbps", 2, 2, False)
 
+    eventually(lambda: acme.read(f"{path}/sla")["availability"] == 1)
     deleted = acme.finish("DELETE", path)
     acme.expect(404, "GET", path)
     assert acme.items("/chains") == []
     assert acme.items("/operations") == [deleted, changed]
     assert acme.items("/operations", kind="change") == [changed]
-    assert acme.read(f"{path}/sla")["start"] == made["created"]
+    assert acme.read(f"{path}/sla")["availability"] == 1
     assert api.operator.read("/ledger/audit") == {"clean": True, "chains": 0, "faults": []}
 
 
@@ -63,6 +64,8 @@ def test_a_refusal_says_why_and_leaves_the_old_chain(api):
     assert not acme.expect(200, "POST", "/quotes", chain(3, max_latency="10us"))["accepted"]
 
     before = acme.read(path)
+    for parameters, accepted in (({}, False), ({"chain": before["id"]}, True)):
+        assert acme.expect(200, "POST", "/quotes", chain(rate="1Gbps"), params=parameters)["accepted"] == accepted
     assert "as it was" in acme.expect(409, "PATCH", path, {"rate": "1Tbps"})["detail"]
     for method in ("PATCH", "DELETE"):
         for tag in ('"7"', "nonsense"):

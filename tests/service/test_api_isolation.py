@@ -34,12 +34,13 @@ def test_no_route_answers_a_tenant_with_anothers_data(api):
     before, audited = owner.read(f"/chains/{made}"), api.operator.items("/audit")[0]["id"]
     # Its packets are claimed; its links are full; and a patch that would do harm.
     bodies = chain(1, "10.77"), chain(rate="7500Mbps", max_latency="250us"), {"rate": "1Mbps"}
+    queries = {}, {"tenant": "secret-tenant"}, {"name": "secret-chain"}, {"search": "s"}, {"chain": made}
 
     for method, path in routes(api):
         for name in names if "{" in path else [""]:
             target = re.sub(r"\{\w+\}", name, path).removeprefix("/v1")
             for body in bodies if method != "GET" and path.startswith(OPEN_TO_TENANTS) else [None]:
-                for query in ({}, {"tenant": "secret-tenant"}, {"name": "secret-chain"}) if not name else [{}]:
+                for query in queries if not name else [{}]:
                     answer = other.request(method, target, json=body, params={"follow": False, **query})
                     assert not [each for each in secrets if each in answer.text], (method, path, answer.text)
                     if not path.startswith(OPEN_TO_TENANTS):
@@ -48,6 +49,7 @@ def test_no_route_answers_a_tenant_with_anothers_data(api):
                         absent = other.request(method, target.replace(name, "none"), json=body)
                         assert (answer.status_code, answer.text) == (404, absent.text), (method, path)
 
+    assert [each.get(f"{api.url}/metrics").status_code for each in (api.nobody, other, api.operator)] == [401, 403, 200]
     assert owner.read(f"/chains/{made}") == before
     assert other.items("/chains") == other.items("/operations") == other.backlog() == []
     assert "done" not in {each["outcome"] for each in api.operator.items("/audit", limit=1000) if each["id"] > audited}

@@ -36,7 +36,7 @@ def test_what_a_database_cannot_hold_is_malformed(api):
     for method, target in (("POST", "/chains"), ("PATCH", path), ("POST", "/tenants"), ("POST", "/whatifs")):
         for content in BAD_BODIES:
             assert api.operator.expect(422, method, target, content=content)["errors"]
-    for target in ("/chains/%00", "/chains?name=a%00", "/tenants/a%00", f"/events?after={2**64}"):
+    for target in ("/chains/%00", "/chains?name=a%00", "/tenants/a%00", "/chains?tenant=", f"/events?after={2**64}"):
         api.operator.expect(422, "GET", target)
     api.operator.expect(404, "GET", "/chains/%ED%A0%80")
     api.operator.expect(422, "POST", "/chains", chain(), headers={"Idempotency-Key": "k" * 3000})
