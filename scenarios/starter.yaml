@@ -19,6 +19,7 @@ chains:
     rate: 2Gbps
     reverse_rate: 200Mbps              # default: the same as rate
     max_latency: 500us                 # on the 99th percentile, one way
+    match: {src: 172.16.1.0/24, dst: 172.17.0.0/16}    # its packets; only the service needs to know
 
   - name: trading                      # a tight bound: this one buys the FPGA. Try 200us, then 120us
     from: office
@@ -26,3 +27,4 @@ chains:
     functions: [firewall, nat]
     rate: 500Mbps
     max_latency: 145us
+    match: {src: 172.16.2.0/24, dst: 172.17.0.0/16}
