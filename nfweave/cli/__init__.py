@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from nfweave.cli import serve, state, studies, sweep, timeline
+from nfweave.cli import client, serve, state, studies, sweep, timeline
 from nfweave.cli.options import BAD_INPUT, INCOMPLETE, JsonFlag, ScenarioArgument, SolverOption
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.add_typer(timeline.commands)
 app.add_typer(sweep.commands)
 app.add_typer(serve.commands)
 app.add_typer(state.commands)
+app.add_typer(client.commands)
 
 
 def _show_version(wanted: bool) -> None:

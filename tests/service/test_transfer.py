@@ -3,7 +3,6 @@ import json
 import shutil
 import stat
 import subprocess
-import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -15,6 +14,7 @@ from nfweave.models.errors import InputError
 from nfweave.orchestrator.store import archive, tables, transfer
 from nfweave.orchestrator.store.database import Database
 from nfweave.orchestrator.store.transfer import export_state, import_state
+from tests.nfweave.test_cli import COMMAND
 
 ODD = 'Zoë\'s "网" \\ \n\r\u2028 😀'
 EVENT = {"time": 0.1 + 0.2, "kind": "chain.active", "detail": {"z": [1, None, 1e-7], "a": ODD}}
@@ -220,11 +220,10 @@ def test_an_export_goes_only_where_it_does_no_harm(new, tmp_path, target, words)
 
 
 def test_the_commands_work_through_a_pipe(exported, new, tmp_path):
-    command = [sys.executable, "-c", "from nfweave.cli.state import commands; commands()"]
     first = exported[0].with_name("first.db")
-    out = subprocess.run([*command, "export", "-", "--db", first], capture_output=True, check=True)
+    out = subprocess.run([COMMAND, "export", "-", "--db", first], capture_output=True, check=True)
     done = subprocess.run(
-        [*command, "import", "-"], input=out.stdout, env={"NFWEAVE_DB": str(new)}, capture_output=True, check=True
+        [COMMAND, "import", "-"], input=out.stdout, env={"NFWEAVE_DB": str(new)}, capture_output=True, check=True
     )
     assert b"Imported 2,059 rows (chains: 1, tenants: 1)" in done.stderr
     assert contents(new) == exported[1]

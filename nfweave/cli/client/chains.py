@@ -56,15 +56,15 @@ def _limit(limits: Any, way: str) -> str:
     return f"{shown(limits[f'{way}rate_bps'], 'bps')}, {limits[f'{way}packets_per_second']:,} packets/s"
 
 
-def _path(service: Service, chain: str, tenant: str | None) -> str:
+def _id(service: Service, chain: str, tenant: str | None) -> str:
     if re.fullmatch(r"[0-9a-f]{26}", chain):
-        return path("chains", chain)
+        return chain
     ids = [each["id"] for each in service.items("chains", name=chain, tenant=tenant)]
     if not ids:
         raise InputError(Fault(f"no chain is called {shorten(chain)}", "`nfweave chains list` shows them"))
     if len(ids) > 1:
         raise InputError(Fault(f"{len(ids)} chains are called {shorten(chain)}", f"give an id: {shown(ids)}"))
-    return path("chains", ids[0])
+    return str(ids[0])
 
 
 def _guard(revision: int | None) -> dict[str, str]:
@@ -80,9 +80,16 @@ def _print_chain(chain: Any) -> None:
 
 
 @command(_chains, "quote")
-def quote(service: Service, file: File, settings: Settings = None, tenant: OfTenant = None) -> None:
+def quote(
+    service: Service,
+    file: File,
+    settings: Settings = None,
+    tenant: OfTenant = None,
+    instead_of: Annotated[str | None, typer.Option(metavar="CHAIN", help="Quote it as a change to this one.")] = None,
+) -> None:
     """See what a chain would get and cost. Nothing is reserved."""
-    answer = service.call("POST", "quotes", read_body(file, settings), tenant=tenant)
+    spec, replaced = read_body(file, settings), instead_of and _id(service, instead_of, tenant)
+    answer = service.call("POST", "quotes", spec, tenant=tenant, chain=replaced)
     service.show(answer, fields(_QUOTE if answer["accepted"] else {"accepted": "accepted"}))
     if not answer["accepted"]:
         stop(INCOMPLETE, f"Refused: {answer['reason']}")
@@ -124,7 +131,7 @@ def list_(
 @command(_chains, "show")
 def show(service: Service, chain: _Chain, tenant: OfTenant = None) -> None:
     """Show a chain's state and routes; with --json, all its keys."""
-    service.show(service.get(_path(service, chain, tenant)), _print_chain)
+    service.show(service.get(f"chains/{_id(service, chain, tenant)}"), _print_chain)
 
 
 @command(_chains, "change")
@@ -139,7 +146,7 @@ def change(
     timeout: Timeout = PATIENCE,
 ) -> None:
     """Change the keys given; null removes one. If it fails, the old chain keeps running."""
-    patch, where = read_body(file, settings), _path(service, chain, tenant)
+    patch, where = read_body(file, settings), f"chains/{_id(service, chain, tenant)}"
     operate(service, lambda: service.call("PATCH", where, patch, _guard(if_revision)), timeout, wait=wait)
 
 
@@ -153,7 +160,7 @@ def delete(
     timeout: Timeout = PATIENCE,
 ) -> None:
     """Delete a chain. Its SLA history stays, under its id."""
-    where = _path(service, chain, tenant)
+    where = f"chains/{_id(service, chain, tenant)}"
     operate(service, lambda: service.call("DELETE", where, None, _guard(if_revision)), timeout, wait=wait)
 
 
@@ -175,7 +182,7 @@ def sla(
             print_table(report["outages"], {**_PERIOD, "down": figure("seconds", "seconds")})
 
     period = {"from": start and _moment(start, "--from"), "to": end and _moment(end, "--to")}
-    service.show(service.get(f"{_path(service, chain, tenant)}/sla", **period), print_report)
+    service.show(service.get(f"chains/{_id(service, chain, tenant)}/sla", **period), print_report)
 
 
 def _moment(text: str, option: str) -> str:
