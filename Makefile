@@ -14,6 +14,7 @@ demo: python ## Plan an example, and write its report to out/
 setup: python .venv/.dev ## Everything that the tests need
 	@tools/system-packages browser
 	@tools/system-packages postgresql
+	@tools/system-packages prometheus
 
 python: .venv/.installed .venv/.kernels $(LINKS) ## Python's part of the set-up
 
