@@ -136,8 +136,7 @@ class Keeper:
         """If the commit's fate is unknown, the next catching up finds out."""
         session = None
         try:
-            with self.database.writing() as connection:
-                version, epoch = connection.execute(_LOCK).one()
+            with self._locked() as (connection, version, epoch):
                 session = Session(self._caught_up(connection, version - 1, epoch), connection, version)
                 yield session
                 session.write()
@@ -149,6 +148,17 @@ class Keeper:
                 self._books = session.books
             raise
         self.version = version
+
+    @contextmanager
+    def _locked(self) -> Iterator[tuple[Connection, int, int]]:
+        while True:
+            with self.database.writing() as connection:
+                version, epoch = connection.execute(_LOCK).one()
+                if self._books and epoch == self._epoch:
+                    yield connection, version, epoch
+                    return
+            # Building the books takes seconds, for which the other replicas should not wait.
+            self.current()
 
     def _caught_up(self, connection: Connection, version: int, epoch: int) -> Books:
         books, self._books = self._books, None

@@ -209,11 +209,14 @@ class _Term:
         )
 
     def _heal(self) -> None:
+        """Requests wait meanwhile, so with many chains to try again it is done less often."""
+        started = self._clock()
         with self._writing() as session:
             healing.heal(session)
             healing.relieve(session)
             healing.rehouse(session)
         self._healed = self._keeper.version
+        self._due["heal"] += 10 * (self._clock() - started)
 
     def _operate(self) -> None:
         if self._study and self._study[1].done():

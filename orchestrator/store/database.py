@@ -21,7 +21,6 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from nfweave.models.errors import Fault, InputError
 
-DEFAULT_URL = "sqlite:///nfweave.db"
 _MIGRATION_LOCK = int.from_bytes(b"nfweave")
 _POSTGRESQL = {
     "connect_timeout": 5,
@@ -45,7 +44,7 @@ def _address(given: str) -> URL:
 
 
 class Database:
-    def __init__(self, address: str = DEFAULT_URL) -> None:
+    def __init__(self, address: str) -> None:
         self._url = _address(address)
         self.is_sqlite = self._url.get_backend_name() == "sqlite"
         options = {"timeout": 60, "isolation_level": None} if self.is_sqlite else _POSTGRESQL
@@ -83,20 +82,15 @@ class Database:
 
     def migrate(self) -> "Database":
         """Replicas that start together take turns."""
-        from alembic import command
-        from alembic.config import Config
         from alembic.util import CommandError
 
-        config = Config()
-        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
         try:
             if self.is_sqlite and not Path(self._url.database or "").exists():
                 Path(self._url.database or "").touch(mode=0o600)
             with self.writing() as connection:
                 if not self.is_sqlite:
                     connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
+                upgrade(connection)
         except CommandError:
             raise InputError(Fault("a later nfweave has written this database", "upgrade nfweave", str(self))) from None
         except (DBAPIError, OSError) as error:
@@ -106,6 +100,15 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def upgrade(connection: Connection, revision: str = "head") -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    command.upgrade(config, revision)
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:
