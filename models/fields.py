@@ -1,7 +1,8 @@
 """The base model and the field types that every part of a scenario is made of."""
 
 import unicodedata
-from typing import Annotated, Any, ClassVar, TypeVar
+from types import UnionType
+from typing import Annotated, Any, ClassVar, TypeVar, Union, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -24,6 +25,11 @@ T = TypeVar("T")
 MAX_NAME_LENGTH = 200
 
 
+def _is_number(kind: object) -> bool:
+    wraps = get_origin(kind) in (Annotated, Union, UnionType)
+    return kind is int or kind is float or (wraps and any(map(_is_number, get_args(kind))))
+
+
 class Strict(BaseModel):
     """Immutable. It refuses keys that it does not know, and takes a null as a key left out."""
 
@@ -37,10 +43,13 @@ class Strict(BaseModel):
         defer_build=True,
     )
     known_keys: ClassVar[frozenset[str]] = frozenset()
+    number_keys: ClassVar[frozenset[str]] = frozenset()
 
     @classmethod
     def __pydantic_init_subclass__(cls, **_: Any) -> None:
-        cls.known_keys = frozenset(info.alias or name for name, info in cls.model_fields.items())
+        kinds = {info.alias or name: info.annotation for name, info in cls.model_fields.items()}
+        cls.known_keys = frozenset(kinds)
+        cls.number_keys = frozenset(key for key, kind in kinds.items() if _is_number(kind))
 
     @model_validator(mode="before")
     @classmethod
@@ -51,6 +60,10 @@ class Strict(BaseModel):
         if not cls.known_keys.issuperset(data):
             key = next(str(key) for key in data if key not in cls.known_keys)
             raise BadValueError(f"unknown key {shorten(key)}", suggest(key, sorted(cls.known_keys)), key)
+        # Pydantic would read JSON's true as 1.
+        for key in cls.number_keys.intersection(data):
+            if isinstance(data[key], bool):
+                raise BadValueError(f"expected a number, not {str(data[key]).lower()}", "write a number", key)
         return {key: value for key, value in data.items() if value is not None}
 
 

@@ -77,6 +77,8 @@ class Me(Standing):
 
     tenant: str | None
     operator: bool
+    driver: str
+    """What runs the chains. With `simulated`, no packet is carried, and measurements are simulated too."""
 
 
 class TokenEntry(Strict):

@@ -57,7 +57,7 @@ async def get_me(call: Anyone) -> Me:
     row = await call.replica.read(lambda connection: tenants.find(connection, name)) if name else None
     if name and not row:
         raise RejectedError("forbidden", "The tenant does not exist.")
-    return Me(tenant=name, operator=call.by_operator, **usage.standing(row))
+    return Me(tenant=name, operator=call.by_operator, driver=call.replica.driver, **usage.standing(row))
 
 
 @router.get("/tenants")

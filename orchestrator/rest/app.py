@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from sqlalchemy import select
 
@@ -17,6 +18,8 @@ from nfweave.orchestrator.rest.problems import answer_errors
 from nfweave.orchestrator.service.desk import Desk
 from nfweave.orchestrator.store import tables
 from nfweave.orchestrator.store.database import Database
+
+_ROUTERS = chains.router, activity.router, network.router, studies.router, accounts.router
 
 
 def create_app(database: Database, desk: Desk, driver: str = "simulated", rate_limit: float = 0) -> FastAPI:
@@ -42,8 +45,8 @@ def create_app(database: Database, desk: Desk, driver: str = "simulated", rate_l
         lifespan=lifespan,
     )
     app.state.replica = replica
-    for module in (chains, activity, network, studies, accounts):
-        app.include_router(module.router, prefix=ROOT, responses=problems(401, 403, 422, 429, 503))
+    for router in _ROUTERS:
+        app.include_router(router, prefix=ROOT, responses=problems(401, 403, 422, 429, 503))
 
     @app.get(f"{ROOT}/healthz", include_in_schema=False)
     @app.get("/healthz", tags=["Health"], responses=problems(503))
@@ -55,6 +58,6 @@ def create_app(database: Database, desk: Desk, driver: str = "simulated", rate_l
     ui.mount(app)
     app.add_middleware(Access)
     metrics.mount(app, desk, database, operator)
-    answer_errors(app)
+    answer_errors(app, [route for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)])
     describe(app)
     return app

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from nfweave.models.errors import Fault, InputError, shorten
 from nfweave.models.readers.document import MAX_DEPTH, Document
 from nfweave.models.readers.validation import validate
-from nfweave.orchestrator.rest.limits import BODY_SECONDS, MAX_BODY_BYTES
+from nfweave.orchestrator.rest.limits import ARRIVAL_SECONDS, MAX_BODY_BYTES
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -49,12 +49,14 @@ async def _read(request: Request) -> bytearray:
     body, stated = bytearray(), int(request.headers.get("content-length", 0))
     _check_size(stated)
     try:
-        async with asyncio.timeout(BODY_SECONDS):
+        async with asyncio.timeout(ARRIVAL_SECONDS):
             async for chunk in request.stream():
                 body += chunk
                 _check_size(len(body))
     except (TimeoutError, ClientDisconnect):
-        raise HTTPException(408, f"The body did not arrive within {BODY_SECONDS} s.", {"Connection": "close"}) from None
+        raise HTTPException(
+            408, f"The body did not arrive within {ARRIVAL_SECONDS} s.", {"Connection": "close"}
+        ) from None
     return body
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 from pydantic import WithJsonSchema
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection, Row, bindparam
 
 from nfweave.models.chains import Chain
 from nfweave.models.service.answers import Quote, RejectedError
@@ -81,6 +81,10 @@ async def list_chains(
     name: Annotated[str | None, Query(description="Only those of this name.")] = None,
     search: Annotated[str | None, Query(description="Only those with this in their name, in any case.")] = None,
     tenant: ForTenant = None,
+    through: Annotated[
+        str | None,
+        Query(pattern="^(device|link):", description="For operators: only those on `device:NAME` or `link:NAME`."),
+    ] = None,
 ) -> Page[ChainView]:
     """Oldest first."""
 
@@ -90,6 +94,12 @@ async def list_chains(
     columns = tables.chains.c
     query = reads.visible(tables.chains, call.for_tenant(tenant).caller, state=state, name=name)
     query = query.where(columns.name.icontains(search, autoescape=True)) if search else query
+    if through:
+        if not call.by_operator:
+            raise RejectedError("forbidden", "Only an operator may ask what is on a device or link.")
+        users = await call.look(lambda books: [each.id for each in books.users_of(through)])
+        # As literals, since there may be more than a database takes as parameters.
+        query = query.where(columns.id.in_(bindparam("users", users, expanding=True, literal_execute=True)))
     return await call.replica.read(
         lambda connection: window.of_rows(connection, query.where(columns.state != "deleted"), columns.id, show)
     )

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from nfweave.models.fields import Strict
 from nfweave.models.readers.document import MAX_DEPTH
 from nfweave.models.rules import MAX_RULES
 from nfweave.models.schema import AsWritten
@@ -55,7 +56,25 @@ _HEADER_OF = {401: "WWW-Authenticate", 429: "Retry-After", 503: "Retry-After"}
 _models: dict[type[BaseModel], None] = {}
 
 
+def _or(*others: str, kind: dict[str, Any], given: Any) -> dict[str, Any]:
+    return kind if given.get("strict") else kind | {"type": [kind["type"], *others]}
+
+
 class _AsRead(AsWritten):
+    """The models also read YAML, where every value is text, so unless strict they take one type for another."""
+
+    def int_schema(self, schema: Any) -> dict[str, Any]:
+        return _or("string", kind=super().int_schema(schema), given=schema)
+
+    def float_schema(self, schema: Any) -> dict[str, Any]:
+        return _or("string", kind=super().float_schema(schema), given=schema)
+
+    def str_schema(self, schema: Any) -> dict[str, Any]:
+        return _or("number", kind=super().str_schema(schema), given=schema)
+
+    def bool_schema(self, schema: Any) -> dict[str, Any]:
+        return _or("string", "number", kind=super().bool_schema(schema), given=schema)
+
     def default_schema(self, schema: Any) -> dict[str, Any]:
         """A null is read as a key left out."""
         described = super().default_schema(schema)
@@ -104,9 +123,9 @@ def describe(app: FastAPI) -> None:
     def document() -> dict[str, Any]:
         whole = generated()
         if Problem.__name__ not in (schemas := whole["components"]["schemas"]):
-            wanted = [(model, "validation") for model in _models]
-            _, found = models_json_schema(wanted, ref_template=_REFERENCE, schema_generator=_AsRead)  # type: ignore[arg-type]
-            whole["components"]["schemas"] = dict(sorted((found["$defs"] | schemas).items()))
+            bodies = _definitions([each for each in _models if issubclass(each, Strict)], _AsRead)
+            answers = _definitions([each for each in _models if not issubclass(each, Strict)], AsWritten)
+            whole["components"]["schemas"] = dict(sorted((bodies | answers | schemas).items()))
             for each in (each for model in schemas.values() for each in model.get("properties", {}).values()):
                 _as_list(each)
             for operation in (each for path in whole["paths"].values() for each in path.values()):
@@ -114,6 +133,13 @@ def describe(app: FastAPI) -> None:
         return whole
 
     app.openapi = document  # type: ignore[method-assign]
+
+
+def _definitions(models: list[type[BaseModel]], generator: type[AsWritten]) -> dict[str, Any]:
+    _, found = models_json_schema(
+        [(each, "validation") for each in models], ref_template=_REFERENCE, schema_generator=generator
+    )
+    return dict(found["$defs"])
 
 
 def _as_list(schema: dict[str, Any]) -> None:

@@ -4,7 +4,9 @@ import math
 import time
 
 MAX_BODY_BYTES = 2 * 2**20
-BODY_SECONDS = 30
+MAX_HEAD_BYTES = 64 * 2**10
+ARRIVAL_SECONDS = 30
+"""For a request's headers, and again for its body."""
 MAX_STREAMS = 16
 """Open at one time, for each token."""
 BURST_SECONDS = 2
@@ -28,7 +30,10 @@ class Buckets:
         return max(math.ceil(self._full.get(key, 0) - self._slack - time.monotonic()), 0)
 
     def take(self, key: str) -> None:
+        """An empty bucket runs up no debt."""
+        now = time.monotonic()
         # The key goes to the end, so the first is always the one that has been idle longest.
-        self._full[key] = max(self._full.pop(key, 0), time.monotonic()) + self._step
+        full = self._full.pop(key, 0)
+        self._full[key] = min(max(full, now), now + self._slack) + self._step
         if len(self._full) > _MOST_BUCKETS:
             del self._full[next(iter(self._full))]

@@ -1,15 +1,15 @@
 """Every error as an RFC 9457 answer."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from http import HTTPMethod, HTTPStatus
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException
-from starlette.routing import Match
 
 from nfweave.models.errors import InputError
 from nfweave.models.service.answers import Objection, RejectedError
@@ -43,15 +43,13 @@ def _malformed(mistakes: list[Mistake]) -> Response:
     return problem(422, detail, errors=mistakes)
 
 
-def _methods_of(request: Request) -> Iterator[str]:
-    """Starlette names only those of the first route at the address."""
-    for method in HTTPMethod:
-        scope = {"type": "http", "path": request.scope["path"], "headers": [], "method": method}
-        if any(route.matches(scope)[0] is Match.FULL for route in request.app.routes):
-            yield method
+def _methods_beside(endpoint: object, routes: Sequence[APIRoute]) -> str:
+    """Starlette names only those of the first route at an address."""
+    paths = {each.path for each in routes if each.endpoint is endpoint}
+    return ", ".join(sorted({method for each in routes if each.path in paths for method in each.methods or ()}))
 
 
-def answer_errors(app: FastAPI) -> None:
+def answer_errors(app: FastAPI, routes: Sequence[APIRoute]) -> None:
     @app.exception_handler(RejectedError)
     async def rejected(_: Request, error: RejectedError) -> Response:
         return problem(_STATUS[error.kind], str(error), **error.details)
@@ -66,8 +64,7 @@ def answer_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def plain(request: Request, error: HTTPException) -> Response:
-        if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
-            allowed = ", ".join(_methods_of(request))
+        if error.status_code == 405 and (allowed := _methods_beside(request.scope.get("endpoint"), routes)):
             return problem(error.status_code, f"This address takes {allowed}.", {"Allow": allowed})
         return problem(error.status_code, error.detail, error.headers)
 

@@ -11,6 +11,7 @@ from fastapi import FastAPI
 from nfweave.models.errors import Fault, InputError, shorten, suggest
 from nfweave.models.scenario import Scenario
 from nfweave.orchestrator.rest.app import create_app
+from nfweave.orchestrator.rest.heads import BoundedHttp
 from nfweave.orchestrator.rest.listening import BACKLOG, Listener
 from nfweave.orchestrator.service.desk import Desk
 from nfweave.orchestrator.service.logs import log_as_json
@@ -33,6 +34,7 @@ class Server(uvicorn.Server):
             ssl_certfile=certificate,
             ssl_keyfile=key,
             backlog=BACKLOG,
+            http=BoundedHttp,
             ws="none",
             log_config=None,
             access_log=False,

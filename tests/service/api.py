@@ -1,6 +1,7 @@
 """The REST API in this process, on a real socket."""
 
 import json
+import socket
 import threading
 from contextlib import closing, contextmanager
 
@@ -36,6 +37,16 @@ def chain(number=1, net="10.1", **keys):
     match = {"src": f"{net}.{number}.0/24", "dst": "198.51.100.0/24"}
     usual = {"name": f"web-{number}", "from": "office", "to": "cloud", "functions": ["firewall"], "rate": "100Mbps"}
     return usual | {"match": match} | keys
+
+
+def connect(url):
+    return socket.create_connection(("127.0.0.1", httpx.URL(url).port), timeout=10)
+
+
+def head(token, length):
+    """Of a booking whose body is yet to come."""
+    lines = "POST /v1/chains HTTP/1.1", "Host: x", f"Authorization: Bearer {token}", f"Content-Length: {length}", "", ""
+    return "\r\n".join(lines).encode()
 
 
 def events_in(lines):

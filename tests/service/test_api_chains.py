@@ -80,6 +80,7 @@ def test_a_malformed_chain_gets_each_fault_and_its_fix(api):
     assert error == {"detail": "max_latncy: unknown key 'max_latncy'", "fix": "did you mean 'max_latency'?"}
     errors = api.operator.expect(422, "POST", "/chains", chain(rate=5, flows=-1))["errors"]
     assert {each["detail"].partition(":")[0] for each in errors} == {"rate", "flows"}
+    assert "priority: expected a number" in api.operator.expect(422, "POST", "/chains", chain(priority=False))["detail"]
     assert "did you mean 'cloud'" in api.operator.expect(422, "POST", "/quotes", chain(to="clod"))["detail"]
 
 

@@ -16,7 +16,7 @@ import httpx
 import psutil
 import pytest
 
-from tests.service.api import SCENARIO, Client, chain, events_in
+from tests.service.api import SCENARIO, Client, chain, connect, events_in, head
 from tests.service.running import eventually
 
 COMMAND = str(Path(sys.executable).with_name("nfweave"))
@@ -55,11 +55,16 @@ def test_a_first_start_a_clean_stop_and_a_restart_with_edits(tmp_path, database_
             made = acme.active(chain(max_latency="250us"))["id"]
             operator.expect(404, "DELETE", f"/tokens/{tenants}", params={"token": secret})
             [worker] = psutil.Process(first.process.pid).children()
-            with acme.stream("GET", "/events") as stream:
+            late = json.dumps(chain(2, max_latency="250us")).encode()
+            with connect(first.url) as unfinished, acme.stream("GET", "/events") as stream:
+                unfinished.sendall(head(tenants, len(late)))
+                acme.read("/me")
                 events = events_in(stream.iter_lines())
                 assert next(events)["kind"] == "chain.pending"
                 first.process.send_signal(signal.SIGTERM)
                 assert [each["kind"] for each in events] == ["chain.active"]
+                unfinished.sendall(late)
+                assert unfinished.recv(12) == b"HTTP/1.1 202"
         assert first.process.wait(30) == 0
         assert not worker.is_running()
         assert secret[4:] not in first.log()
@@ -82,6 +87,7 @@ def test_a_first_start_a_clean_stop_and_a_restart_with_edits(tmp_path, database_
         assert httpx.get(f"{second.url}/healthz", verify=trust, trust_env=False).json() == {"status": "ok"}
         with Client(second.url, secret) as operator:
             assert operator.read(f"/chains/{made}")["state"] == "active"
+            assert len(operator.items("/chains")) == 2
             assert len(operator.read("/network")["held_back"]) == 1
         second.process.send_signal(signal.SIGINT)
         assert second.process.wait(30) == 0

@@ -1,19 +1,18 @@
 import asyncio
 import json
 import logging
-import socket
 import time
 from collections import Counter
 
 import httpx
+import psycopg
 import pytest
 from sqlalchemy import event
 
 from nfweave.models.rules import MAX_RULES
-from nfweave.orchestrator.rest.limits import FAILED_LOGIN_BURST, MAX_BODY_BYTES
+from nfweave.orchestrator.rest.limits import FAILED_LOGIN_BURST, MAX_BODY_BYTES, MAX_HEAD_BYTES
 from nfweave.orchestrator.service import desk
-from nfweave.orchestrator.store.database import Database
-from tests.service.api import chain
+from tests.service.api import chain, connect, head
 
 BAD_BODIES = [
     b"",
@@ -44,11 +43,22 @@ def test_what_a_database_cannot_hold_is_malformed(api):
 
 
 def test_a_large_body_is_refused_before_it_arrives(api):
-    with socket.create_connection(("127.0.0.1", httpx.URL(api.url).port), timeout=10) as connection:
-        head = f"Host: x\r\nAuthorization: Bearer {api.operator.token}\r\nContent-Length: {MAX_BODY_BYTES + 1}"
-        connection.sendall(f"POST /v1/chains HTTP/1.1\r\n{head}\r\n\r\n".encode())
+    with connect(api.url) as connection:
+        connection.sendall(head(api.operator.token, MAX_BODY_BYTES + 1))
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
     api.operator.expect(413, "POST", "/chains", content=iter([b" " * MAX_BODY_BYTES, b"{}"]))
+
+
+def test_a_request_that_never_ends_is_cut_off(api, monkeypatch):
+    with connect(api.url) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nX: ".ljust(MAX_HEAD_BYTES + 1, b"x"))
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
+    for module in ("limits", "bodies"):
+        monkeypatch.setattr(f"nfweave.orchestrator.rest.{module}.ARRIVAL_SECONDS", 0.2)
+    for sent, answer in ((b"", b""), (b"GET /", b""), (head(api.operator.token, 10), b"HTTP/1.1 408")):
+        with connect(api.url) as connection:
+            connection.sendall(sent)
+            assert connection.recv(12) == answer
 
 
 def test_a_chain_has_only_so_many_rules(api):
@@ -104,24 +114,14 @@ def test_a_fault_of_ours_is_logged_and_not_shown(api, monkeypatch, caplog):
     assert "ZeroDivisionError" in caplog.text
 
 
-class TestOnPostgreSQL:
-    @pytest.fixture
-    def database(self, postgresql):
-        database = Database(postgresql.new_database()).migrate()
-        yield database
-        database.close()
-
-    def test_it_outlives_a_restart_of_the_database(self, api, postgresql):
-        made = api.operator.book(chain())
-        postgresql.crash()
-        try:
-            answers = (
-                api.operator.post("/chains", json=chain(2)),
-                api.operator.get("/chains"),
-                api.nobody.get("/healthz"),
-            )
-        finally:
-            postgresql.start()
-        assert {(each.status_code, each.headers["retry-after"]) for each in answers} == {(503, "1")}
-        assert [each["id"] for each in api.operator.items("/chains")] == [made]
-        api.operator.book(chain(2))
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_it_outlives_the_loss_of_its_database(api, postgresql):
+    made, name = api.operator.book(chain()), api.database.engine.url.database
+    with psycopg.connect(host=str(postgresql.folder), user="nfweave", dbname="postgres", autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        admin.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name])
+        answers = api.operator.post("/chains", json=chain(2)), api.operator.get("/chains"), api.nobody.get("/healthz")
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    assert {(each.status_code, each.headers["retry-after"]) for each in answers} == {(503, "1")}
+    assert [each["id"] for each in api.operator.items("/chains")] == [made]
+    api.operator.book(chain(2))

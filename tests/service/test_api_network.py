@@ -19,6 +19,9 @@ def test_the_plan_and_the_map_show_what_is_booked(api):
     assert len({(each["x"], each["y"]) for each in network["sites"]}) == 3
     assert all(0 < each["x"] < network["width"] and 0 < each["y"] < network["height"] for each in network["sites"])
     assert [each["reserved_bps"] for each in network["links"]] == [[10**8] * 2, [10**8] * 2, [0, 0]]
+    for link, users in (("office-metro", [made]), ("dark/fibre 1", [])):
+        assert [each["id"] for each in api.operator.items("/chains", through=f"link:{link}")] == users
+    api.tenant("acme").expect(403, "GET", "/chains?through=link:office-metro")
     assert [each["name"] for each in network["devices"] if each["chains"]] == [device_of(api.operator, made)]
 
 

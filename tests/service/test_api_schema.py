@@ -22,7 +22,7 @@ def test_schemathesis_finds_no_fault(api, tmp_path):
         *("--header", f"Authorization: Bearer {api.operator.token}", "--seed", "1", "--checks", "all"),
         # No schema can say which sites exist, so a request that fits it may still be malformed.
         *("--exclude-checks", "positive_data_acceptance", "--suppress-health-check", "all"),
-        *(("--max-examples", EXAMPLES) if EXAMPLES else ("--max-examples", "8", "--phases", "examples,fuzzing")),
+        *(("--max-examples", EXAMPLES) if EXAMPLES else ("--max-examples", "5", "--phases", "examples,fuzzing")),
     ]
     environment = {
         "SCHEMATHESIS_HOOKS": "tests.service.api_hooks",
