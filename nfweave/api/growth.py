@@ -7,7 +7,9 @@ from nfweave.api.result import Result
 from nfweave.api.running import bad_input, reporting_compilation, seconds_in
 from nfweave.api.starting import PlanLike, Question, Subject, asked, files_for, scenario_of, situation_of
 from nfweave.api.study import Study
-from nfweave.dashboards.studies.growth import headroom_page, purchase_page, tradeoff_page
+from nfweave.dashboards.studies.headroom import headroom_page
+from nfweave.dashboards.studies.purchase import purchase_page
+from nfweave.dashboards.studies.tradeoff import tradeoff_page
 from nfweave.models.errors import BadValueError
 from nfweave.models.progress import Progress, silent
 from nfweave.models.scenario import Scenario

@@ -51,6 +51,8 @@ class Applier:
         self._attempts: dict[str, tuple[int, float]] = {}
         """By chain: how many have failed, and when to try again."""
         self.rolled_back = False
+        self.refusals: dict[str, float] = {}
+        """By device: when it last turned a change down."""
 
     def step(self, books: Books, now: float) -> bool:
         """Whether it did anything."""
@@ -92,6 +94,7 @@ class Applier:
                 record, attempts = session.books.records[name], self._attempts.pop(name, (0, 0))[0] + 1
                 if failure:
                     session.tell_operators("apply.failed", name, part=failure.part, error=str(failure))
+                    self.refusals |= {failure.part: now} if failure.part.startswith("device:") else {}
                 if failure and (not placement or (failure.transient and attempts < _ATTEMPTS)):
                     self._attempts[name] = attempts, now + _RETRY_SECONDS * min(attempts, _ATTEMPTS)
                     continue

@@ -1,5 +1,6 @@
 """Finds new routes for chains that a failure has cut, and better ones for those that are short of their SLA."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -16,8 +17,8 @@ from nfweave.solvers.recovery import Casualty, Recovery, by_urgency
 _PACKING_SECONDS = 1
 
 
-def heal(session: Session) -> None:
-    """Chains that no failure touches keep their routes."""
+def heal(session: Session, shunned: Iterable[str]) -> None:
+    """Chains that no failure touches keep their routes. Nothing new goes on the `shunned` devices."""
     books, solution = session.books, session.books.solution
     elements = {
         name: element for name in books.parts if books.closed(name) and (element := books.element(name)) is not None
@@ -33,15 +34,17 @@ def heal(session: Session) -> None:
         books.ledger.outages.lift(drained)
         casualties = recovery.strike(down) if down else []
         stranded = recovery.hold_on(casualties)
-        books.ledger.outages.add(drained)
+        books.ledger.outages.add([*drained, *(each for each in map(books.element, shunned) if each is not None)])
         for casualty in (*stranded, *(Casualty(chain, ()) for chain in waiting)):
             recovery.reroute(casualty, ONLINE, partial(solution.admit, pricing=ONLINE))
         recovery.protect(ONLINE)
         changed = [name for name in books.chains if solution.admitted.get(name) is not before.get(name)]
         moves = [move for name in changed if (move := _move(books, books.records[name]))]
+    cut = {each.chain.name for each in casualties}
     for record, placement in moves:
-        session.put(moved_to(record, placement, abandon=True), books.chains[record.id])
-        if placement.entry.routes and record.id in before:
+        abandon = record.id in cut or record.id not in before
+        session.put(moved_to(record, placement, abandon=abandon), books.chains[record.id])
+        if placement.entry.routes and record.id in cut:
             session.tell(record, "chain.rerouted")
 
 

@@ -203,6 +203,22 @@ def test_failures_move_only_the_chains_that_they_cut_and_repairs_bring_them_back
     assert hosts(service, safe) == ["server-d-1"]
 
 
+def test_a_device_that_refuses_a_new_backup_costs_the_chain_nothing_more(database):
+    service = Stepped(database, square(devices=[server(sites=list("abd"), count=1, availability=0.99)]))
+    safe = service.create(spec(min_availability=0.995))
+    service.settle()
+    (route,), used = hosts(service, safe), set(service.record(safe).reserved.placed.hosts.values())
+    ((backup,), (spare,)) = used - {route}, {f"server-{site}-1" for site in "abd"} - used
+    service.do(steering.inject, f"device:{spare}", "refuse")
+    service.do(steering.inject, f"device:{backup}", "down")
+    service.settle(25)
+    assert (service.record(safe).state, hosts(service, safe)) == ("degraded", [route])
+    assert {"apply.failed", "chain.failed"} & {each.kind for each in service.rows("events")} == {"apply.failed"}
+    service.do(steering.inject, f"device:{spare}", None)
+    service.settle(15)
+    assert (service.record(safe).state, hosts(service, safe), service.faults()) == ("active", [route], [])
+
+
 def test_a_device_is_drained_removed_and_replaced(database):
     service = Stepped(database, narrow(instances=[{"name": "probe", "needs": {"cores": 1}}]))
     web = service.create(spec(rate="7Gbps"))
