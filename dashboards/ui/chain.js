@@ -9,6 +9,8 @@ import { ask, button, counted, heading, link, moment, muted, note, row, section,
 
 const ROUTES_SHOWN = 8;
 
+export const findChain = (id) => get(path`chains/${id}`).catch((problem) => (problem.status === 404 ? null : Promise.reject(problem)));
+
 export function describeRoutes({ routes }, network) {
   const kinds = new Map(network.devices.flatMap(({ instances, kind }) => instances.map((name) => [name, kind])));
   const walk = (title, { sites, instances }) => walkSummary(title, sites, instances.map((name) => [dot(kinds.get(name)), name]));
@@ -73,7 +75,7 @@ export function chainView({ page, me, id, refresh }) {
   }
 
   return async () => {
-    const chain = await get(path`chains/${id}`).catch((problem) => (problem.status === 404 ? null : Promise.reject(problem)));
+    const chain = await findChain(id);
     body.hidden = !chain;
     if (!chain) return fill(top, heading("No such chain"), muted("It may have been deleted. ", link("chains", "See all chains")));
     const tools = !chain.state.startsWith("delet") && [link(path`change/${id}`, "Change", "button"), button("Delete", () => confirmDeletion(chain))];

@@ -16,7 +16,7 @@ export function stateBadges({ state, revision, applied_revision, error }) {
 }
 
 export function chainTable(parent, { operator, query = new URLSearchParams(), columns = [], filters = [], ...options }) {
-  const name = element("input", { type: "search", name: "name", placeholder: "Name", ariaLabel: "Name" });
+  const name = element("input", { type: "search", name: "search", placeholder: "Name", ariaLabel: "Name" });
   const states = [["", "Any state"], ...STATES.map((state) => [state, state])];
   const state = select(states, { name: "state", ariaLabel: "State", value: query.get("state") ?? "" });
   const title = (chain) => (options.onChoose ? chain.name : link(path`chain/${chain.id}`, chain.name));

@@ -63,15 +63,15 @@ export function chainEditor({ sites, functions }, me, changed) {
   const others = element("textarea", { rows: 6, spellcheck: false, placeholder: JSON.stringify(EXAMPLE) });
   const more = element("details", {}, element("summary", {}, "Firewall rules and other keys"), field("As JSON", others, "Any key that a chain has in a scenario."));
   const granted = me.prefixes?.length ? `Within ${me.prefixes.join(", ")}` : null;
-  const natField = input("config.nat.public", "NAT's public address", "203.0.113.1", granted);
+  const natField = input("config.nat.public", "NAT's public address", "", granted);
   const node = element(
     "div",
     {},
-    group("Chain", input("name", "Name", "web"), site("from", "From"), site("to", "To")),
+    group("Chain", input("name", "Name", ""), site("from", "From"), site("to", "To")),
     group("Functions, in order", chosen.node),
     group(
       "SLA",
-      input("rate", "Rate", "2Gbps"),
+      input("rate", "Rate", "", "Such as 2Gbps"),
       input("reverse_rate", "Rate back", "the same", "0 for one way"),
       input("max_latency", "Latency bound", "none", "p99 one way, such as 500us"),
       input("min_availability", "Availability", "none", "Such as 99.99%"),

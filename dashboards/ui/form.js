@@ -1,8 +1,9 @@
 // Asking for a chain, or for a change to one, with a quote that follows the form.
 import { call, get, path, Problem, tickets, withQuery } from "./api.js";
 import { chainEditor } from "./editor.js";
+import { uptime } from "./sla.js";
 import { patchBetween, patched, specOf } from "./spec.js";
-import { afterTyping, button, explain, form, heading, link, money, muted, section } from "./widgets.js";
+import { afterTyping, button, explain, field, form, heading, link, money, muted, section } from "./widgets.js";
 
 const NEEDED = { name: "a name", from: "where it starts", to: "where it ends", rate: "a rate" };
 
@@ -22,7 +23,7 @@ function offer({ latency_us, availability, cost, monthly_cost, currency, limits,
     factList([
       [`Over ${months} months`, money(cost, currency)],
       ["Planned p99", time(latency_us)],
-      ["Availability", availability === null ? "not stated" : percent(availability, 7)],
+      ["Availability", availability === null ? "not stated" : uptime(availability)],
       ["Backup route", backed ? "yes" : "no"],
       ["Limit", `${rate(limits.rate_bps)}, ${packets(limits.packets_per_second)}`],
       ["Limit back", limits.reverse_rate_bps ? `${rate(limits.reverse_rate_bps)}, ${packets(limits.reverse_packets_per_second)}` : "one way"],
@@ -35,6 +36,7 @@ export async function formView({ page, me, id }) {
   const [catalogue, chain] = await Promise.all([get("catalogue"), id && get(path`chains/${id}`)]);
   const answer = element("div", { id: "quote", role: "status" });
   const editor = chainEditor(catalogue, me, changed);
+  const tenant = element("input", { placeholder: "none: the operators' own", oninput: changed });
   const ticket = tickets();
   const quoteSoon = afterTyping(quote);
   let submitted = { text: null, key: null };
@@ -62,7 +64,7 @@ export async function formView({ page, me, id }) {
     let shown;
     try {
       const spec = editor.read();
-      const found = lacking(spec) ? null : await call("POST", withQuery("quotes", { chain: id }), spec);
+      const found = lacking(spec) ? null : await call("POST", withQuery("quotes", { chain: id, tenant: tenant.value.trim() }), spec);
       if (!found) shown = muted(lacking(spec));
       else if (found.accepted) shown = offer(found, catalogue.horizon_months);
       else shown = [element("p", { className: "verdict bad" }, "This SLA cannot be met."), element("p", {}, found.reason), nearestButton(found.refusal)];
@@ -74,15 +76,15 @@ export async function formView({ page, me, id }) {
 
   // The same chain keeps its key, so that sending it again after a lost answer books it once.
   function create(spec) {
-    const text = JSON.stringify(spec);
+    const address = withQuery("chains", { tenant: tenant.value.trim() });
+    const text = address + JSON.stringify(spec);
     if (text !== submitted.text) submitted = { text, key: newKey() };
-    return call("POST", "chains", spec, { "Idempotency-Key": submitted.key });
+    return call("POST", address, spec, { "Idempotency-Key": submitted.key });
   }
 
   async function change(spec) {
     const patch = patchBetween(specOf(chain), spec);
-    if (!Object.keys(patch).length) return chain;
-    await call("PATCH", path`chains/${id}`, patch, { "If-Match": `"${chain.revision}"` });
+    if (Object.keys(patch).length) await call("PATCH", path`chains/${id}`, patch, { "If-Match": `"${chain.revision}"` });
     return chain;
   }
 
@@ -98,7 +100,8 @@ export async function formView({ page, me, id }) {
     nearestButton(problem.refusal),
   ];
   const cancel = link(chain ? path`chain/${id}` : "chains", "Cancel", "button");
-  const body = element("div", { className: "order" }, section(null, editor.node), element("aside", {}, section("Quote", answer)));
+  const owner = me.operator && !chain && element("div", { className: "whole owner" }, field("For the tenant", tenant));
+  const body = element("div", { className: "order" }, section(null, owner, editor.node), element("aside", {}, section("Quote", answer)));
   const sheet = form(body, { verb: chain ? "Apply the change" : "Book the chain", work, cancel, describe });
   page.append(heading(chain ? `Change ${chain.name}` : "New chain"), sheet);
   editor.write(chain ? specOf(chain) : {});

@@ -3,7 +3,7 @@ import { send } from "./api.js";
 
 const DRAG_PIXELS = 5;
 
-// The page's only markup that is not built by hand: the service's own template, which escapes every name.
+// The page's only markup that is not built from nodes: the service's own template, which escapes every name.
 const policy = window.trustedTypes?.createPolicy("map", { createHTML: (text) => text });
 
 export const kindOf = (part) => part.slice(0, part.indexOf(":"));
@@ -58,7 +58,10 @@ export class LiveMap {
     this.map.svg.querySelector("#routes").before(...this.grips);
     if (!this.onPick) return;
     this.grips.forEach((grip) => (grip.dataset.part = `link:${grip.dataset.name}`));
-    this.map.sites.forEach(({ node, label }) => (node.dataset.part = `site:${label.textContent}`));
+    for (const { node, label } of this.map.sites) {
+      node.dataset.part = `site:${label.textContent}`;
+      label.parentNode.appendChild(node.querySelector("circle").cloneNode()).setAttribute("class", "grip");
+    }
     let pressed = null;
     this.map.svg.addEventListener("pointerdown", (event) => (pressed = event));
     this.map.svg.onclick = (event) => {

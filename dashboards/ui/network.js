@@ -1,6 +1,6 @@
 // The operator's first view: the live map, and whatever is picked on it.
 import { get, path } from "./api.js";
-import { describeRoutes } from "./chain.js";
+import { describeRoutes, findChain } from "./chain.js";
 import { chainTable, ends } from "./chains.js";
 import { eventList } from "./history.js";
 import { kindOf, linkLoad, LiveMap, nameOf, partFinder, partsOf, routeMarks } from "./livemap.js";
@@ -24,10 +24,16 @@ function summary({ states, links, devices, sites, max_utilization }) {
 }
 
 function warnings({ held_back, revisions, driver }) {
-  const revised = Object.keys(revisions ?? {});
+  const revised = Object.keys(revisions);
   return [
     driver === "simulated" && muted("The devices are simulated, and so is every measurement."),
-    held_back?.length > 0 && note(`The scenario file has changes that were not taken in: ${held_back.join("; ")}`),
+    held_back.length > 0 &&
+      element(
+        "details",
+        { className: "note" },
+        element("summary", {}, `The scenario file has ${counted(held_back.length, "change")} that the service held back`),
+        held_back.slice(0, 100).map((text) => element("p", {}, text)),
+      ),
     revised.length > 0 && note(`Planning uses observed figures for ${revised.join(", ")}.`),
   ];
 }
@@ -61,13 +67,13 @@ function partFacts(kind, part, network, pick) {
 }
 
 export function networkView({ page, query, refresh }) {
-  const [title, top, detail, chains] = [element("h1"), element("div"), element("div"), section("Chains")];
+  const [title, notes, top, detail, chains] = [element("h1"), element("div"), element("div"), element("div"), section("Chains")];
   const map = new LiveMap(pick);
   const finder = partFinder("Find a site, link or device", pick);
   const stage = section(null, element("div", { className: "split" }, map.node, element("aside", {}, finder.node, detail)));
   const table = chainTable(chains, { operator: true, pageSize: 10, onChoose: pickChain });
   let [network, picked, chain] = [null, query.get("part"), null];
-  page.append(title, top, stage, chains);
+  page.append(title, notes, top, stage, chains);
 
   function pick(part) {
     [picked, chain] = [part, null];
@@ -102,13 +108,15 @@ export function networkView({ page, query, refresh }) {
 
   return async () => {
     const id = chain?.id;
-    const gone = (problem) => (problem.status === 404 ? null : Promise.reject(problem));
-    const [fresh, again] = await Promise.all([get("network"), id && get(path`chains/${id}`).catch(gone), table.load()]);
+    const [fresh, again] = await Promise.all([get("network"), id && findChain(id), table.load()]);
     await map.update(fresh);
     network = fresh;
     if (id && chain?.id === id) chain = again;
     title.textContent = network.name;
-    fill(top, warnings(network), summary(network));
+    // A list that the operator has opened stays open.
+    const fresher = element("div", {}, warnings(network));
+    if (fresher.textContent !== notes.textContent) notes.replaceChildren(fresher);
+    fill(top, summary(network));
     finder.offer(network);
     draw();
   };

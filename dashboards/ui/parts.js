@@ -4,7 +4,7 @@ import { linkLoad } from "./livemap.js";
 import { ask, badge, button, heading, link, muted, row, section, tell } from "./widgets.js";
 
 const isIdle = (part) => (part.instances ? !part.instances.length : !linkLoad(part));
-export const condition = (part) => (part.down ? "down" : part.use !== "open" ? part.use : isIdle(part) ? "idle" : "in use");
+const condition = (part) => (part.down ? "down" : part.use !== "open" ? part.use : isIdle(part) ? "idle" : "in use");
 export const conditionBadges = (part) => [badge(condition(part)), part.fault && [" ", badge(`fault: ${part.fault}`, "warn")]];
 export const resources = ({ capacity, used }) =>
   Object.entries(capacity).map(([name, all]) => element("div", {}, `${count(used[name])} of ${count(all)} ${name}`));

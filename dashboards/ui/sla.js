@@ -1,13 +1,13 @@
 // A chain's measurements against what it asked for. Time with no measurements is shown as unknown.
 import { get, path } from "./api.js";
-import { badge, cards, counted, dateOf, moment, muted } from "./widgets.js";
+import { badge, cards, counted, moment, muted } from "./widgets.js";
 
 export const PERIODS = [[900, "Last 15 minutes"], [3600, "Last hour"], [86400, "Last day"], [604800, "Last week"], [2592000, "Last 30 days"], [31536000, "Last year"]];
 const SPANS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 
 // The period starts no earlier than the chain did, and ends by the service's clock.
 export function measure(chain, seconds) {
-  const from = new Date(Math.max(Date.now() - 1000 * seconds, dateOf(chain.created)));
+  const from = new Date(Math.max(Date.now() - 1000 * seconds, new Date(chain.created)));
   return get(path`chains/${chain.id}/sla`, { from: from.toISOString() });
 }
 
@@ -28,7 +28,7 @@ const FIGURES = {
 // The measured figure, and what was asked with a verdict on it.
 export function judged(report, key) {
   const { asked, show, sign } = FIGURES[key];
-  const [measured, limit] = [report[key], report[asked] ?? null];
+  const [measured, limit] = [report[key], report[asked]];
   const terms = limit === null ? "no bound asked" : `asks ${sign > 0 ? "≤" : "≥"}\u00a0${show(limit)}`;
   if (measured === null) return [element("span", { className: "muted" }, "unknown"), terms];
   return [show(measured), [terms, limit !== null && [" ", badge(sign * (measured - limit) > 0 ? "missed" : "met")]]];
@@ -50,17 +50,18 @@ function shape(tag, attributes, ...children) {
 }
 
 const stepState = (point) => (point.down_seconds ? "down" : point.measured_seconds > point.unknown_seconds ? "up" : "unknown");
-const ceilingOf = (report) => 1.15 * Math.max(report.max_latency_us ?? 0, ...report.series.map((point) => point.p99_us ?? 0)) || 1;
+const peakOf = (report) => Math.max(0, ...report.series.map((point) => point.p99_us ?? 0));
+const ceilingOf = (report) => 1.15 * Math.max(report.max_latency_us ?? 0, peakOf(report)) || 1;
 
 // Steps of p99 under the bound, over a strip of up, down and unknown. It stretches to any size.
 function plot(report, { titled }) {
-  const [start, length] = [dateOf(report.start), dateOf(report.end) - dateOf(report.start) || 1];
-  const x = (when) => ((100 * (dateOf(when) - start)) / length).toFixed(2);
+  const [start, length] = [new Date(report.start), new Date(report.end) - new Date(report.start) || 1];
+  const x = (when) => ((100 * (new Date(when) - start)) / length).toFixed(2);
   const ceiling = ceilingOf(report);
   const y = (us) => (86 * (1 - us / ceiling)).toFixed(2);
   const band = (point, attributes, ...children) => shape("rect", { x: x(point.start), width: (x(point.end) - x(point.start)).toFixed(2), ...attributes }, children);
   const words = (point) =>
-    `${dateOf(point.start).toLocaleString()}\np99 ${point.p99_us === null ? "unknown" : time(point.p99_us)}, down ${span(point.down_seconds)}, unknown ${span(point.unknown_seconds)}`;
+    `${new Date(point.start).toLocaleString()}\np99 ${point.p99_us === null ? "unknown" : time(point.p99_us)}, down ${span(point.down_seconds)}, unknown ${span(point.unknown_seconds)}`;
   const steps = report.series.map((point, n) =>
     point.p99_us === null ? "" : `${(report.series[n - 1]?.p99_us ?? null) === null ? "M" : "L"}${x(point.start)} ${y(point.p99_us)}H${x(point.end)}`,
   );
@@ -79,14 +80,13 @@ export const sparkline = (report) => plot(report, { titled: false });
 
 export function slaChart(report) {
   const key = (className, text) => element("span", {}, element("i", { className }), text);
-  const top = report.max_latency_us ?? (report.p99_us === null ? null : ceilingOf(report) / 1.15);
   const tick = (us) => {
     const node = element("span", {}, us ? time(us) : "0");
     node.style.top = `${86 * (1 - us / ceilingOf(report))}%`;
     return node;
   };
-  const peak = ceilingOf(report) / 1.15;
-  const ticks = top ? [0, top, peak > 1.2 * top && peak].filter((us) => us !== false) : [];
+  const [bound, peak] = [report.max_latency_us ?? 0, peakOf(report)];
+  const ticks = [...new Set([0, bound, Math.abs(peak - bound) > 0.12 * ceilingOf(report) && peak > 0.12 * bound ? peak : 0])];
   return [
     element("div", { className: "chart" }, element("div", { className: "ticks" }, ticks.map(tick)), plot(report, { titled: true })),
     element("div", { className: "times muted" }, moment(report.start), moment(report.end)),

@@ -1,6 +1,6 @@
 // Tenants, their terms and their tokens.
 import { call, path } from "./api.js";
-import { ask, badge, button, dateOf, field, heading, link, moment, muted, pagedTable, row, section, select, tell } from "./widgets.js";
+import { ask, badge, button, field, heading, link, moment, muted, pagedTable, row, section, select, tell } from "./widgets.js";
 
 const LIFETIMES = [["1d", "In a day"], ["30d", "In 30 days"], ["90d", "In 90 days"], ["365d", "In a year"], ["", "Never"]];
 
@@ -37,7 +37,7 @@ function issueToken(tenant, refresh) {
   ask(`A token for ${tenant ?? "an operator"}`, fields, { verb: "Issue", work });
 }
 
-const tokenState = ({ revoked, expires }) => (revoked ? "revoked" : expires && dateOf(expires) < Date.now() ? "expired" : "valid");
+const tokenState = ({ revoked, expires }) => (revoked ? "revoked" : expires && new Date(expires) < Date.now() ? "expired" : "valid");
 
 export function tenantsView({ page, refresh }) {
   const [tenants, tokens] = [section(null), section(null, row(element("h2", {}, "Tokens"), button("New operator token", () => issueToken(null, refresh))))];

@@ -74,7 +74,7 @@ export function whatIfView({ page, query }) {
       const found = await outcome(await call("POST", "whatifs", { fail: [...failed] }), wanted);
       if (!wanted()) return;
       answer = found;
-      const basis = muted("From the plan of ", moment(Date.now() / 1000), ". The map shows the loads afterwards.");
+      const basis = muted("From the plan of ", moment(Date.now()), ". The map shows the loads afterwards.");
       fill(report, verdict(answer), basis, button("Work it out again", study));
       tables.replaceChildren(...differences(answer, trace));
       draw();

@@ -10,10 +10,11 @@ const NOTICE_MS = 6000;
 const TYPING_MS = 250;
 
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
-export const dateOf = (when) => new Date(typeof when === "number" ? 1000 * when : when);
-export const moment = (when) => element("time", { dateTime: dateOf(when).toISOString() }, MOMENT.format(dateOf(when)));
+export const moment = (when) => element("time", { dateTime: new Date(when).toISOString() }, MOMENT.format(new Date(when)));
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+
+// One that starts with a key keeps its case.
+const sentence = (text) => (/^[\w.]+:/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1)) + (/[.?]$/.test(text) ? "" : ".");
 
 export function money(amount, currency, signDisplay = "auto") {
   const digits = Math.abs(amount) >= 1 ? { maximumFractionDigits: Math.abs(amount) < 1000 ? 2 : 0 } : { maximumSignificantDigits: 2 };

@@ -5,6 +5,8 @@ from importlib.resources import files
 
 from fastapi import FastAPI, Request, Response
 
+from nfweave.orchestrator.rest import ui_map
+
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types map"
@@ -22,6 +24,7 @@ _FROM_THE_REPORTS = "report.css", "format.js", "table.js", "map.js"
 
 def mount(app: FastAPI) -> None:
     """The page is at /, and what it loads is under /ui."""
+    app.include_router(ui_map.router)
     root = files("nfweave.dashboards")
     for file in (*root.joinpath("ui").iterdir(), *(root.joinpath("assets", name) for name in _FROM_THE_REPORTS)):
         if media_type := _TYPES.get(file.name.rpartition(".")[2]):
