@@ -3,6 +3,7 @@
 import json
 import re
 from itertools import count, pairwise
+from typing import NamedTuple
 
 import httpx
 import pytest
@@ -17,6 +18,12 @@ ODD_SITE, ODD_LINK = "<b>d</b>", "</title><i>c/d #1"
 NUMBERS = count(1)
 
 expect.set_options(timeout=30_000)
+
+
+class Tenant(NamedTuple):
+    name: str
+    token: str
+    prefix: str
 
 
 @pytest.fixture(scope="module")
@@ -65,20 +72,22 @@ def sign_in(browser, service):
 
 @pytest.fixture
 def tenant(service):
-    """A new tenant's name, token and prefix."""
     number = next(NUMBERS)
     name, prefix = f"tenant-{number}", f"172.16.{number}.0/24"
     service.http.post("/v1/tenants", json={"name": name, "prefixes": [prefix]}).raise_for_status()
-    return name, service.http.post("/v1/tokens", json={"tenant": name}).json()["token"], prefix
+    made = Tenant(name, service.http.post("/v1/tokens", json={"tenant": name}).json()["token"], prefix)
+    yield made
+    for each in chains_of(service, made):
+        service.http.delete(f"/v1/chains/{each['id']}")
 
 
 def book(service, tenant, name, host=1, **keys):
-    spec = chain(name, **{"rate": "10Mbps", "match": {"src": tenant[2].replace("0/24", str(host))}} | keys)
-    return service.http.post("/v1/chains", params={"tenant": tenant[0]}, json=spec).raise_for_status().json()["id"]
+    spec = chain(name, **{"rate": "10Mbps", "match": {"src": tenant.prefix.replace("0/24", str(host))}} | keys)
+    return service.http.post("/v1/chains", params={"tenant": tenant.name}, json=spec).raise_for_status().json()["id"]
 
 
 def chains_of(service, tenant):
-    return service.http.get("/v1/chains", params={"tenant": tenant[0]}).json()["items"]
+    return service.http.get("/v1/chains", params={"tenant": tenant.name}).json()["items"]
 
 
 def press(scope, name):
@@ -110,11 +119,11 @@ def test_the_page_needs_no_token_but_the_map_needs_an_operator(service, tenant):
         assert anyone.get("/", headers={"If-None-Match": page.headers["ETag"]}).status_code == 304
         assert anyone.get("/ui/base.html").status_code == 404
         assert anyone.get("/ui/map").status_code == 401
-        assert anyone.get("/ui/map", headers={"Authorization": f"Bearer {tenant[1]}"}).status_code == 403
+        assert anyone.get("/ui/map", headers={"Authorization": f"Bearer {tenant.token}"}).status_code == 403
 
 
 def test_a_tenant_takes_the_nearest_sla_and_sees_its_chain_measured(service, sign_in, tenant):
-    page = sign_in(tenant[1], "new", expected=["422"])
+    page = sign_in(tenant.token, "new", expected=["422"])
     quote = page.locator("#quote")
     fill_in(page, ODD, **{"Latency bound": "50"})
     expect(page.locator("nav a")).to_have_text(["Chains", "Events"])
@@ -129,7 +138,7 @@ def test_a_tenant_takes_the_nearest_sla_and_sees_its_chain_measured(service, sig
     expect(page.locator("h1")).to_have_text(ODD)
     expect(page.locator("main .badge").first).to_have_text("active")
     [booked] = chains_of(service, tenant)
-    assert (booked["name"], booked["max_latency"], booked["match"]["src"]) == (ODD, bound, tenant[2])
+    assert (booked["name"], booked["max_latency"], booked["match"]["src"]) == (ODD, bound, tenant.prefix)
     eventually(lambda: service.http.get(f"/v1/chains/{booked['id']}/sla").json()["p99_us"])
     page.get_by_label("Period").select_option(label="Last hour")
     expect(page.locator(".cards dd").first).to_have_text(re.compile(r"[\d.]+\sµs\s*asks ≤\s[\d.]+\sµs met"))
@@ -139,7 +148,7 @@ def test_a_tenant_takes_the_nearest_sla_and_sees_its_chain_measured(service, sig
 
 
 def test_a_late_quote_is_never_shown_and_a_lost_answer_books_once(service, sign_in, tenant):
-    page, held = sign_in(tenant[1], "new", expected=["ERR_FAILED"]), []
+    page, held = sign_in(tenant.token, "new", expected=["ERR_FAILED"]), []
     quote = page.locator("#quote")
     fill_in(page, "once")
     expect(quote).to_contain_text("1 Gbps")
@@ -164,7 +173,7 @@ def test_a_late_quote_is_never_shown_and_a_lost_answer_books_once(service, sign_
 def test_a_change_keeps_other_keys_and_never_overwrites_another(service, sign_in, tenant):
     kept = {"to": ["c", "b"], "flows": 7, "traffic": {"packet_size": 500, "arrivals": "constant"}}
     address = f"/v1/chains/{(chain_id := book(service, tenant, 'shop', max_latency='2ms', **kept))}"
-    page = sign_in(tenant[1], f"change/{chain_id}", expected=["409", "412"])
+    page = sign_in(tenant.token, f"change/{chain_id}", expected=["409", "412"])
     expect(page.locator("#quote")).to_contain_text("can be met")
     page.get_by_label("Latency bound").fill("1us")
     press(page, "Apply the change")
@@ -281,7 +290,7 @@ def test_an_operator_lets_a_tenant_in_and_out(service, sign_in):
 def test_chains_are_paged_and_searched_by_the_service(service, sign_in, tenant):
     for number in range(17):
         book(service, tenant, f"shop-{number}", number + 1)
-    page = sign_in(tenant[1])
+    page = sign_in(tenant.token)
     names = page.locator("tbody a")
     expect(names).to_have_count(15)
     press(page, "Next")
@@ -312,7 +321,7 @@ def test_every_view_fits_a_phone_in_the_dark(service, sign_in):
 
 def test_it_reconnects_after_a_restart_and_misses_no_event(service, sign_in, tenant):
     book(service, tenant, "before")
-    page = sign_in(tenant[1], "events", expected=["net::ERR_"])
+    page = sign_in(tenant.token, "events", expected=["net::ERR_"])
     expect(page.get_by_role("row", name="chain active")).to_have_count(1)
     page.route("**/events?after=*", lambda route: route.abort())
     service.process.terminate()
