@@ -41,6 +41,7 @@ class NetworkMap {
     this.box.height = this.whole.height * shrink;
     this.moveTo(centre.x - this.box.width / 2, centre.y - this.box.height / 2);
     this.svg.style.setProperty("--shrink", shrink);
+    this.svg.style.touchAction = shrink < 1 ? "none" : "";
     this.svg.querySelectorAll(".grid text").forEach((text) => (text.style.display = shrink < 1 ? "none" : ""));
     this.placeLabels();
   }

@@ -13,7 +13,9 @@ class Table {
   line(row) {
     const cells = this.columns.map((column) => {
       const value = column.value(row);
-      return element("td", { className: column.type ?? "" }, column.show ? column.show(value, row) : value);
+      const cell = element("td", { className: column.type ?? "" }, column.show ? column.show(value, row) : value);
+      cell.dataset.title = column.title;
+      return cell;
     });
     const key = row.id ?? row;
     const node = element("tr", { className: key === this.chosen ? "chosen" : "" }, cells);

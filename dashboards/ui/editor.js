@@ -1,9 +1,11 @@
 // The controls that describe a chain. Keys with no control of their own are edited as JSON, so none is lost.
 import { Problem } from "./api.js";
+import { fitsRows, ruleList } from "./rules.js";
 import { isObject, patchAt, patched, valueAt } from "./spec.js";
 import { button, field, row, select } from "./widgets.js";
 
-const EXAMPLE = { config: { firewall: { default: "deny", rules: [{ action: "allow", proto: "tcp", dst_port: 443 }] } }, flows: 10000 };
+const EXAMPLE = { flows: 10000, traffic: { arrivals: "bursty", burst: 16 } };
+const RULES = "config.firewall.rules";
 
 function covers(outer, inner) {
   const [[a, short], [b, long]] = [outer, inner].map((prefix) => prefix.split("/"));
@@ -54,16 +56,21 @@ export function chainEditor({ sites, functions }, me, changed) {
     controls.set(key, element("input", { placeholder, spellcheck: false, autocapitalize: "none" }));
     return field(title, controls.get(key), hint);
   };
-  const site = (key, title) => {
-    controls.set(key, select([["", "Choose a site"], ...sites.map(({ name }) => [name, name])]));
+  const menu = (key, title, unset, words) => {
+    controls.set(key, select([["", unset], ...words.map((word) => [word, word])]));
     return field(title, controls.get(key));
   };
+  const site = (key, title) => menu(key, title, "Choose a site", sites.map(({ name }) => name));
   const group = (title, ...children) => element("fieldset", {}, element("legend", {}, title), children);
-  const chosen = functionList(functions, () => node.dispatchEvent(new Event("input", { bubbles: true })));
+  const touch = () => node.dispatchEvent(new Event("input", { bubbles: true }));
+  const [chosen, rules] = [functionList(functions, touch), ruleList(touch)];
   const others = element("textarea", { rows: 6, spellcheck: false, placeholder: JSON.stringify(EXAMPLE) });
-  const more = element("details", {}, element("summary", {}, "Firewall rules and other keys"), field("As JSON", others, "Any key that a chain has in a scenario."));
+  const more = element("details", {}, element("summary", {}, "Other keys"), field("As JSON", others, "Any key that a chain has in a scenario."));
   const granted = me.prefixes?.length ? `Within ${me.prefixes.join(", ")}` : null;
-  const natField = input("config.nat.public", "NAT's public address", "", granted);
+  const settings = {
+    firewall: group("Firewall: the first rule that matches decides", rules.node, menu("config.firewall.default", "If none matches", "not set", ["deny", "allow"])),
+    nat: group("NAT", input("config.nat.public", "Public address", "", granted)),
+  };
   const node = element(
     "div",
     {},
@@ -83,8 +90,8 @@ export function chainEditor({ sites, functions }, me, changed) {
       input("match.dst", "Destination prefix", "any"),
       input("match.proto", "Protocol", "any"),
       input("match.dst_port", "Destination port", "any"),
-      natField,
     ),
+    Object.values(settings),
     more,
   );
 
@@ -102,9 +109,9 @@ export function chainEditor({ sites, functions }, me, changed) {
     suggest("match.src", whole ? own : (mine.find((prefix) => covers(own, prefix)) ?? mine[0]));
   };
 
-  const showNat = () => (natField.hidden = !chosen.get().includes("nat"));
+  const showSettings = () => Object.entries(settings).forEach(([name, fields]) => (fields.hidden = !chosen.get().includes(name)));
   node.oninput = () => {
-    showNat();
+    showSettings();
     changed();
   };
 
@@ -117,10 +124,14 @@ export function chainEditor({ sites, functions }, me, changed) {
       if (control.value) rest = patched(rest, patchAt(key, null));
     }
     chosen.set(spec.functions);
+    const listed = valueAt(spec, RULES) ?? [];
+    rules.node.hidden = !fitsRows(listed);
+    rules.set(fitsRows(listed) ? listed : []);
+    if (rules.get().length) rest = patched(rest, patchAt(RULES, null));
     others.value = Object.keys(rest).length ? JSON.stringify(rest, null, 2) : "";
     more.open ||= Boolean(others.value);
     written = spec;
-    showNat();
+    showSettings();
   }
 
   function read() {
@@ -133,10 +144,11 @@ export function chainEditor({ sites, functions }, me, changed) {
     if (!isObject(spec)) throw new Problem(422, { detail: "The other keys must be one JSON object." });
     for (const [key, control] of controls) {
       const [text, before] = [control.value.trim(), valueAt(written, key)];
-      if (text && !control.parentNode.hidden) spec = patched(spec, patchAt(key, control.value === String(before) ? before : text));
+      if (text && !control.closest("[hidden]")) spec = patched(spec, patchAt(key, control.value === String(before) ? before : text));
     }
+    if (rules.get().length && !settings.firewall.hidden) spec = patched(spec, patchAt(RULES, rules.get()));
     return { ...spec, functions: chosen.get() };
   }
 
-  return { node, read, write };
+  return { node, read, write, touch };
 }

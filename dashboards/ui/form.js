@@ -46,7 +46,7 @@ export async function formView({ page, me, id }) {
     const terms = Object.entries(refusal.nearest).map(([key, value]) => (value === null ? `no ${key}` : `${key} ${value}`));
     const adopt = () => {
       editor.write(patched(editor.read(), refusal.nearest));
-      editor.node.dispatchEvent(new Event("input", { bubbles: true }));
+      editor.touch();
       sheet.querySelector("button.primary").focus({ preventScroll: true });
     };
     return button(`Use the nearest SLA: ${terms.join(", ")}`, adopt);

@@ -37,7 +37,7 @@ def service(tmp_path_factory):
         name=ODD,
         currency="EUR",
         topology={"sites": sites, "links": links},
-        devices=[server(sites=["b", ODD_SITE], count=2, cost=3600)],
+        devices=[server(sites=["b", ODD_SITE], count=2, cost=3600, capacity={"cores": 16})],
         functions={name: {"server": line()["functions"]["g"]["server"]} for name in "fg"},
     )
     with Replica(folder, scenario, f"sqlite:///{folder}/state.db", "--no-simulate") as replica:
@@ -195,6 +195,21 @@ def test_a_change_keeps_other_keys_and_never_overwrites_another(service, sign_in
     press(page.get_by_role("dialog"), "Delete")
     expect(page.get_by_text("There are no chains yet.")).to_be_visible()
     assert chains_of(service, tenant) == []
+
+
+def test_firewall_rules_are_edited_in_order(service, sign_in, tenant):
+    first = {"action": "allow", "proto": "tcp", "dst_port": 443}
+    chain_id = book(service, tenant, "guarded", functions=["firewall"], config={"firewall": {"rules": [first]}})
+    page = sign_in(tenant.token, f"change/{chain_id}")
+    press(page, "Add a rule")
+    page.get_by_label("Rule 2", exact=True).get_by_label("Action").select_option("deny")
+    page.get_by_label("Rule 2", exact=True).get_by_label("Source", exact=True).fill("192.0.2.7")
+    press(page, "Move rule 2 up")
+    page.get_by_label("If none matches").select_option("allow")
+    press(page, "Apply the change")
+    expect(page.locator("h1")).to_have_text("guarded")
+    rules = [{"action": "deny", "src": "192.0.2.7"}, first]
+    assert chains_of(service, tenant)[0]["config"] == {"firewall": {"default": "allow", "rules": rules}}
 
 
 def test_a_what_if_fails_nothing(service, sign_in):
