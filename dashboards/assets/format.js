@@ -21,7 +21,12 @@ function fill(parent, ...children) {
   counterpart?.focus({ preventScroll: true });
 }
 
-const factList = (facts) => element("dl", {}, facts.filter(Boolean).map(([term, value]) => [element("dt", {}, term), element("dd", {}, value)]));
+const factList = (facts) =>
+  element(
+    "dl",
+    {},
+    facts.filter(Boolean).map(([term, value]) => [element("dt", {}, term), element("dd", {}, value)]),
+  );
 const dot = (kind) => element("i", { className: `dot ${kind}` });
 
 function scaled(value, units) {
@@ -50,5 +55,11 @@ const loadBar = (load, ceiling) => bar([[loadClass(load, ceiling), load]]);
 
 function walkSummary(title, sites, stops) {
   const path = element("div", { className: "muted" }, sites.join(" → "));
-  return element("div", { className: "route" }, element("strong", {}, title), path, stops.map((stop) => element("div", {}, stop)));
+  return element(
+    "div",
+    { className: "route" },
+    element("strong", {}, title),
+    path,
+    stops.map((stop) => element("div", {}, stop)),
+  );
 }

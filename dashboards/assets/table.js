@@ -38,7 +38,10 @@ class Table {
   }
 
   draw(rows, { status, first, last }) {
-    fill(this.body, rows.map((row) => this.line(row)));
+    fill(
+      this.body,
+      rows.map((row) => this.line(row)),
+    );
     this.status.textContent = status;
     this.back.disabled = first;
     this.next.disabled = last;

@@ -29,9 +29,11 @@ export function withQuery(address, query) {
 export async function send(method, address, { body, headers = {}, signal = AbortSignal.timeout(ANSWER_MS) } = {}) {
   const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
   const all = { Authorization: `Bearer ${session.token()}`, ...(body && { "Content-Type": type }), ...headers };
-  const response = await fetch(address, { method, headers: all, body: JSON.stringify(body), cache: "no-store", signal }).catch(() => {
-    throw new Problem(0, { detail: "The service does not answer." });
-  });
+  const response = await fetch(address, { method, headers: all, body: JSON.stringify(body), cache: "no-store", signal }).catch(
+    () => {
+      throw new Problem(0, { detail: "The service does not answer." });
+    },
+  );
   if (response.ok) return response;
   if (response.status === 401) session.dispatchEvent(new Event("refused"));
   throw new Problem(response.status, await response.json().catch(() => ({})));

@@ -9,14 +9,27 @@ import { ask, button, counted, heading, link, moment, muted, note, row, section,
 
 const ROUTES_SHOWN = 8;
 
-export const findChain = (id) => get(path`chains/${id}`).catch((problem) => (problem.status === 404 ? null : Promise.reject(problem)));
+export const findChain = (id) =>
+  get(path`chains/${id}`).catch((problem) => (problem.status === 404 ? null : Promise.reject(problem)));
 
 export function describeRoutes({ routes }, network) {
   const kinds = new Map(network.devices.flatMap(({ instances, kind }) => instances.map((name) => [name, kind])));
-  const walk = (title, { sites, instances }) => walkSummary(title, sites, instances.map((name) => [dot(kinds.get(name)), name]));
-  const route = (each) => [walk(routes.length > 1 ? `Route for ${percent(each.share)} of flows` : "Route", each), each.backup && walk("Backup", each.backup)];
+  const walk = (title, { sites, instances }) =>
+    walkSummary(
+      title,
+      sites,
+      instances.map((name) => [dot(kinds.get(name)), name]),
+    );
+  const route = (each) => [
+    walk(routes.length > 1 ? `Route for ${percent(each.share)} of flows` : "Route", each),
+    each.backup && walk("Backup", each.backup),
+  ];
   const more = routes.length - ROUTES_SHOWN;
-  return [routes.slice(0, ROUTES_SHOWN).map(route), more > 0 && muted(`and ${counted(more, "more route")}`), !routes.length && muted("It has no route.")];
+  return [
+    routes.slice(0, ROUTES_SHOWN).map(route),
+    more > 0 && muted(`and ${counted(more, "more route")}`),
+    !routes.length && muted("It has no route."),
+  ];
 }
 
 function terms(chain) {
@@ -38,7 +51,11 @@ function confirmDeletion({ id, name }) {
     tell(`${name} is being deleted.`);
     location.hash = "#/chains";
   };
-  ask(`Delete ${name}?`, muted("Its traffic stops, and its capacity goes to whoever asks next."), { verb: "Delete", tone: "danger", work });
+  ask(`Delete ${name}?`, muted("Its traffic stops, and its capacity goes to whoever asks next."), {
+    verb: "Delete",
+    tone: "danger",
+    work,
+  });
 }
 
 export function chainView({ page, me, id, refresh }) {
@@ -78,12 +95,25 @@ export function chainView({ page, me, id, refresh }) {
     const chain = await findChain(id);
     body.hidden = !chain;
     if (!chain) return fill(top, heading("No such chain"), muted("It may have been deleted. ", link("chains", "See all chains")));
-    const tools = !chain.state.startsWith("delet") && [link(path`change/${id}`, "Change", "button"), button("Delete", () => confirmDeletion(chain))];
-    const about = element("p", {}, stateBadges(chain), " ", ends(chain), me.operator && chain.tenant !== null && `, for ${chain.tenant}`);
+    const tools = !chain.state.startsWith("delet") && [
+      link(path`change/${id}`, "Change", "button"),
+      button("Delete", () => confirmDeletion(chain)),
+    ];
+    const about = element(
+      "p",
+      {},
+      stateBadges(chain),
+      " ",
+      ends(chain),
+      me.operator && chain.tenant !== null && `, for ${chain.tenant}`,
+    );
     fill(top, heading(chain.name, tools), about, chain.error && note(chain.error));
     fill(facts, terms(chain));
     fill(written, JSON.stringify(specOf(chain), null, 2));
-    fill(recent, eventList(8, (event) => event.chain === id));
+    fill(
+      recent,
+      eventList(8, (event) => event.chain === id),
+    );
     await Promise.all([showMeasured(chain), me.operator && showRoutes(chain)]);
   };
 }

@@ -28,7 +28,11 @@ export function chainTable(parent, { operator, query = new URLSearchParams(), co
     { title: "Planned p99", type: "number", value: (chain) => time(chain.latency_us) },
     ...columns,
   ];
-  return pagedTable(parent, "chains", all.filter(Boolean), { filters: [name, state, ...filters], empty: "There are no chains yet.", ...options });
+  return pagedTable(parent, "chains", all.filter(Boolean), {
+    filters: [name, state, ...filters],
+    empty: "There are no chains yet.",
+    ...options,
+  });
 }
 
 function standing({ chains, max_chains, rate_bps, max_rate_bps, prefixes }) {
@@ -62,7 +66,20 @@ export function chainsView({ page, me, query, refresh }) {
     { title: "Availability", type: "number", value: reported((report) => twoLines(...judged(report, "availability"))) },
     { title: "Over time", type: "spark", value: reported(sparkline) },
   ];
-  const tenant = element("input", { type: "search", name: "tenant", placeholder: "Tenant", ariaLabel: "Tenant", value: query.get("tenant") ?? "" });
-  const table = chainTable(holder, { operator: me.operator, query, columns, filters: me.operator ? [tenant] : [], enrich, pageSize: 15 });
+  const tenant = element("input", {
+    type: "search",
+    name: "tenant",
+    placeholder: "Tenant",
+    ariaLabel: "Tenant",
+    value: query.get("tenant") ?? "",
+  });
+  const table = chainTable(holder, {
+    operator: me.operator,
+    query,
+    columns,
+    filters: me.operator ? [tenant] : [],
+    enrich,
+    pageSize: 15,
+  });
   return () => Promise.all([table.load(), !me.operator && get("me").then((now) => fill(top, standing(now)))]);
 }

@@ -20,7 +20,9 @@ function route(chain) {
 }
 
 export function differences({ chains, devices }, onChoose = null) {
-  const touched = chains.filter((chain) => (chain.outcome !== "unaffected" && chain.outcome !== "refused") || chain.backups_changed || chain.degraded);
+  const touched = chains.filter(
+    (chain) => (chain.outcome !== "unaffected" && chain.outcome !== "refused") || chain.backups_changed || chain.degraded,
+  );
   touched.sort((a, b) => GRAVEST_FIRST.indexOf(a.outcome) - GRAVEST_FIRST.indexOf(b.outcome));
   const outcome = (chain) => (chain.outcome === "unaffected" && chain.backups_changed ? "new backup" : chain.outcome);
   const chainColumns = [
@@ -36,5 +38,8 @@ export function differences({ chains, devices }, onChoose = null) {
     { title: "Site", value: ({ site }) => site },
     { title: "Change", value: ({ change }) => words[change] },
   ];
-  return present([table("Chains that would change", touched, chainColumns, { onChoose }), table("Devices that would change", devices, deviceColumns)]);
+  return present([
+    table("Chains that would change", touched, chainColumns, { onChoose }),
+    table("Devices that would change", devices, deviceColumns),
+  ]);
 }

@@ -9,7 +9,8 @@ const RULES = "config.firewall.rules";
 
 function covers(outer, inner) {
   const [[a, short], [b, long]] = [outer, inner].map((prefix) => prefix.split("/"));
-  const network = (address) => Math.floor(address.split(".").reduce((sum, byte) => 256 * sum + Number(byte), 0) / 2 ** (32 - short));
+  const network = (address) =>
+    Math.floor(address.split(".").reduce((sum, byte) => 256 * sum + Number(byte), 0) / 2 ** (32 - short));
   return outer === inner || (Number(long) >= Number(short) && network(a) === network(b));
 }
 
@@ -30,8 +31,22 @@ function functionList(catalogue, changed) {
   });
   function draw() {
     const item = (name, n) => {
-      const earlier = button("←", edit(() => names.splice(n - 1, 2, name, names[n - 1])), { ariaLabel: `Move ${name} earlier` });
-      return element("li", {}, n > 0 && earlier, name, button("×", edit(() => names.splice(n, 1)), { ariaLabel: `Remove ${name}` }));
+      const earlier = button(
+        "←",
+        edit(() => names.splice(n - 1, 2, name, names[n - 1])),
+        { ariaLabel: `Move ${name} earlier` },
+      );
+      return element(
+        "li",
+        {},
+        n > 0 && earlier,
+        name,
+        button(
+          "×",
+          edit(() => names.splice(n, 1)),
+          { ariaLabel: `Remove ${name}` },
+        ),
+      );
     };
     fill(list, names.map(item));
   }
@@ -60,15 +75,30 @@ export function chainEditor({ sites, functions }, me, changed) {
     controls.set(key, select([["", unset], ...words.map((word) => [word, word])]));
     return field(title, controls.get(key));
   };
-  const site = (key, title) => menu(key, title, "Choose a site", sites.map(({ name }) => name));
+  const site = (key, title) =>
+    menu(
+      key,
+      title,
+      "Choose a site",
+      sites.map(({ name }) => name),
+    );
   const group = (title, ...children) => element("fieldset", {}, element("legend", {}, title), children);
   const touch = () => node.dispatchEvent(new Event("input", { bubbles: true }));
   const [chosen, rules] = [functionList(functions, touch), ruleList(touch)];
   const others = element("textarea", { rows: 6, spellcheck: false, placeholder: JSON.stringify(EXAMPLE) });
-  const more = element("details", {}, element("summary", {}, "Other keys"), field("As JSON", others, "Any key that a chain has in a scenario."));
+  const more = element(
+    "details",
+    {},
+    element("summary", {}, "Other keys"),
+    field("As JSON", others, "Any key that a chain has in a scenario."),
+  );
   const granted = me.prefixes?.length ? `Within ${me.prefixes.join(", ")}` : null;
   const settings = {
-    firewall: group("Firewall: the first rule that matches decides", rules.node, menu("config.firewall.default", "If none matches", "not set", ["deny", "allow"])),
+    firewall: group(
+      "Firewall: the first rule that matches decides",
+      rules.node,
+      menu("config.firewall.default", "If none matches", "no filtering", ["deny", "allow"]),
+    ),
     nat: group("NAT", input("config.nat.public", "Public address", "", granted)),
   };
   const node = element(
@@ -110,7 +140,10 @@ export function chainEditor({ sites, functions }, me, changed) {
   };
 
   const showSettings = () => Object.entries(settings).forEach(([name, fields]) => (fields.hidden = !chosen.get().includes(name)));
+  // The default is always stated beside rules, so that removing the last rule cannot open the firewall.
+  const fallback = controls.get("config.firewall.default");
   node.oninput = () => {
+    if (rules.get().length) fallback.value ||= "deny";
     showSettings();
     changed();
   };
@@ -125,6 +158,7 @@ export function chainEditor({ sites, functions }, me, changed) {
     }
     chosen.set(spec.functions);
     const listed = valueAt(spec, RULES) ?? [];
+    if (valueAt(spec, "config.firewall")) fallback.value ||= "deny";
     rules.node.hidden = !fitsRows(listed);
     rules.set(fitsRows(listed) ? listed : []);
     if (rules.get().length) rest = patched(rest, patchAt(RULES, null));
@@ -144,7 +178,8 @@ export function chainEditor({ sites, functions }, me, changed) {
     if (!isObject(spec)) throw new Problem(422, { detail: "The other keys must be one JSON object." });
     for (const [key, control] of controls) {
       const [text, before] = [control.value.trim(), valueAt(written, key)];
-      if (text && !control.closest("[hidden]")) spec = patched(spec, patchAt(key, control.value === String(before) ? before : text));
+      if (text && !control.closest("[hidden]"))
+        spec = patched(spec, patchAt(key, control.value === String(before) ? before : text));
     }
     if (rules.get().length && !settings.firewall.hidden) spec = patched(spec, patchAt(RULES, rules.get()));
     return { ...spec, functions: chosen.get() };

@@ -26,7 +26,10 @@ function offer({ latency_us, availability, cost, monthly_cost, currency, limits,
       ["Availability", availability === null ? "not stated" : uptime(availability)],
       ["Backup route", backed ? "yes" : "no"],
       ["Limit", `${rate(limits.rate_bps)}, ${packets(limits.packets_per_second)}`],
-      ["Limit back", limits.reverse_rate_bps ? `${rate(limits.reverse_rate_bps)}, ${packets(limits.reverse_packets_per_second)}` : "one way"],
+      [
+        "Limit back",
+        limits.reverse_rate_bps ? `${rate(limits.reverse_rate_bps)}, ${packets(limits.reverse_packets_per_second)}` : "one way",
+      ],
     ]),
     muted("A quote reserves nothing."),
   ];
@@ -64,10 +67,17 @@ export async function formView({ page, me, id }) {
     let shown;
     try {
       const spec = editor.read();
-      const found = lacking(spec) ? null : await call("POST", withQuery("quotes", { chain: id, tenant: tenant.value.trim() }), spec);
+      const found = lacking(spec)
+        ? null
+        : await call("POST", withQuery("quotes", { chain: id, tenant: tenant.value.trim() }), spec);
       if (!found) shown = muted(lacking(spec));
       else if (found.accepted) shown = offer(found, catalogue.horizon_months);
-      else shown = [element("p", { className: "verdict bad" }, "This SLA cannot be met."), element("p", {}, found.reason), nearestButton(found.refusal)];
+      else
+        shown = [
+          element("p", { className: "verdict bad" }, "This SLA cannot be met."),
+          element("p", {}, found.reason),
+          nearestButton(found.refusal),
+        ];
     } catch (problem) {
       shown = explain(problem);
     }
@@ -101,7 +111,12 @@ export async function formView({ page, me, id }) {
   ];
   const cancel = link(chain ? path`chain/${id}` : "chains", "Cancel", "button");
   const owner = me.operator && !chain && element("div", { className: "whole owner" }, field("For the tenant", tenant));
-  const body = element("div", { className: "order" }, section(null, owner, editor.node), element("aside", {}, section("Quote", answer)));
+  const body = element(
+    "div",
+    { className: "order" },
+    section(null, owner, editor.node),
+    element("aside", {}, section("Quote", answer)),
+  );
   const sheet = form(body, { verb: chain ? "Apply the change" : "Book the chain", work, cancel, describe });
   page.append(heading(chain ? `Change ${chain.name}` : "New chain"), sheet);
   editor.write(chain ? specOf(chain) : {});

@@ -6,10 +6,19 @@ import { badge, heading, link, moment, muted, pagedTable, section } from "./widg
 const BAD = /(failed|down|alert)$/;
 const GOOD = /\.(active|up|succeeded)$/;
 
-const kindBadge = (kind) => badge(kind.replace(/[._]/g, " "), BAD.test(kind) ? "bad" : GOOD.test(kind) ? "good" : /degraded|drain$/.test(kind) ? "warn" : "");
+const kindBadge = (kind) =>
+  badge(
+    kind.replace(/[._]/g, " "),
+    BAD.test(kind) ? "bad" : GOOD.test(kind) ? "good" : /degraded|drain$/.test(kind) ? "warn" : "",
+  );
 const subject = ({ chain, detail }) => String(detail.name ?? detail.target ?? chain ?? "");
 const subjectLink = (event) => (event.chain ? link(path`chain/${event.chain}`, subject(event)) : subject(event));
-const inWords = (value) => (value && typeof value === "object" ? Object.entries(value).map(([key, each]) => `${key} ${inWords(each)}`).join(", ") : String(value));
+const inWords = (value) =>
+  value && typeof value === "object"
+    ? Object.entries(value)
+        .map(([key, each]) => `${key} ${inWords(each)}`)
+        .join(", ")
+    : String(value);
 
 function remarks({ detail: { name, target, operation, of, error, revision, about, ...rest } }) {
   return [of, revision > 1 && `revision ${revision}`, error, inWords({ ...about, ...rest })].filter(Boolean).join("; ");
@@ -18,7 +27,14 @@ function remarks({ detail: { name, target, operation, of, error, revision, about
 export function eventList(most, wanted = () => true) {
   const shown = events.filter(wanted).slice(0, most);
   const item = (event) =>
-    element("li", {}, kindBadge(event.kind), " ", subjectLink(event), element("small", {}, moment(event.time), " ", remarks(event)));
+    element(
+      "li",
+      {},
+      kindBadge(event.kind),
+      " ",
+      subjectLink(event),
+      element("small", {}, moment(event.time), " ", remarks(event)),
+    );
   return shown.length ? element("ul", { className: "events" }, shown.map(item)) : muted("None lately.");
 }
 

@@ -45,19 +45,24 @@ export async function follow(onConnection, onEvents) {
 
 // Runs one refresh at a time, and rests longer after a slow one, so that a storm of events costs the service little.
 // Measurements and loads change with no event, so it also runs now and then unasked.
+// `now` cuts the rest short, for what the user has just done.
 export function refresher(work) {
-  let [due, busy] = [false, false];
-  async function ask() {
+  let [due, busy, hurry] = [false, false, null];
+  async function soon() {
     due = true;
     while (due && !busy && !document.hidden) {
       [due, busy] = [false, true];
-      const start = performance.now();
+      const [start, hurried] = [performance.now(), new Promise((resolve) => (hurry = resolve))];
       await work();
-      await pause(Math.min(Math.max(500, 4 * (performance.now() - start)), QUIET_REFRESH_MS));
+      await Promise.race([hurried, pause(Math.min(Math.max(500, 4 * (performance.now() - start)), QUIET_REFRESH_MS))]);
       busy = false;
     }
   }
-  setInterval(ask, QUIET_REFRESH_MS);
-  document.addEventListener("visibilitychange", ask);
-  return ask;
+  function now() {
+    hurry?.();
+    soon();
+  }
+  setInterval(soon, QUIET_REFRESH_MS);
+  document.addEventListener("visibilitychange", soon);
+  return { soon, now };
 }

@@ -108,7 +108,10 @@ export function partFinder(title, onPick) {
   };
   const offer = (network) => {
     parts = [...partsOf(network).keys()];
-    fill(choices, parts.map((value) => element("option", { value })));
+    fill(
+      choices,
+      parts.map((value) => element("option", { value })),
+    );
   };
   return { node: element("div", { className: "finder" }, input, choices), offer };
 }

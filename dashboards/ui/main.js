@@ -77,7 +77,7 @@ function run(me) {
     scrollTo(0, 0);
     const open = async () => {
       page.replaceChildren();
-      return view({ page, me, id, query: new URLSearchParams(query), refresh });
+      return view({ page, me, id, query: new URLSearchParams(query), refresh: refresh.now });
     };
     shown = { open };
     update();
@@ -86,12 +86,16 @@ function run(me) {
   find("#sign-in").remove();
   find("#top").hidden = false;
   find("#who").textContent = me.operator ? "Operator" : me.tenant;
+  find("#simulated").hidden = me.driver !== "simulated";
   find("#sign-out").onclick = () => signOut();
   session.addEventListener("refused", () => signOut(REFUSED), { once: true });
   addEventListener("hashchange", navigate);
   navigate();
   const connection = find("#connection");
-  follow((live) => Object.assign(connection, { className: live ? "good" : "bad", textContent: live ? "Live" : "Reconnecting" }), refresh);
+  follow(
+    (live) => Object.assign(connection, { className: live ? "good" : "bad", textContent: live ? "Live" : "Reconnecting" }),
+    refresh.soon,
+  );
 }
 
 function askForToken(reason) {

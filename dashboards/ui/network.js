@@ -17,9 +17,21 @@ function summary({ states, links, devices, sites, max_utilization }) {
   const others = unwell.map(([state, number], n) => [n > 0 && ", ", link(`chains?state=${state}`, `${count(number)} ${state}`)]);
   return cards(
     ["Active chains", count(states.active ?? 0), others.length ? others : `of ${count(chains)}`],
-    ["Devices in use", count(devices.filter(({ instances }) => instances.length).length), `of ${count(devices.length)}, at ${counted(sites.length, "site")}`],
-    ["Busiest link", busiest ? percent(linkLoad(busiest)) : "–", [busiest && `${busiest.name}; `, `the ceiling is ${percent(max_utilization)}`]],
-    ["Down", element("span", { className: down.length ? "bad" : "" }, count(down.length)), down.length ? down.slice(0, 3).join(", ") : `${count(drained)} drained`],
+    [
+      "Devices in use",
+      count(devices.filter(({ instances }) => instances.length).length),
+      `of ${count(devices.length)}, at ${counted(sites.length, "site")}`,
+    ],
+    [
+      "Busiest link",
+      busiest ? percent(linkLoad(busiest)) : "–",
+      [busiest && `${busiest.name}; `, `the ceiling is ${percent(max_utilization)}`],
+    ],
+    [
+      "Down",
+      element("span", { className: down.length ? "bad" : "" }, count(down.length)),
+      down.length ? down.slice(0, 3).join(", ") : `${count(drained)} drained`,
+    ],
   );
 }
 
@@ -40,7 +52,14 @@ function warnings({ held_back, revisions, driver }) {
 
 function partFacts(kind, part, network, pick) {
   const pickable = (each, otherKind) =>
-    element("div", {}, each.kind && dot(each.kind), button(each.name, () => pick(`${otherKind}:${each.name}`), { className: "plain" }), " ", conditionBadges(each));
+    element(
+      "div",
+      {},
+      each.kind && dot(each.kind),
+      button(each.name, () => pick(`${otherKind}:${each.name}`), { className: "plain" }),
+      " ",
+      conditionBadges(each),
+    );
   const or = (nodes) => (nodes.length ? nodes : "none");
   if (kind === "site") {
     return [
@@ -55,7 +74,12 @@ function partFacts(kind, part, network, pick) {
       const load = bits / part.capacity_bps;
       return [`To ${part.between[1 - n]}`, [`${rate(bits)}, ${percent(load)}`, loadBar(load, network.max_utilization)]];
     };
-    return [["State", conditionBadges(part)], ["Capacity", rate(part.capacity_bps)], ["Latency", time(part.latency_us)], ...part.reserved_bps.map(way)];
+    return [
+      ["State", conditionBadges(part)],
+      ["Capacity", rate(part.capacity_bps)],
+      ["Latency", time(part.latency_us)],
+      ...part.reserved_bps.map(way),
+    ];
   }
   return [
     ["State", conditionBadges(part)],
@@ -91,17 +115,36 @@ export function networkView({ page, query, refresh }) {
   function draw() {
     if (!network) return;
     const part = picked && partsOf(network).get(picked);
-    const head = (...words) => row(element("h3", {}, words), button("×", () => pick(null), { ariaLabel: "Close", className: "close" }));
+    const head = (...words) =>
+      row(
+        element("h3", {}, words),
+        button("×", () => pick(null), { ariaLabel: "Close", className: "close" }),
+      );
     if (chain) {
-      const facts = factList([["State", badge(chain.state)], ["Rate", chain.rate], ["Planned p99", time(chain.latency_us)], ["Bound", chain.max_latency ?? "none"]]);
+      const facts = factList([
+        ["State", badge(chain.state)],
+        ["Rate", chain.rate],
+        ["Planned p99", time(chain.latency_us)],
+        ["Bound", chain.max_latency ?? "none"],
+      ]);
       fill(detail, head(link(path`chain/${chain.id}`, chain.name)), muted(ends(chain)), facts, describeRoutes(chain, network));
       map.show(routeMarks(chain.routes ?? [], network));
     } else if (part) {
       const kind = kindOf(picked);
-      fill(detail, head(nameOf(picked)), partActions(kind, part, network, refresh), factList(partFacts(kind, part, network, pick)));
+      fill(
+        detail,
+        head(nameOf(picked)),
+        partActions(kind, part, network, refresh),
+        factList(partFacts(kind, part, network, pick)),
+      );
       map.show(kind === "link" ? { links: [part.name], ends: part.between } : { ends: [part.site ?? part.name] });
     } else {
-      fill(detail, muted("Pick a site or a link on the map, or a chain below."), element("h3", {}, "Latest events"), eventList(10));
+      fill(
+        detail,
+        muted("Pick a site or a link on the map, or a chain below."),
+        element("h3", {}, "Latest events"),
+        eventList(10),
+      );
       map.show();
     }
   }

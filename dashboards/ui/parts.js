@@ -21,7 +21,8 @@ function drain(kind, name, refresh) {
 
 function injectFault(target, name, refresh) {
   const work = () => call("PUT", path`faults/${target}`, { fault: "down" }).then(refresh);
-  const effect = "This is not a what-if. The simulated driver takes it down until you clear the fault, and its chains are rerouted or lost.";
+  const effect =
+    "This is not a what-if. The simulated driver takes it down until you clear the fault, and its chains are rerouted or lost.";
   ask(`Take ${name} down?`, muted(effect), { verb: "Take down", tone: "danger", work });
 }
 
@@ -36,7 +37,9 @@ export function partActions(kind, part, network, refresh) {
     use === "open" && action("Drain", () => drain(kind, name, refresh)),
     use && use !== "open" && action("Resume", simple("POST", path`${kind}s/${name}/resume`)),
     network.driver === "simulated" &&
-      (faulty ? action("Clear fault", simple("DELETE", path`faults/${target}`)) : action("Inject fault", () => injectFault(target, name, refresh))),
+      (faulty
+        ? action("Clear fault", simple("DELETE", path`faults/${target}`))
+        : action("Inject fault", () => injectFault(target, name, refresh))),
   );
 }
 
@@ -47,7 +50,11 @@ function partsView(kind, title, columnsFor, { page, refresh }) {
   return async () => {
     const network = await get("network");
     const columns = [
-      { title: "Name", value: ({ name }) => name, show: (name, part) => [part.kind && dot(part.kind), link(path`network?part=${`${kind}:${name}`}`, name)] },
+      {
+        title: "Name",
+        value: ({ name }) => name,
+        show: (name, part) => [part.kind && dot(part.kind), link(path`network?part=${`${kind}:${name}`}`, name)],
+      },
       { title: "State", value: condition, show: (_, part) => conditionBadges(part) },
       ...columnsFor(network),
       { title: "Actions", type: "actions", value: () => 0, show: (_, part) => partActions(kind, part, network, refresh) },
@@ -57,17 +64,28 @@ function partsView(kind, title, columnsFor, { page, refresh }) {
   };
 }
 
-const fullness = ({ capacity, used }) => Math.max(0, ...Object.entries(capacity).map(([name, all]) => (all ? used[name] / all : 0)));
+const fullness = ({ capacity, used }) =>
+  Math.max(0, ...Object.entries(capacity).map(([name, all]) => (all ? used[name] / all : 0)));
 
 const deviceColumns = () => [
   { title: "Site", value: ({ site }) => site },
-  { title: "Resources used", type: "wide", value: fullness, show: (share, device) => [resources(device), bar([[device.kind, share]])] },
+  {
+    title: "Resources used",
+    type: "wide",
+    value: fullness,
+    show: (share, device) => [resources(device), bar([[device.kind, share]])],
+  },
   { title: "Chains", type: "number", value: ({ chains }) => chains, show: count },
   { title: "Traffic", type: "number", value: (device) => device.reserved_bps, show: rate },
 ];
 
 const linkColumns = (network) => [
-  { title: "Load, the busier way", type: "wide", value: linkLoad, show: (load) => [percent(load), loadBar(load, network.max_utilization)] },
+  {
+    title: "Load, the busier way",
+    type: "wide",
+    value: linkLoad,
+    show: (load) => [percent(load), loadBar(load, network.max_utilization)],
+  },
   { title: "Capacity", type: "number", value: (each) => each.capacity_bps, show: rate },
   { title: "Latency", type: "number", value: (each) => each.latency_us, show: time },
 ];

@@ -2,8 +2,20 @@
 import { get, path } from "./api.js";
 import { badge, cards, counted, moment, muted } from "./widgets.js";
 
-export const PERIODS = [[900, "Last 15 minutes"], [3600, "Last hour"], [86400, "Last day"], [604800, "Last week"], [2592000, "Last 30 days"], [31536000, "Last year"]];
-const SPANS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+export const PERIODS = [
+  [900, "Last 15 minutes"],
+  [3600, "Last hour"],
+  [86400, "Last day"],
+  [604800, "Last week"],
+  [2592000, "Last 30 days"],
+  [31536000, "Last year"],
+];
+const SPANS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["min", 60],
+  ["s", 1],
+];
 
 // The period starts no earlier than the chain did, and ends by the service's clock.
 export function measure(chain, seconds) {
@@ -36,10 +48,11 @@ export function judged(report, key) {
 
 export function slaCards(report) {
   const whole = report.measured_seconds + report.unknown_seconds;
-  return cards(
-    ...Object.entries(FIGURES).map(([key, { title }]) => [title, ...judged(report, key)]),
-    ["Unknown time", span(report.unknown_seconds), whole ? `${percent(report.unknown_seconds / whole)} of the period; neither up nor down` : ""],
-  );
+  return cards(...Object.entries(FIGURES).map(([key, { title }]) => [title, ...judged(report, key)]), [
+    "Unknown time",
+    span(report.unknown_seconds),
+    whole ? `${percent(report.unknown_seconds / whole)} of the period; neither up nor down` : "",
+  ]);
 }
 
 function shape(tag, attributes, ...children) {
@@ -59,11 +72,14 @@ function plot(report, { titled }) {
   const x = (when) => ((100 * (new Date(when) - start)) / length).toFixed(2);
   const ceiling = ceilingOf(report);
   const y = (us) => (86 * (1 - us / ceiling)).toFixed(2);
-  const band = (point, attributes, ...children) => shape("rect", { x: x(point.start), width: (x(point.end) - x(point.start)).toFixed(2), ...attributes }, children);
+  const band = (point, attributes, ...children) =>
+    shape("rect", { x: x(point.start), width: (x(point.end) - x(point.start)).toFixed(2), ...attributes }, children);
   const words = (point) =>
     `${new Date(point.start).toLocaleString()}\np99 ${point.p99_us === null ? "unknown" : time(point.p99_us)}, down ${span(point.down_seconds)}, unknown ${span(point.unknown_seconds)}`;
   const steps = report.series.map((point, n) =>
-    point.p99_us === null ? "" : `${(report.series[n - 1]?.p99_us ?? null) === null ? "M" : "L"}${x(point.start)} ${y(point.p99_us)}H${x(point.end)}`,
+    point.p99_us === null
+      ? ""
+      : `${(report.series[n - 1]?.p99_us ?? null) === null ? "M" : "L"}${x(point.start)} ${y(point.p99_us)}H${x(point.end)}`,
   );
   const label = `p99 latency and availability over time. Down ${span(report.down_seconds)}, unknown ${span(report.unknown_seconds)}.`;
   return shape(
@@ -88,7 +104,12 @@ export function slaChart(report) {
   const [bound, peak] = [report.max_latency_us ?? 0, peakOf(report)];
   const ticks = [...new Set([0, bound, Math.abs(peak - bound) > 0.12 * ceilingOf(report) && peak > 0.12 * bound ? peak : 0])];
   return [
-    element("div", { className: "chart" }, element("div", { className: "ticks" }, ticks.map(tick)), plot(report, { titled: true })),
+    element(
+      "div",
+      { className: "chart" },
+      element("div", { className: "ticks" }, ticks.map(tick)),
+      plot(report, { titled: true }),
+    ),
     element("div", { className: "times muted" }, moment(report.start), moment(report.end)),
     element(
       "p",

@@ -1,9 +1,22 @@
 // A chain as it is submitted, and merge patches (RFC 7396) of it.
-const SERVICE_KEYS = ["id", "tenant", "state", "revision", "applied_revision", "error", "latency_us", "availability", "routes", "created", "updated"];
+const SERVICE_KEYS = [
+  "id",
+  "tenant",
+  "state",
+  "revision",
+  "applied_revision",
+  "error",
+  "latency_us",
+  "availability",
+  "routes",
+  "created",
+  "updated",
+];
 
 export const isObject = (value) => value !== null && typeof value === "object" && !Array.isArray(value);
 
-export const specOf = (chain) => Object.fromEntries(Object.entries(chain).filter(([key, value]) => value !== null && !SERVICE_KEYS.includes(key)));
+export const specOf = (chain) =>
+  Object.fromEntries(Object.entries(chain).filter(([key, value]) => value !== null && !SERVICE_KEYS.includes(key)));
 
 // Keys are dotted, as in "match.src".
 export const valueAt = (spec, key) => key.split(".").reduce((value, step) => value?.[step], spec);

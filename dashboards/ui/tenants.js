@@ -2,28 +2,50 @@
 import { call, path } from "./api.js";
 import { ask, badge, button, field, heading, link, moment, muted, pagedTable, row, section, select, tell } from "./widgets.js";
 
-const LIFETIMES = [["1d", "In a day"], ["30d", "In 30 days"], ["90d", "In 90 days"], ["365d", "In a year"], ["", "Never"]];
+const LIFETIMES = [
+  ["1d", "In a day"],
+  ["30d", "In 30 days"],
+  ["90d", "In 90 days"],
+  ["365d", "In a year"],
+  ["", "Never"],
+];
 
 const input = (name, properties = {}) => element("input", { name, spellcheck: false, ...properties });
 
 function editTenant(tenant, refresh) {
   const work = async ({ name, prefixes, max_chains, max_rate }) => {
-    const terms = { prefixes: prefixes.split(/[\s,]+/).filter(Boolean), max_chains: max_chains ? Number(max_chains) : null, max_rate: max_rate.trim() || null };
+    const terms = {
+      prefixes: prefixes.split(/[\s,]+/).filter(Boolean),
+      max_chains: max_chains ? Number(max_chains) : null,
+      max_rate: max_rate.trim() || null,
+    };
     await (tenant ? call("PATCH", path`tenants/${tenant.name}`, terms) : call("POST", "tenants", { name, ...terms }));
     refresh();
   };
   const fields = [
     !tenant && field("Name", input("name", { required: true })),
-    field("Prefixes", input("prefixes", { value: tenant?.prefixes.join(", ") ?? "", placeholder: "192.0.2.0/24, 2001:db8::/32" }), "Its chains' sources and NAT addresses lie within these"),
-    field("Most chains", input("max_chains", { type: "number", min: 0, value: tenant?.max_chains ?? "", placeholder: "no quota" })),
-    field("Highest rate", input("max_rate", { value: tenant?.max_rate ?? "", placeholder: "no quota" }), "Both directions of all its chains, such as 10Gbps"),
+    field(
+      "Prefixes",
+      input("prefixes", { value: tenant?.prefixes.join(", ") ?? "", placeholder: "192.0.2.0/24, 2001:db8::/32" }),
+      "Its chains' sources and NAT addresses lie within these",
+    ),
+    field(
+      "Most chains",
+      input("max_chains", { type: "number", min: 0, value: tenant?.max_chains ?? "", placeholder: "no quota" }),
+    ),
+    field(
+      "Highest rate",
+      input("max_rate", { value: tenant?.max_rate ?? "", placeholder: "no quota" }),
+      "Both directions of all its chains, such as 10Gbps",
+    ),
   ];
   ask(tenant ? `Terms of ${tenant.name}` : "New tenant", fields, { verb: tenant ? "Save" : "Create", work });
 }
 
 function reveal(secret) {
   const shown = input("secret", { value: secret, readOnly: true, onfocus: () => shown.select() });
-  const copy = navigator.clipboard && button("Copy", () => navigator.clipboard.writeText(secret).then(() => (copy.textContent = "Copied")));
+  const copy =
+    navigator.clipboard && button("Copy", () => navigator.clipboard.writeText(secret).then(() => (copy.textContent = "Copied")));
   ask("The new token", [field("Token", shown, "It is shown only this once."), copy], { verb: "Done", cancellable: false });
 }
 
@@ -33,15 +55,35 @@ function issueToken(tenant, refresh) {
     reveal((await call("POST", "tokens", { ...holder, label: label.trim() || null, expires: expires || null })).token);
     refresh();
   };
-  const fields = [field("Label", input("label", { placeholder: "What it is for" })), field("Expires", select(LIFETIMES, { name: "expires", value: "90d" }))];
+  const fields = [
+    field("Label", input("label", { placeholder: "What it is for" })),
+    field("Expires", select(LIFETIMES, { name: "expires", value: "90d" })),
+  ];
   ask(`A token for ${tenant ?? "an operator"}`, fields, { verb: "Issue", work });
 }
 
-const tokenState = ({ revoked, expires }) => (revoked ? "revoked" : expires && new Date(expires) < Date.now() ? "expired" : "valid");
+const tokenState = ({ revoked, expires }) =>
+  revoked ? "revoked" : expires && new Date(expires) < Date.now() ? "expired" : "valid";
 
 export function tenantsView({ page, refresh }) {
-  const [tenants, tokens] = [section(null), section(null, row(element("h2", {}, "Tokens"), button("New operator token", () => issueToken(null, refresh))))];
-  page.append(heading("Tenants", button("New tenant", () => editTenant(null, refresh), { className: "primary" })), tenants, tokens);
+  const [tenants, tokens] = [
+    section(null),
+    section(
+      null,
+      row(
+        element("h2", {}, "Tokens"),
+        button("New operator token", () => issueToken(null, refresh)),
+      ),
+    ),
+  ];
+  page.append(
+    heading(
+      "Tenants",
+      button("New tenant", () => editTenant(null, refresh), { className: "primary" }),
+    ),
+    tenants,
+    tokens,
+  );
   const action = (text, name, work) => button(text, work, { ariaLabel: `${text}: ${name}` });
   const removal = (verb, name, effect, address) =>
     action(verb, name, () => {
@@ -67,7 +109,8 @@ export function tenantsView({ page, refresh }) {
     { title: "Booked", type: "number", value: (tenant) => used(tenant.rate_bps, tenant.max_rate_bps, rate) },
     { title: "Actions", type: "actions", value: tenantActions },
   ];
-  const revocation = ({ id, label }) => removal("Revoke", label ?? id, "Whoever uses it is signed out, you too if it is yours.", path`tokens/${id}`);
+  const revocation = ({ id, label }) =>
+    removal("Revoke", label ?? id, "Whoever uses it is signed out, you too if it is yours.", path`tokens/${id}`);
   const tokenColumns = [
     { title: "Token", value: ({ id, label }) => [label && element("div", {}, label), element("small", {}, id)] },
     { title: "Holder", value: ({ tenant }) => tenant ?? badge("operator", "chosen") },

@@ -11,7 +11,11 @@ function verdict(answer) {
   const busiest = answer.plan.links.reduce((a, b) => (linkLoad(b) > linkLoad(a) ? b : a), answer.plan.links[0]);
   const lost = number("lost");
   return [
-    element("p", { className: `verdict ${lost ? "bad" : "good"}` }, lost ? `${counted(lost, "chain")} would be lost.` : "No chain would be lost."),
+    element(
+      "p",
+      { className: `verdict ${lost ? "bad" : "good"}` },
+      lost ? `${counted(lost, "chain")} would be lost.` : "No chain would be lost.",
+    ),
     factList([
       lost && ["Traffic lost", rate(answer.lost_bps)],
       ["On their backups", count(number("protected"))],
@@ -29,8 +33,17 @@ export function whatIfView({ page, query }) {
   const finder = partFinder("Fail a site, link or device", toggle);
   const ticket = tickets();
   let [network, answer, traced] = [null, null, null];
-  const banner = element("p", { className: "pretend" }, badge("What-if", "chosen"), " Nothing really fails. This works on a copy of the live plan.");
-  const stage = section(null, banner, element("div", { className: "split" }, map.node, element("aside", {}, finder.node, chosen, report)));
+  const banner = element(
+    "p",
+    { className: "pretend" },
+    badge("What-if", "chosen"),
+    " Nothing really fails. This works on a copy of the live plan.",
+  );
+  const stage = section(
+    null,
+    banner,
+    element("div", { className: "split" }, map.node, element("aside", {}, finder.node, chosen, report)),
+  );
   stage.className = "hypothetical";
   page.append(heading("What if it fails?"), stage, tables);
 
@@ -43,7 +56,10 @@ export function whatIfView({ page, query }) {
   function draw() {
     const named = (kind) => [...failed].filter((part) => kindOf(part) === kind).map(nameOf);
     const hosts = named("device").map((name) => network && partsOf(network).get(`device:${name}`)?.site);
-    const hops = (sites) => sites.slice(1).map((site, n) => network.links.find(({ between }) => between.includes(site) && between.includes(sites[n]))?.name);
+    const hops = (sites) =>
+      sites
+        .slice(1)
+        .map((site, n) => network.links.find(({ between }) => between.includes(site) && between.includes(sites[n]))?.name);
     map.show({
       badLinks: [...named("link"), ...(answer?.failed_links ?? [])],
       badSites: [...named("site"), ...hosts],
@@ -63,9 +79,16 @@ export function whatIfView({ page, query }) {
     const wanted = () => newest() && page.isConnected;
     answer = traced = null;
     history.replaceState(null, "", `#/whatif?${new URLSearchParams([...failed].map((part) => ["fail", part]))}`);
-    const chip = (part) => button(`${kindOf(part)} ${nameOf(part)} ×`, () => toggle(part), { className: "chip", ariaLabel: `Restore ${nameOf(part)}` });
+    const chip = (part) =>
+      button(`${kindOf(part)} ${nameOf(part)} ×`, () => toggle(part), {
+        className: "chip",
+        ariaLabel: `Restore ${nameOf(part)}`,
+      });
     fill(chosen, row([...failed].map(chip)));
-    fill(report, muted(failed.size ? "Working it out…" : "Click sites and links on the map to fail them, and again to restore them."));
+    fill(
+      report,
+      muted(failed.size ? "Working it out…" : "Click sites and links on the map to fail them, and again to restore them."),
+    );
     tables.replaceChildren();
     draw();
     await pause(CLICKS_MS);

@@ -14,10 +14,12 @@ export const moment = (when) => element("time", { dateTime: new Date(when).toISO
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 // One that starts with a key keeps its case.
-const sentence = (text) => (/^[\w.]+:/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1)) + (/[.?]$/.test(text) ? "" : ".");
+const sentence = (text) =>
+  (/^[\w.]+:/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1)) + (/[.?]$/.test(text) ? "" : ".");
 
 export function money(amount, currency, signDisplay = "auto") {
-  const digits = Math.abs(amount) >= 1 ? { maximumFractionDigits: Math.abs(amount) < 1000 ? 2 : 0 } : { maximumSignificantDigits: 2 };
+  const digits =
+    Math.abs(amount) >= 1 ? { maximumFractionDigits: Math.abs(amount) < 1000 ? 2 : 0 } : { maximumSignificantDigits: 2 };
   return amount.toLocaleString("en", { signDisplay, ...digits }) + (currency ? `\u00a0${currency}` : "");
 }
 
@@ -35,13 +37,21 @@ export function badge(word, tone = Object.keys(TONES).find((each) => TONES[each]
 
 // Each card is a title, a figure and a remark.
 export function cards(...all) {
-  const card = ([title, figure, remark]) => element("div", {}, element("dt", {}, title), element("dd", {}, figure, element("small", {}, remark)));
+  const card = ([title, figure, remark]) =>
+    element("div", {}, element("dt", {}, title), element("dd", {}, figure, element("small", {}, remark)));
   return element("dl", { className: "cards" }, all.map(card));
 }
 
 // Choices are [value, text] pairs.
 export function select(choices, properties = {}) {
-  return Object.assign(element("select", {}, choices.map(([value, text]) => new Option(text, value))), properties);
+  return Object.assign(
+    element(
+      "select",
+      {},
+      choices.map(([value, text]) => new Option(text, value)),
+    ),
+    properties,
+  );
 }
 
 export function afterTyping(work) {
@@ -53,7 +63,10 @@ export function afterTyping(work) {
 }
 
 export function explain(problem) {
-  const faults = (problem.errors ?? []).map(({ detail, fix }) => [element("p", {}, sentence(detail)), fix ? muted(sentence(fix)) : null]);
+  const faults = (problem.errors ?? []).map(({ detail, fix }) => [
+    element("p", {}, sentence(detail)),
+    fix ? muted(sentence(fix)) : null,
+  ]);
   return element("div", { className: "problem" }, faults.length ? faults : element("p", {}, problem.message));
 }
 
@@ -115,7 +128,12 @@ export function ask(title, children, { verb, work = () => null, tone, cancellabl
 
 // A table whose pages come from the service. Each of the `filters` is a control named after its query key.
 // `enrich` adds slower figures to rows that are already on show. Returns the table, with a `load`.
-export function pagedTable(parent, address, columns, { filters = [], query = {}, empty, pageSize = 20, enrich = null, onChoose }) {
+export function pagedTable(
+  parent,
+  address,
+  columns,
+  { filters = [], query = {}, empty, pageSize = 20, enrich = null, onChoose },
+) {
   const ticket = tickets();
   let cursors = [null];
   let next = null;

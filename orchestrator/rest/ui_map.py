@@ -19,6 +19,8 @@ router = APIRouter(include_in_schema=False)
 async def get_map(call: Operator) -> str:
     """With the devices in use. Loads change far more often, so the page colours the links itself."""
     scenario, devices = await call.look(lambda books: (books.stated, views.devices(books)))
-    used = [Device(name=each.name, type=each.type, kind=each.kind, site=each.site) for each in devices if each.instances]
+    used = [
+        Device(name=each.name, type=each.type, kind=each.kind, site=each.site) for each in devices if each.instances
+    ]
     plan, ceiling = NO_PLAN.model_copy(update={"devices": used}), scenario.max_utilization
     return await asyncio.to_thread(lambda: render_map(draw_network(scenario.network, plan, ceiling), ceiling))

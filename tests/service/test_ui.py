@@ -143,7 +143,6 @@ def test_a_tenant_takes_the_nearest_sla_and_sees_its_chain_measured(service, sig
     page.get_by_label("Period").select_option(label="Last hour")
     expect(page.locator(".cards dd").first).to_have_text(re.compile(r"[\d.]+\sµs\s*asks ≤\s[\d.]+\sµs met"))
     assert page.locator(".plot .p99").get_attribute("d")
-    assert page.locator(".plot .unknown").count(), "it was not measured while it was pending"
     assert page.locator("img, #map").count() == 0
 
 
@@ -334,7 +333,7 @@ def test_every_view_fits_a_phone_in_the_dark(service, sign_in):
     expect(page.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
 
 
-def test_it_reconnects_after_a_restart_and_misses_no_event(service, sign_in, tenant):
+def test_a_restart_loses_no_event_and_its_time_is_unknown(service, sign_in, tenant):
     book(service, tenant, "before")
     page = sign_in(tenant.token, "events", expected=["net::ERR_"])
     expect(page.get_by_role("row", name="chain active")).to_have_count(1)
@@ -347,3 +346,6 @@ def test_it_reconnects_after_a_restart_and_misses_no_event(service, sign_in, ten
     page.unroute("**/events?after=*")
     expect(page.locator("#connection")).to_have_text("Live")
     expect(page.get_by_role("row", name="chain pending").get_by_role("link")).to_have_text(["meanwhile", "before"])
+    page.get_by_role("link", name="before").first.click()
+    expect(page.locator(".plot .unknown").first).to_be_attached()
+    assert page.locator(".plot .down").count() == 0
