@@ -17,7 +17,8 @@ ODD = "<img src=x onerror=alert(1)> & \"é'/?#%2F"
 ODD_SITE, ODD_LINK = "<b>d</b>", "</title><i>c/d #1"
 NUMBERS = count(1)
 
-expect.set_options(timeout=30_000)
+# On a first run, the service compiles its kernels meanwhile.
+expect.set_options(timeout=120_000)
 
 
 class Tenant(NamedTuple):
