@@ -12,8 +12,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.util import CommandError
 from sqlalchemy import JSON, Connection, MetaData, Table, create_engine, func, inspect, select, text
@@ -22,11 +20,10 @@ from sqlalchemy.exc import StatementError
 from nfweave.models.errors import Fault, InputError
 from nfweave.orchestrator.store import archive
 from nfweave.orchestrator.store.archive import Archive, Entry, Header, Section
-from nfweave.orchestrator.store.database import Database
+from nfweave.orchestrator.store.database import Database, upgrade
 
 _BATCH = 1000
 _VERSIONS = "alembic_version"
-_MIGRATIONS = "nfweave.orchestrator.store:migrations"
 
 
 def export_state(database: Database, path: Path) -> Counter[str]:
@@ -53,9 +50,9 @@ def import_state(database: Database, path: Path) -> Counter[str]:
                 file.touch(mode=0o600)
             with database.writing() as connection:
                 _clear(connection, str(database))
-                _upgrade(connection, revision)
+                upgrade(connection, revision)
                 counts = _load(connection, _reflected(connection), source)
-                _upgrade(connection, "head")
+                upgrade(connection)
     return counts
 
 
@@ -79,18 +76,12 @@ def _revision(connection: Connection) -> str | None:
     return MigrationContext.configure(connection).get_current_revision()
 
 
-def _upgrade(connection: Connection, revision: str) -> None:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", _MIGRATIONS)
-    command.upgrade(config, revision)
-
-
 def _layout(revision: str) -> dict[str, set[str]]:
     """Each table's columns at that revision."""
     engine = create_engine("sqlite://")
     try:
         with engine.connect() as connection:
-            _upgrade(connection, revision)
+            upgrade(connection, revision)
             return {name: set(each.c.keys()) for name, each in _reflected(connection).items() if name != _VERSIONS}
     finally:
         engine.dispose()
@@ -138,19 +129,27 @@ def _checked(source: Archive) -> str:
 def _clear(connection: Connection, address: str) -> None:
     """Drops our tables, if there is nothing in any table."""
     found, revision = _reflected(connection), _revision(connection)
-    ours = {*_layout(revision), _VERSIONS} if revision else set()
-    for name, table in reversed(found.items()):
-        if name in ours and connection.dialect.name == "postgresql":
-            connection.exec_driver_sql(f'LOCK TABLE "{name}"')
+    names = {*_layout(revision), _VERSIONS} if revision else set()
+    ours = [table for name, table in found.items() if name in names]
+    # First without a lock, so that naming a live database by mistake holds nobody up.
+    _check_empty(connection, found, address)
+    if connection.dialect.name == "postgresql":
+        for table in ours:
+            connection.exec_driver_sql(f'LOCK TABLE "{table.name}"')
+        _check_empty(connection, found, address)
+    for table in reversed(ours):
+        table.drop(connection)
+
+
+def _check_empty(connection: Connection, tables: dict[str, Table], address: str) -> None:
+    for name, table in tables.items():
         rows = select(1).select_from(table).limit(1)
-        if name == "books" and name in ours:
+        if name == "books" and "network" in table.c:
             # Its one row is there from the start.
             rows = rows.where(table.c.network.is_not(None))
         if name != _VERSIONS and connection.scalar(rows):
             fix = "import into a new database, before `nfweave serve` or `nfweave token` has used it"
             raise InputError(Fault(f"the database is not empty: '{name}' has rows", fix, address))
-        if name in ours:
-            table.drop(connection)
 
 
 def _load(connection: Connection, tables: dict[str, Table], source: Archive) -> Counter[str]:

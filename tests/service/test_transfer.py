@@ -115,7 +115,9 @@ def test_only_an_empty_database_takes_an_import(database, exported):
     with database.writing() as connection:
         connection.execute(insert(tables.tenants), ROWS["tenants"])
     before = contents(database)
-    with pytest.raises(InputError, match="not empty: 'tenants' has rows"):
+    with database.reading() as reader, pytest.raises(InputError, match="not empty: 'tenants' has rows"):  # noqa: PT012
+        # A reader's lock must not hold the refusal up.
+        reader.execute(select(tables.tenants))
         import_state(database, exported[0])
     assert contents(database) == before
     with database.writing() as connection:
@@ -171,7 +173,7 @@ def test_a_copy_made_on_windows_is_the_same_state(exported, write, new):
 @pytest.mark.parametrize(
     ("old", "changed", "words"),
     [
-        ('"revision":"1"', '"revision":"999"', "a later nfweave wrote this file"),
+        ('"revision":"', '"revision":"999', "a later nfweave wrote this file"),
         ('"table":"spans"', '"table":"spams"', "its tables are not those of revision"),
         ('["t","d","Zo', '["t","d","No', "(?i)cannot be written.*foreign key"),
     ],
@@ -194,7 +196,7 @@ def test_a_later_release_migrates_what_it_imports(exported, database, tmp_path, 
         f"from alembic import op\nrevision, down_revision = 'later', '{head}'\n"
         "def upgrade(): op.execute('ALTER TABLE events RENAME TO news')\n"
     )
-    monkeypatch.setattr(transfer, "_MIGRATIONS", str(later))
+    monkeypatch.setattr("nfweave.orchestrator.store.database.__file__", str(tmp_path / "database.py"))
     import_state(database, exported[0])
     with database.reading() as connection:
         assert connection.scalar(select(func.count()).select_from(text("news"))) == 2050
