@@ -11,7 +11,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 demo: python ## Plan an example, and write its report to out/
 	$(BIN)/nfweave plan scenarios/regional-isp.yaml --out out
 
-setup: python .venv/.dev ## Everything that the tests need
+setup: python .venv/.dev .venv/.compiled ## Everything that the tests need
 	@tools/system-packages browser
 	@tools/system-packages postgresql
 	@tools/system-packages prometheus
@@ -58,6 +58,11 @@ $(BIN)/uv:
 # Numba's cache misses a change to a kernel that another file's kernel calls.
 .venv/.kernels: $(KERNELS) | $(BIN)/uv
 	@find $(FOLDERS) -name '*.nb[ic]' -delete
+	@touch $@
+
+.venv/.compiled: .venv/.installed .venv/.kernels
+	@echo "Compiling the kernels"
+	@$(BIN)/nfweave plan example:regional-isp --time-limit 1s >/dev/null 2>&1
 	@touch $@
 
 $(LINKS):

@@ -38,6 +38,7 @@ def main() -> None:
         storm = Storm(replica)
         stack.callback(storm.end)
         for kill in range(options.kills):
+            storm.wait_for(5)
             time.sleep(rng.uniform(0, 1))
             if server and kill % _KILLS_PER_CRASH == 0:
                 server.crash()

@@ -11,6 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from nfweave.models.errors import InputError
 from nfweave.models.service.answers import RejectedError
+from nfweave.orchestrator.kernels import load_kernels
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Keeper, Session
 from nfweave.orchestrator.store.database import Database
@@ -38,6 +39,7 @@ class Desk:
 
     def __init__(self, database: Database) -> None:
         self._keeper = Keeper(database)
+        load_kernels()
         self._keeper.current()
         self._waiting: SimpleQueue[_Job | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="desk", daemon=True)

@@ -37,7 +37,9 @@ def heal(session: Session, shunned: Iterable[str]) -> None:
         books.ledger.outages.add([*drained, *(each for each in map(books.element, shunned) if each is not None)])
         for casualty in (*stranded, *(Casualty(chain, ()) for chain in waiting)):
             recovery.reroute(casualty, ONLINE, partial(solution.admit, pricing=ONLINE))
-        recovery.protect(ONLINE)
+        # A failover does not wait for backups to be set up, so new ones follow in a change of their own.
+        if not (casualties or any(books.records[each.name].due for each in exposed)):
+            recovery.protect(ONLINE)
         changed = [name for name in books.chains if solution.admitted.get(name) is not before.get(name)]
         moves = [move for name in changed if (move := _move(books, books.records[name]))]
     cut = {each.chain.name for each in casualties}

@@ -105,6 +105,10 @@ class Storm:
         for thread in self._threads:
             thread.start()
 
+    def wait_for(self, more):
+        target = self.acknowledged + more
+        eventually(lambda: self.acknowledged >= target, 120)
+
     def end(self):
         self._ending.set()
         for thread in self._threads:

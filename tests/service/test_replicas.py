@@ -38,6 +38,7 @@ def test_killing_it_under_load_loses_and_leaks_nothing(database_url, tmp_path, r
         storm = Storm(replica, most=20)
         try:
             for _ in range(3):
+                storm.wait_for(5)
                 time.sleep(rng.uniform(0.3, 1.5))
                 replica.kill()
                 replica.start()
@@ -45,8 +46,7 @@ def test_killing_it_under_load_loses_and_leaks_nothing(database_url, tmp_path, r
             if not database_url.startswith("sqlite"):
                 (server := request.getfixturevalue("postgresql")).crash()
                 server.start()
-            before = storm.acknowledged
-            eventually(lambda: storm.acknowledged > before + 20)
+            storm.wait_for(20)
         finally:
             storm.end()
         assert storm.faults() == []
