@@ -24,6 +24,7 @@ class NetworkMap {
       this.moveTo(this.box.x + this.grip.x - point.x, this.box.y + this.grip.y - point.y);
     };
     this.placeLabels();
+    new ResizeObserver(() => this.placeLabels()).observe(svg);
   }
 
   pointOf(event) {
@@ -40,7 +41,6 @@ class NetworkMap {
     this.box.width = this.whole.width * shrink;
     this.box.height = this.whole.height * shrink;
     this.moveTo(centre.x - this.box.width / 2, centre.y - this.box.height / 2);
-    this.svg.style.setProperty("--shrink", shrink);
     this.svg.style.touchAction = shrink < 1 ? "none" : "";
     this.svg.querySelectorAll(".grid text").forEach((text) => (text.style.display = shrink < 1 ? "none" : ""));
     this.placeLabels();
@@ -48,7 +48,10 @@ class NetworkMap {
 
   // The most important sites choose first among four places round their marks; the rest may go without.
   placeLabels() {
-    const scale = this.whole.width / this.box.width;
+    // On a narrow screen, marks and labels shrink less than the map does.
+    const narrowing = Math.min(1, (1.2 * this.svg.clientWidth || Infinity) / this.whole.width);
+    const scale = (narrowing * this.whole.width) / this.box.width;
+    this.svg.style.setProperty("--shrink", 1 / scale);
     const taken = new Set();
     const cells = (x, y, width, height) => {
       const found = [];

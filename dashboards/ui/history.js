@@ -3,7 +3,7 @@ import { path } from "./api.js";
 import { events, KEPT } from "./live.js";
 import { badge, heading, link, moment, muted, pagedTable, section } from "./widgets.js";
 
-const BAD = /(failed|down|alert)$/;
+const BAD = /(failed|down|alert|lost_contact)$/;
 const GOOD = /\.(active|up|succeeded)$/;
 
 const kindBadge = (kind) =>
@@ -16,7 +16,7 @@ const subjectLink = (event) => (event.chain ? link(path`chain/${event.chain}`, s
 const inWords = (value) =>
   value && typeof value === "object"
     ? Object.entries(value)
-        .map(([key, each]) => `${key} ${inWords(each)}`)
+        .map(([key, each]) => `${key}: ${inWords(each)}`)
         .join(", ")
     : String(value);
 
@@ -33,7 +33,7 @@ export function eventList(most, wanted = () => true) {
       kindBadge(event.kind),
       " ",
       subjectLink(event),
-      element("small", {}, moment(event.time), " ", remarks(event)),
+      element("small", {}, moment(event.time), remarks(event) && ` · ${remarks(event)}`),
     );
   return shown.length ? element("ul", { className: "events" }, shown.map(item)) : muted("None lately.");
 }

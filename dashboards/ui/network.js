@@ -35,10 +35,9 @@ function summary({ states, links, devices, sites, max_utilization }) {
   );
 }
 
-function warnings({ held_back, revisions, driver }) {
+function warnings({ held_back, revisions }) {
   const revised = Object.keys(revisions);
   return [
-    driver === "simulated" && muted("The devices are simulated, and so is every measurement."),
     held_back.length > 0 &&
       element(
         "details",
@@ -91,17 +90,28 @@ function partFacts(kind, part, network, pick) {
 }
 
 export function networkView({ page, query, refresh }) {
-  const [title, notes, top, detail, chains] = [element("h1"), element("div"), element("div"), element("div"), section("Chains")];
+  const [title, notes, top, detail, chains] = [element("h1"), element("div"), element("div"), element("div"), section(null)];
   const map = new LiveMap(pick);
   const finder = partFinder("Find a site, link or device", pick);
   const stage = section(null, element("div", { className: "split" }, map.node, element("aside", {}, finder.node, detail)));
+  const caption = chains.appendChild(row());
   const table = chainTable(chains, { operator: true, pageSize: 10, onChoose: pickChain });
-  let [network, picked, chain] = [null, query.get("part"), null];
+  let [network, picked, chain] = [null, null, null];
   page.append(title, notes, top, stage, chains);
+  pick(query.get("part"));
+
+  // The list follows a link or a device, and stays so while its chains are looked at.
+  function listThrough(part) {
+    const through = part && kindOf(part) !== "site" ? part : null;
+    const heading = element("h2", {}, through ? `Chains on ${nameOf(through)}` : "Chains");
+    fill(caption, heading, through && button("Show all", () => listThrough(null)));
+    table.narrow({ through });
+  }
 
   function pick(part) {
     [picked, chain] = [part, null];
     table.choose(null);
+    listThrough(part);
     draw();
   }
 

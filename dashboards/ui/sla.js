@@ -28,8 +28,11 @@ function span(seconds) {
   return `${Number((seconds / length).toPrecision(3))}\u00a0${unit}`;
 }
 
-// Rounded down, so that a miss never reads as a pass.
-export const uptime = (share) => percent(Math.floor(share * 1e7 + 1e-6) / 1e7, 7);
+// With two digits after the last nine, and rounded down, so that a miss never reads as a pass.
+export function uptime(share) {
+  const digits = 2 + Math.min(Math.max(Math.ceil(-Math.log10(1 - share)), 2), 8);
+  return percent(Math.floor(share * 10 ** digits + 1e-4) / 10 ** digits, digits);
+}
 
 const FIGURES = {
   p99_us: { title: "p99 latency", asked: "max_latency_us", show: time, sign: 1 },

@@ -1,5 +1,5 @@
 // The pieces that views are made of.
-import { get, tickets } from "./api.js";
+import { get, tickets, withQuery } from "./api.js";
 
 const TONES = {
   good: ["active", "in use", "met", "protected", "valid"],
@@ -127,16 +127,13 @@ export function ask(title, children, { verb, work = () => null, tone, cancellabl
 }
 
 // A table whose pages come from the service. Each of the `filters` is a control named after its query key.
-// `enrich` adds slower figures to rows that are already on show. Returns the table, with a `load`.
-export function pagedTable(
-  parent,
-  address,
-  columns,
-  { filters = [], query = {}, empty, pageSize = 20, enrich = null, onChoose },
-) {
+// `enrich` adds slower figures to rows that are already on show. Returns the table, with `load`,
+// and `narrow` for query keys that have no control.
+export function pagedTable(parent, address, columns, { filters = [], empty, pageSize = 20, enrich = null, onChoose }) {
   const ticket = tickets();
   let cursors = [null];
   let next = null;
+  let narrowed = {};
   const turn = (step) => {
     if (step > 0 && !next) return;
     cursors = step > 0 ? [...cursors, next] : cursors.slice(0, Math.max(1, cursors.length - 1));
@@ -148,8 +145,8 @@ export function pagedTable(
 
   table.load = async () => {
     const newest = ticket();
-    const asked = Object.fromEntries(filters.map(({ name, value }) => [name, value.trim()]));
-    const page = await get(address, { ...query, ...asked, limit: pageSize, cursor: cursors.at(-1) });
+    const asked = { ...narrowed, ...Object.fromEntries(filters.map(({ name, value }) => [name, value.trim()])) };
+    const page = await get(address, { ...asked, limit: pageSize, cursor: cursors.at(-1) });
     if (!newest()) return;
     if (!page.items.length && cursors.length > 1) return turn(-1);
     next = page.next;
@@ -162,10 +159,15 @@ export function pagedTable(
     await enrich?.(page.items);
     if (newest()) draw();
   };
-  table.restart = () => {
+  const restart = () => {
     cursors = [null];
     table.load().catch(tell);
   };
-  filters.forEach((control) => (control.oninput = afterTyping(table.restart)));
+  table.narrow = (query) => {
+    if (withQuery(address, query) === withQuery(address, narrowed)) return;
+    narrowed = query;
+    restart();
+  };
+  filters.forEach((control) => (control.oninput = afterTyping(restart)));
   return table;
 }

@@ -239,11 +239,13 @@ def test_the_map_follows_a_fault_and_a_drain(service, sign_in):
     expect(page.locator("#routes .bad")).to_have_count(1)
     expect(page.get_by_role("row", name="backbone")).to_be_focused()
     click_on(page, "link:a-b")
+    expect(page.get_by_text("Nothing matches.")).to_be_visible()
     press(aside, "Clear fault: a-b")
     expect(page.locator("#routes .bad")).to_have_count(0)
 
     page.get_by_label("Find a site, link or device").fill(ODD_LINK)
     page.keyboard.press("Enter")
+    expect(page.get_by_role("row", name="backbone")).to_be_visible()
     press(aside, f"Drain: {ODD_LINK}")
     press(page.get_by_role("dialog"), "Drain")
     expect(page.locator("#notices")).to_contain_text(f"{ODD_LINK} is drained.")
