@@ -20,8 +20,8 @@ def test_schemathesis_finds_no_fault(api, tmp_path):
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json", "--no-color"),
         *("--header", f"Authorization: Bearer {api.operator.token}", "--seed", "1", "--checks", "all"),
-        # No schema can say which sites exist, so a request that fits it may still be malformed.
-        *("--exclude-checks", "positive_data_acceptance", "--suppress-health-check", "all"),
+        # No schema can say which sites exist; and a chain stays readable while it is `deleting`.
+        *("--exclude-checks", "positive_data_acceptance,use_after_free", "--suppress-health-check", "all"),
         *(("--max-examples", EXAMPLES) if EXAMPLES else ("--max-examples", "5", "--phases", "examples,fuzzing")),
     ]
     environment = {
