@@ -6,8 +6,9 @@ from tests.service.running import eventually
 
 
 def device_of(operator, chain_id):
-    [instance] = operator.read(f"/chains/{chain_id}")["routes"][0]["instances"]
-    return next(each["device"] for each in operator.read("/plan")["instances"] if each["name"] == instance)
+    plan = operator.read("/plan")
+    [instance] = next(each for each in plan["chains"] if each["id"] == chain_id)["routes"][0]["instances"]
+    return next(each["device"] for each in plan["instances"] if each["name"] == instance)
 
 
 def test_the_plan_and_the_map_show_what_is_booked(api):
@@ -67,7 +68,7 @@ def test_a_fault_moves_the_chain(api, start_api):
     device = device_of(operator, made)
     operator.expect(204, "PUT", f"/faults/device:{device}", {"fault": "down"})
     eventually(lambda: operator.read(f"/devices/{device}")["down"])
-    assert device_of(operator, made) != device
+    eventually(lambda: device_of(operator, made) != device)
     operator.expect(204, "DELETE", f"/faults/device:{device}")
     eventually(lambda: not operator.read(f"/devices/{device}")["down"])
     operator.expect(404, "PUT", "/faults/device:none", {"fault": "down"})
