@@ -244,6 +244,8 @@ class Plan(Part):
     """In replanning: the chains and fixed instances that are no longer where the earlier plan had them."""
     notes: list[str] = Field(default_factory=list)
     devices: list[Device]
+    spares: list[Device] = Field(default_factory=list, exclude_if=lambda spares: not spares)
+    """From a study: devices that were planned or added, and are idle. Later studies may use them."""
     instances: list[Instance]
     unplaced: list[Unplaced] = Field(default_factory=list)
     links: list[LinkLoad] = Field(default_factory=list)

@@ -85,6 +85,7 @@ chains:
     rate: 500Mbps
     max_latency: 4ms
     min_availability: 99.99%
+    match: {src: 172.16.1.0/24, dst: 172.17.0.0/16}    # its packets; only the service needs to know
   - name: business
     from: Valence
     to: [Lyon, Marseille]
@@ -93,3 +94,4 @@ chains:
     reverse_rate: 4Gbps
     max_latency: 1ms
     traffic: {arrivals: bursty, burst: 16}
+    match: {src: 172.16.2.0/24, dst: 172.17.0.0/16}

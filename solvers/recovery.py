@@ -1,7 +1,8 @@
 """What chains do after a failure: fall back on their backups, find new routes, and regain protection.
 
-A chain that the failure does not touch keeps its routes. Traffic comes before protection, so a chain may be
-carried below its availability. It is then *exposed*, and stands in the solution without `min_availability`.
+A chain that the failure does not touch keeps its routes. Backups that survive keep their room, and new ones come
+last, so a chain may be carried below its availability. It is then *exposed*, and stands in the solution without
+`min_availability`.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -13,7 +13,7 @@ from nfweave.solvers.chaining.pricing import AMORTISED, DIRECT, THRIFTY, Pricing
 from nfweave.solvers.improve import Improver
 from nfweave.solvers.outcome import groundwork
 from nfweave.solvers.reach import Reaches
-from nfweave.solvers.recovery import Casualty, Recovery, by_urgency
+from nfweave.solvers.recovery import Casualty, Recovery, as_it_runs, by_urgency
 from nfweave.solvers.solution import Solution
 
 _SHARE_AFTER_FAILURE = 0.3
@@ -21,17 +21,26 @@ _SHARE_AFTER_FAILURE = 0.3
 
 
 class Repair:
-    def __init__(self, scenario: Scenario, earlier: Plan, budget: Budget, margins: Margins) -> None:
+    def __init__(
+        self, scenario: Scenario, earlier: Plan, budget: Budget, margins: Margins, gone: Collection[str] = ()
+    ) -> None:
+        """No new device gets one of the names that are `gone`."""
+        self._gone = gone
         self._scenario = scenario
         self._earlier = earlier
         self._budget = budget
         self._empty, self._fixed = groundwork(scenario, margins)
         self._reaches = Reaches(self._empty)
+        self._exposed = [
+            scenario.chains[each.name] for each in earlier.chains if each.degraded and each.name in scenario.chains
+        ]
+        self._chains = scenario.chains | {chain.name: as_it_runs(chain) for chain in self._exposed}
+        """One that is degraded already may stay so."""
 
     def unchanged(self) -> Solution:
         """Whatever still fits where it was."""
         solution = self._blank()
-        for chain in self._scenario.chains.values():
+        for chain in self._chains.values():
             solution.restore(chain)
         return solution
 
@@ -55,6 +64,7 @@ class Repair:
             self._search(best, hopeless, 1, until_complete=False)
         for chain in sorted(best.refused.values(), key=by_urgency):
             best.admit(chain, THRIFTY)
+        Recovery(best, self._exposed).protect(THRIFTY)
         return best
 
     def after_failure(self, cut_off: Collection[str], *, thrifty: bool) -> Solution:
@@ -88,10 +98,12 @@ class Repair:
         return solution
 
     def _blank(self) -> Solution:
-        chains = list(self._scenario.chains.values())
+        chains = list(self._chains.values())
         solution = Solution(self._empty, self._fixed, chains, self._budget, self._earlier, by_rate=True)
+        assert solution.earlier
+        solution.earlier.taken.update(self._gone)
         for item, instance in enumerate(self._fixed.instances):
-            if solution.earlier and (device := solution.earlier.fixed.get(instance.name)) is not None:
+            if (device := solution.earlier.fixed.get(instance.name)) is not None:
                 solution.hold_fixed(item, device)
         return solution
 
@@ -101,7 +113,7 @@ class Repair:
 
     def _starts(self) -> Iterator[Solution]:
         """From the one that moves least to the one that packs best."""
-        chains = sorted(self._scenario.chains.values(), key=by_urgency)
+        chains = sorted(self._chains.values(), key=by_urgency)
         # Where small chains keep their places, fewest have to leave.
         solution = self._blank()
         for chain in sorted(chains, key=lambda chain: (-chain.priority, chain.rate + chain.rate_back)):

@@ -90,11 +90,14 @@ def whatif_page(answer: WhatIf, scenario: Scenario, before: Plan, after: Scenari
     notes = figures.notes(plan.model_copy(update={"moved": None}))
     if degraded := [each.name for each in answer.chains if each.degraded]:
         notes.append(f"Carried below their min_availability, as no backup can be found: {some(degraded, 10)}.")
+    homeless = f" No place is left for {some([each.name for each in plan.unplaced])}." * bool(plan.unplaced)
+    if answer.lost_bps or plan.unplaced:
+        notes += ["Only owned, planned and added devices were used. --buy allows the others."] * (not answer.buy)
     checks = "verified, and simulated packet by packet" if plan.simulation else "verified, but not simulated"
     return Page(
         "whatif",
         scenario.name,
-        f"If you {_listed(answer.changes) or 'change nothing'}: {_verdict(answer)}",
+        f"If you {_listed(answer.changes) or 'change nothing'}: {_verdict(answer)}{homeless}",
         good=plan.complete,
         cards=[Card("Traffic lost", show(answer.lost_bps, "bps"), "both directions"), *_cards(answer, plan)],
         sections=[
@@ -142,7 +145,7 @@ def _cards(answer: Comparison, after: Plan) -> list[Card]:
     ]
     if shifts := [each.latency_change_us for each in answer.chains if each.latency_change_us is not None]:
         mean = show(fmean(shifts), "us", signed=True)
-        cards.append(Card("Worst change in p99", show(max(shifts), "us", signed=True), f"{mean} on average"))
+        cards.append(Card("Largest change in p99", show(max(shifts, key=abs), "us", signed=True), f"{mean} on average"))
     return cards
 
 

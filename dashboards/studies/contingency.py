@@ -18,7 +18,7 @@ _FAILURES = (
     Column("protected_bps", "Protected", "bps"),
     Column("cut_off_bps", "Ends there", "bps"),
     Column("lost", "Chains lost", brief=False),
-    *(Column(key, None) for key in ("replanned", "protected", "cut_off", "degraded", "unplaced")),
+    *(Column(key, None) for key in ("replanned", "protected", "cut_off", "degraded")),
 )
 _CHAINS = (
     Column("name", "Chain"),
@@ -83,13 +83,21 @@ def contingency_page(answer: Contingency, scenario: Scenario, plan: Plan) -> Pag
         scenario.name,
         f"{counted(len(points), 'single point')} of failure: {some(points, 4)}."
         if points
-        else "No single failure loses a chain.",
+        else "No single failure loses a chain."
+        if worst
+        else "There is nothing of those kinds to fail.",
         good=not points,
         cards=cards,
         sections=[
             *_charts(answer, chains),
             view,
-            Table("failures", "Failures, by traffic lost", _FAILURES, list(map(dict, answer.failures)), note),
+            Table(
+                "failures",
+                "Failures, by traffic lost",
+                (*_FAILURES, Column("unplaced", "Instances lost" if scenario.instances else None)),
+                list(map(dict, answer.failures)),
+                note,
+            ),
             Table(
                 "chains",
                 "Chains, most at risk first",

@@ -28,7 +28,7 @@ def _growth(factor: float | None) -> str:
 
 def headroom_page(answer: Headroom, scenario: Scenario, present: Plan, *, simulated: bool) -> Page:
     what = "Demand" if len(answer.grown) == len(answer.plan.chains) else f"The demand of {some(answer.grown)}"
-    limit = f"{show(answer.headroom, 'factor')} ({_growth(answer.headroom)})"
+    limit = show(answer.headroom, "factor") + f" ({_growth(answer.headroom)})" * ((answer.headroom or 0) < 10)
     verdict = f"{what} fits today's hardware up to {limit}." if answer.headroom else f"{what} meets no limit."
     marks = [(answer.in_place, "nothing moved"), (answer.headroom, "headroom")][answer.in_place == answer.headroom :]
     tried = [[each for each in answer.probes if each.fits == fits] for fits in (True, False)]

@@ -1,6 +1,6 @@
 """The pages of `verify` and `simulate`."""
 
-from nfweave.dashboards.formats import counted, show
+from nfweave.dashboards.formats import counted, show, some
 from nfweave.dashboards.page import Axis, Bars, Card, Chart, Column, Map, Page, Table
 from nfweave.models.plan import Plan
 from nfweave.models.scenario import Scenario
@@ -40,11 +40,19 @@ def _map(answer: Review, scenario: Scenario) -> list[Map]:
 
 def verify_page(answer: Review, scenario: Scenario, given: Plan) -> Page:
     faults = sum(not each.misstated for each in answer.findings)
-    verdict = "The plan is sound." if given.complete else "The plan is sound, but it leaves something out."
+    degraded = [each.name for each in given.chains if each.degraded]
+    verdict = "The plan is sound" + ", but it leaves something out" * (not given.complete) + "."
+    verdict += f" It carries {some(degraded)} degraded, below what was asked." * bool(degraded)
     if answer.findings:
         wrong = f"The placement is sound, but the plan misstates {counted(len(answer.findings), 'figure')}."
         verdict = f"The plan has {counted(faults, 'fault')}." if faults else wrong
-    cards = [Card("Chains accepted", f"{len(given.chains) - len(given.refused):,}", f"of {len(scenario.chains):,}")]
+    cards = [
+        Card(
+            "Chains accepted",
+            f"{len(given.chains) - len(given.refused):,}",
+            f"of the {len(given.chains):,} that it lists",
+        )
+    ]
     if answer.plan:
         stated = f"reserving only what it carries; the plan says {show(given.cost, 'money', scenario.currency)}"
         cards.append(Card("Cost", show(answer.plan.cost, "money", scenario.currency), stated))
@@ -53,7 +61,7 @@ def verify_page(answer: Review, scenario: Scenario, given: Plan) -> Page:
         "verify",
         scenario.name,
         verdict,
-        good=answer.sound and given.complete,
+        good=answer.sound and given.complete and not degraded,
         cards=cards,
         sections=[_findings(answer), *_map(answer, scenario)],
         notes=["Capacity, latency, availability and cost are checked once the structure is sound."] * stopped,

@@ -58,6 +58,7 @@ class Comparison(Part):
 class WhatIf(Comparison):
     changes: list[str]
     """In words."""
+    buy: bool
     failed_links: list[str]
     failed_sites: list[str]
     lost_bps: int

@@ -70,10 +70,9 @@ def purchase(
     with reporting_compilation(progress):
         known = plan is not None or isinstance(scenario, Result)
         present = situation_of(scenario, plan, progress, simulate=False) if known else None
-        stages = buying.stages_of(present.scenario if present else scenario_of(scenario), periods, document.fault)
-        planned_for, answer = buying.purchase(
-            stages, present.plan if present else None, seconds, progress, simulate=simulate
-        )
+        loaded, bought = (present.scenario, present.plan) if present else (scenario_of(scenario), None)
+        stages = buying.stages_of(loaded, bought, periods, document.fault)
+        planned_for, answer = buying.purchase(stages, bought, seconds, progress, simulate=simulate)
     files: dict[str, Callable[[], str]] = {}
     for number, (its_scenario, period) in enumerate(zip(planned_for, answer.periods, strict=True)):
         files |= {f"{number}-{end}": make for end, make in files_for(period.plan, its_scenario).items()}

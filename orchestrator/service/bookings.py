@@ -204,7 +204,7 @@ def _placed(
         raise RejectedError("conflict", f"Some {what} are claimed {f'by {whose}' if whose else 'already'}.")
     placer = Placer(books, record, chain, revision, spec)
     first = placer.on(books.choices(chain, suggested)) if suggested else placer.in_place()
-    if placement := first or placer.anywhere():
+    if placement := first or placer.anywhere() or placer.as_it_is():
         return placement
     session.refusals += 1
     entry = placer.refusal(negotiate=session.refusals <= _MOST_NEGOTIATED)

@@ -23,10 +23,13 @@ class Gauge:
         self._estimator: ProfileEstimator | None = None
         self._basis: tuple[object, Revisions] | None = None
         self._last = now
+        self._usual = 1
+        """How many probes a chain is sent at each look."""
 
     def record(self, connection: Connection, books: Books, seen: Observation, interval: float) -> None:
         # A chain with no route has nothing to probe, and is down all the same.
-        lost = dict.fromkeys(books.chains.keys() - books.solution.admitted.keys(), Probes(1, ()))
+        self._usual = max((each.sent for each in seen.probes.values()), default=0) or self._usual
+        lost = dict.fromkeys(books.chains.keys() - books.solution.admitted.keys(), Probes(self._usual, ()))
         self._recorder.record(now := time.time(), {**lost, **seen.probes}, interval)
         self._recorder.flush(connection, now)
 

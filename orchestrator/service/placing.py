@@ -1,5 +1,6 @@
 """Finds a chain its next placement, with room kept for the one that it runs on until the devices have switched."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -20,6 +21,13 @@ def only_rules_differ(old: Chain, new: Chain) -> bool:
     """Or anything else that takes no capacity."""
     idle = {"config": None, "match": None, "priority": 0}
     return dict(old) | idle == dict(new) | idle and old.configs.get("nat") == new.configs.get("nat")
+
+
+def _asks_no_more(old: Chain, new: Chain) -> bool:
+    eased = {key: getattr(old, key) for key in ("rate", "reverse_rate", "flows", "max_latency", "max_loss")}
+    less = new.rate <= old.rate and new.rate_back <= old.rate_back and new.flows <= old.flows
+    looser = (new.max_latency or math.inf) >= (old.max_latency or math.inf)
+    return less and looser and only_rules_differ(old, new.model_copy(update=eased))
 
 
 class Placer:
@@ -43,14 +51,22 @@ class Placer:
         if not (placed and placed.entry.routes):
             return None
         old = books.chains[self._record.id]
-        if only_rules_differ(old, chain) and books.solution.admission.empty.forms(chain).graph == placed.entry.graph:
-            _, serial, revision, spec = self._terms
-            return placed.model_copy(update={"serial": serial, "revision": revision, "spec": spec})
+        if only_rules_differ(old, chain) and (same := self.as_it_is()):
+            return same
         ends = {walk.sites[-1] for walk in placed.entry.walks}
         if (old.source, old.functions) != (chain.source, chain.functions) or not ends <= set(chain.exits):
             return None
         routes = books.choices(chain, placed)
         return self.on(routes) or self._tried(lambda: books.solution.protect(chain, routes, ONLINE))
+
+    def as_it_is(self) -> Placement | None:
+        """For a revision that asks no more, even if the chain is degraded, cut off, or on a part that is closed."""
+        books, chain, placed = self._books, self._chain, self._record.reserved.placed
+        if not (placed and _asks_no_more(books.chains[self._record.id], chain)):
+            return None
+        _, serial, revision, spec = self._terms
+        alike = not placed.entry.routes or books.solution.admission.empty.forms(chain).graph == placed.entry.graph
+        return placed.model_copy(update={"serial": serial, "revision": revision, "spec": spec}) if alike else None
 
     def on(self, routes: Sequence[Choice]) -> Placement | None:
         return self._tried(lambda: self._books.solution.adopt(self._chain, routes))

@@ -29,16 +29,17 @@ class _Failures:
         self._situation = situation
         self._seconds = seconds
         self._simulate = simulate
-        scenario, plan = situation.scenario, situation.plan
+        scenario, plan, devices = situation.scenario, situation.plan, situation.devices()
         self.carried = {each.name: each for each in plan.chains if each.accepted}
         self.availabilities: dict[Element, float] = {
-            **{("device", each.name): scenario.devices[each.type].availability or 1 for each in plan.devices},
+            **{("device", each.name): scenario.devices[each.type].availability or 1 for each in devices.values()},
             **{("link", name): each.availability for name, each in scenario.network.links.items()},
             **{("site", name): scenario.network.switch_availability for name in scenario.network.sites},
             **{("domain", name): each.availability for name, each in scenario.failure_domains.items()},
         }
         walks = [w for each in self.carried.values() for route in each.routes for w in (route, route.backup) if w]
         self._idle = {("link", name) for name in scenario.network.links} - {("link", n) for w in walks for n in w.links}
+        self._idle |= {("device", name) for name in devices.keys() - {each.name for each in plan.devices}}
         self._cases: dict[frozenset[Element], FailureCase] = {}
 
     def rate(self, names: Iterable[str]) -> int:

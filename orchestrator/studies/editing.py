@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from nfweave.dashboards.formats import counted, some
 from nfweave.models import units, written
 from nfweave.models.chains import Chain
-from nfweave.models.devices import DeviceType, Function
+from nfweave.models.devices import KINDS, DeviceType, Function
 from nfweave.models.errors import BadValueError, InputError, check_known
 from nfweave.models.fields import DEFAULT_BUFFER
 from nfweave.models.names import unique_names
@@ -114,6 +114,8 @@ class Editor:
 
     def _add_device(self, given: DeviceType) -> None:
         new, old = settled_device(given, self.scenario.network.sites), self.scenario.devices.get(given.name)
+        if given.model_fields_set - {"kind" * (given.name in KINDS)} <= _MORE_OF_AN_ENTRY - {"kind"}:
+            check_known("device entry", [given.name], self.scenario.devices, "name")
         if old and (described := given.model_fields_set - _MORE_OF_AN_ENTRY):
             cause = f"the device '{given.name}' is described already"
             raise BadValueError(cause, "add it under another name, or change it with set", min(described))
@@ -257,4 +259,8 @@ def _named(kind: str, names: list[str]) -> str:
 
 def _spelt(keys: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in keys.items():
-        yield from _spelt(value, f"{prefix}{key}.") if isinstance(value, dict) else [f"{prefix}{key} to {value}"]
+        yield from (
+            _spelt(value, f"{prefix}{key}.")
+            if isinstance(value, dict)
+            else [f"{prefix}{key} to {'none' if value is None else value}"]
+        )

@@ -111,7 +111,7 @@ def headroom(
     over = search.plan_at(high, explain=True) if high else None
     first = next((each for each in (over.refused if over else ()) if each.refusal), None)
     plan = search.plans[low]
-    scenario = replace(situation, scenario=search.scenario_at(low)).without_buying
+    scenario = search.scenario_at(low)
     today = {(name, resource): share for name, resource, share in _usage(scenario, situation.plan)}
     usage = [
         Usage(name=name, resource=resource, today=today.get((name, resource), 0), at_limit=share)
@@ -124,7 +124,7 @@ def headroom(
         binding=first.refusal.binding if first and first.refusal else None,
         reason=first and f"{first.name}: {first.reason}",
         in_place=min(in_place, low) if strained else None,
-        in_place_reason=search.strain(strained) if strained else None,
+        in_place_reason=search.strain(strained) if strained and in_place <= low * _CLOSE else None,
         probes=[search.probes[each] for each in sorted(search.probes)],
         usage=sorted(usage, key=lambda each: -each.at_limit),
         plan=plan,

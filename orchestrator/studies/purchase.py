@@ -39,13 +39,19 @@ class Stage:
     name: str
     months: int
     scenario: Scenario
+    retired: Counter[Place]
+    """At its start."""
 
 
-def stages_of(scenario: Scenario, forecast: Forecast, locate: Locate) -> list[Stage]:
-    editor, stages = Editor(Situation.of(scenario, NO_PLAN)), [Stage("today", forecast.length, scenario)]
+def stages_of(scenario: Scenario, present: Plan | None, forecast: Forecast, locate: Locate) -> list[Stage]:
+    editor = Editor(Situation.of(scenario, present or NO_PLAN))
+    stages = [Stage("today", forecast.length, scenario, Counter())]
     for index, period in enumerate(forecast.periods):
+        before = editor.situation.devices()
         editor.apply(period, period.growth, (), partial(_within, locate, ("periods", index)))
-        stages.append(Stage(period.name or f"period {index + 1}", period.length or forecast.length, editor.scenario))
+        gone = (each for name, each in before.items() if name in editor.situation.gone)
+        name, retired = period.name or f"period {index + 1}", Counter((each.type, each.site) for each in gone)
+        stages.append(Stage(name, period.length or forecast.length, editor.scenario, retired))
     return stages
 
 
@@ -73,9 +79,9 @@ class _Planner:
     def __init__(
         self, stages: Sequence[Stage], present: Plan | None, seconds: float, progress: Progress, simulate: bool
     ) -> None:
-        self._scenarios = [each.scenario for each in stages]
+        self._stages = stages
         self._present = present
-        self._bought = in_use(present) if present else Counter[Place]()
+        self._bought = Situation.of(stages[0].scenario, present or NO_PLAN).present
         self._seconds = seconds
         self._progress = progress
         self._simulate = simulate
@@ -84,22 +90,27 @@ class _Planner:
     def forwards(self) -> list[_Step]:
         steps: list[_Step] = []
         fleet = self._bought.copy()
-        for scenario in self._scenarios:
-            steps.append(self._plan(_owning(scenario, fleet), steps[-1][1] if steps else self._present))
+        for stage in self._stages:
+            fleet -= stage.retired
+            steps.append(self._plan(_owning(stage.scenario, fleet), steps[-1][1] if steps else self._present))
             fleet |= in_use(steps[-1][1])
         return steps
 
     def backwards(self) -> list[_Step]:
-        steps = [self._plan(_owning(self._scenarios[-1], self._bought), None)]
-        for scenario in reversed(self._scenarios[:-1]):
-            scenario, (_, later) = _owning(scenario, self._bought), steps[-1]
+        retired = accumulate(each.retired for each in self._stages)
+        *earlier, last = (
+            _owning(each.scenario, self._bought - gone) for each, gone in zip(self._stages, retired, strict=True)
+        )
+        steps = [self._plan(last, None)]
+        for scenario in reversed(earlier):
+            _, later = steps[-1]
             fleet = in_use(later) | owned_in(scenario)
             counts = {place: min(fleet[place], entry.count_at(place[1])) for place, entry in places(scenario)}
             steps.append(self._plan(restocked(scenario, counts, {}), later))
         return steps[::-1]
 
     def _plan(self, scenario: Scenario, earlier: Plan | None) -> _Step:
-        self._progress("Planning each period", self._done / (2 * len(self._scenarios)))
+        self._progress("Planning each period", self._done / (2 * len(self._stages)))
         self._done += 1
         scenario = replace(scenario, move_cost=move_cost_in(scenario, _MOVE_COST))
         return scenario, make_plan(scenario, "joint", self._seconds, silent, earlier, simulate=self._simulate)
@@ -116,11 +127,11 @@ def _licences(plan: Plan | None) -> Counter[tuple[str, Kind]]:
 
 def _accounts(strategy: str, stages: Sequence[Stage], plans: list[Plan], present: Plan | None) -> Purchase:
     """Each device and licence is paid for once, when it is first used, and monthly while it is."""
-    fleet, licences = in_use(present) if present else Counter[Place](), _licences(present)
+    fleet, licences = Situation.of(stages[0].scenario, present or NO_PLAN).present, _licences(present)
     orders, periods, before = [], [], present
     for stage, plan, month in zip(stages, plans, accumulate((each.months for each in stages), initial=0), strict=False):
         scenario = stage.scenario
-        fleet |= owned_in(scenario)
+        fleet = (fleet - stage.retired) | owned_in(scenario)
         new = list(_orders(stage, month, in_use(plan) - fleet, _licences(plan) - licences))
         fleet, licences = fleet | in_use(plan), licences | _licences(plan)
         changes = compare(before, in_the_names_of(before, plan)).chains if before else []

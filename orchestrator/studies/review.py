@@ -44,16 +44,12 @@ def _misfit(faults: list[Violation], file: str | None) -> InputError:
     return InputError(Fault(first, fix, file), *(Fault(each, None, file) for each in others))
 
 
-def _findings(scenario: Scenario, plan: Plan, violations: list[Violation]) -> list[Finding]:
-    findings = [Finding(**each._asdict()) for each in violations]
-    for entry in (each for each in plan.chains if each.degraded and each.name in scenario.chains):
-        message = f"chain '{entry.name}' is marked as degraded: it runs below its min_availability"
-        findings.append(Finding(rule="availability", message=message, misstated=False))
-    return sorted(findings, key=lambda each: each.misstated)
+def _findings(violations: list[Violation]) -> list[Finding]:
+    return [Finding(**each._asdict()) for each in sorted(violations, key=lambda each: each.misstated)]
 
 
 def verified(scenario: Scenario, plan: Plan) -> Review:
-    findings = _findings(scenario, plan, verify(scenario, plan))
+    findings = _findings(verify(scenario, plan))
     placed_well = all(each.misstated for each in findings)
     return Review(
         sound=not findings, findings=findings, chains=[], plan=restated(scenario, plan) if placed_well else None
@@ -70,7 +66,7 @@ def simulated(scenario: Scenario, plan: Plan, file: str | None, progress: Progre
     seen = run.simulate(scenario, fresh.model_copy(update={"simulation": None}), progress)
     stated = {each.name: each.latency_us for each in plan.chains}
     chains = [review for each in seen.chains if (review := _chain_review(scenario, each, stated[each.name]))]
-    findings = _findings(scenario, plan, violations)
+    findings = _findings(violations)
     sound = all(each.holds for each in chains) and all(each.misstated for each in findings)
     return Review(sound=sound, findings=findings, chains=chains, plan=seen)
 

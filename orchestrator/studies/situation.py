@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, islice
 
 from nfweave.models.devices import DeviceType
 from nfweave.models.plan import Device, Plan
@@ -72,10 +72,13 @@ class Situation:
     """It may no longer fit the scenario."""
     present: Counter[Place]
     """Owned, planned or added."""
+    gone: frozenset[str] = frozenset()
+    """The names of devices that were taken away, which no other inherits."""
 
     @classmethod
     def of(cls, scenario: Scenario, plan: Plan) -> "Situation":
-        return cls(scenario, plan, in_use(plan) | owned_in(scenario))
+        spares = Counter((each.type, each.site) for each in plan.spares if each.type in scenario.devices)
+        return cls(scenario, plan, (in_use(plan) | owned_in(scenario)) + spares)
 
     @property
     def without_buying(self) -> Scenario:
@@ -83,15 +86,27 @@ class Situation:
         return restocked(self.scenario, counts, {})
 
     def devices(self) -> dict[str, Device]:
-        """The plan's, and the owned ones that it leaves idle, which take the next names."""
-        named, used = {device.name: device for device in self.plan.devices}, in_use(self.plan)
-        for (entry, site), idle in (owned_in(self.scenario) - used).items():
-            free = (name for number in count(1) if (name := f"{entry}-{site}-{number}") not in named)
-            for _, name in zip(range(min(idle, _MOST_IDLE_NAMED)), free, strict=False):
-                named[name] = Device(
-                    name=name, type=entry, kind=self.scenario.devices[entry].kind, site=site, owned=True
-                )
+        """The plan's, and the idle ones, which take the next names."""
+        named, used, owned = (
+            {device.name: device for device in self.plan.devices},
+            in_use(self.plan),
+            owned_in(self.scenario),
+        )
+        for (entry, site), idle in (self.present - used).items():
+            names = (f"{entry}-{site}-{number}" for number in count(1))
+            free = (name for name in names if name not in named and name not in self.gone)
+            for rank, name in enumerate(islice(free, min(idle, _MOST_IDLE_NAMED)), used[entry, site]):
+                kind = self.scenario.devices[entry].kind
+                named[name] = Device(name=name, type=entry, kind=kind, site=site, owned=rank < owned[entry, site])
         return named
+
+    def with_spares(self, plan: Plan) -> Plan:
+        """A later plan, with the devices that are here but neither used by it nor owned."""
+        used = {each.name for each in plan.devices}
+        spares = [each for name, each in replace(self, plan=plan).devices().items() if not (name in used or each.owned)]
+        return plan.model_copy(
+            update={"spares": [each for each in spares if self.scenario.devices[each.type].count_at(each.site)]}
+        )
 
     def loss_of(self, kind: str, names: Collection[str]) -> Loss:
         """A device's name may be that of its entry."""
@@ -124,4 +139,6 @@ class Situation:
         }
         scenario = replace(scenario, network=replace(scenario.network, links=links), failure_domains=domains)
         plan = self.plan.model_copy(update={"devices": [each for each in self.plan.devices if not loss.takes(each)]})
-        return Situation(restocked(scenario, counts, {place: owned[place] for place in counts}), plan, +present)
+        gone = self.gone | {each.name for each in loss.devices}
+        present &= Counter(counts) + Counter({place: n for place, n in present.items() if place not in counts})
+        return Situation(restocked(scenario, counts, {place: owned[place] for place in counts}), plan, present, gone)

@@ -8,11 +8,13 @@ from nfweave.models.parts import matches
 
 def matching(what: str, pattern: str, names: Collection[str]) -> list[str]:
     """The name itself, or else every name that it fits, with * for any text and ? for one character."""
-    if pattern in names:
+    if pattern in names and pattern != "*":
         return [pattern]
     if found := [name for name in names if matches(name, pattern)]:
         return found
-    raise BadValueError(f"no {what} is called {shorten(pattern)}", suggest(pattern, names))
+    turned = (f"{pattern[at + 1 :]}-{pattern[:at]}" for at, sign in enumerate(pattern[:400]) if sign == "-")
+    likely = next((each for each in turned if each in names), pattern)
+    raise BadValueError(f"no {what} is called {shorten(pattern)}", suggest(likely, names))
 
 
 def targeted(target: str, known: Mapping[str, Collection[str]]) -> tuple[str, list[str]]:

@@ -21,6 +21,7 @@ from nfweave.solvers.refusals import Explainer, plain_refusal
 from nfweave.solvers.repair import Repair
 from nfweave.solvers.solution import Solution
 
+_NO_ROOM = "no room is left for it"
 _MOST_NEGOTIATED = 8
 """Lost chains that are offered their nearest SLA. The others are told only what binds."""
 
@@ -56,11 +57,12 @@ class Replanner:
         self._buy = buy
         self._explain = explain
         self._after = situation.without(loss) if loss else situation
-        self.scenario = self._after.scenario if buy else self._after.without_buying
-        """What its plans are for."""
+        self.scenario = self._after.scenario
+        """What its plans are for, with all that is on offer."""
 
     def plan(self, seconds: float, progress: Progress, *, simulate: bool) -> Plan:
-        return checked_plan(self.scenario, self, "repair", seconds, progress, simulate=simulate)
+        allowed = self.scenario if self._buy else self._after.without_buying
+        return self._after.with_spares(checked_plan(allowed, self, "repair", seconds, progress, simulate=simulate))
 
     def __call__(self, scenario: Scenario, budget: Budget, margins: Margins, progress: Progress) -> Plan:
         progress("Replanning", None)
@@ -69,24 +71,28 @@ class Replanner:
         if self._loss:
             if self._edited:
                 situation = self._settled(situation, budget.part(0.5), margins)
-            refusals = {each.name: each for each in situation.plan.refused if each.name in scenario.chains}
+            else:
+                refusals = {each.name: each for each in situation.plan.refused if each.name in scenario.chains}
             gone = Refusal(binding="connectivity")
             refusals |= {name: plain_refusal(name, "a site that it ends at has failed", gone) for name in cut_off}
             solution = self._recovered(situation.without(self._loss), cut_off, budget, margins)
         else:
             solution = self._changed(situation, budget, margins)
         plan = self._written(solution, refusals)
-        bound = min(bound_on(scenario, solution), plan.cost) if self._explain else 0
+        bound = (
+            min(bound_on(replace(self.scenario, chains=scenario.chains), solution), plan.cost) if self._explain else 0
+        )
         status = "optimal" if plan.complete and bound >= plan.cost * (1 - 1e-9) else "feasible"
         return plan.model_copy(update={"lower_bound": bound, "status": status, "clock_hit": budget.clock_hit})
 
     def _settled(self, situation: Situation, budget: Budget, margins: Margins) -> Situation:
-        plan = self._written(self._changed(situation, budget, margins), {})
-        return Situation(situation.scenario, plan, situation.present | in_use(plan))
+        solution = self._changed(situation, budget, margins)
+        plan = self._written(solution, {name: plain_refusal(name, _NO_ROOM) for name in solution.refused})
+        return replace(situation, plan=plan, present=situation.present | in_use(plan))
 
     def _changed(self, situation: Situation, budget: Budget, margins: Margins) -> Solution:
         def repaired(scenario: Scenario, share: float) -> Solution:
-            repair = Repair(scenario, situation.plan, budget.part(share), margins)
+            repair = Repair(scenario, situation.plan, budget.part(share), margins, situation.gone)
             return repair.after_changes(thrifty=self._may_save, fit_only=not self._explain)
 
         if not self._buy:
@@ -96,12 +102,15 @@ class Replanner:
 
     def _recovered(self, situation: Situation, cut_off: set[str], budget: Budget, margins: Margins) -> Solution:
         """Nothing is bought unless it carries or protects more."""
-        solution = Repair(situation.without_buying, situation.plan, budget, margins).after_failure(
-            cut_off, thrifty=False
-        )
+
+        def recovered(scenario: Scenario, *, thrifty: bool) -> Solution:
+            return Repair(scenario, situation.plan, budget, margins, situation.gone).after_failure(
+                cut_off, thrifty=thrifty
+            )
+
+        solution = recovered(situation.without_buying, thrifty=False)
         if self._buy and any(_shortfall(solution)):
-            bought = Repair(situation.scenario, situation.plan, budget, margins).after_failure(cut_off, thrifty=True)
-            return min(solution, bought, key=_shortfall)
+            return min(solution, recovered(situation.scenario, thrifty=True), key=_shortfall)
         return solution
 
     def _written(self, solution: Solution, known: Mapping[str, ChainPlan]) -> Plan:
@@ -110,7 +119,7 @@ class Replanner:
         explainer = Explainer(solution.admission, len(lost))
         for rank, chain in enumerate(map(unprotected, lost) if self._loss else lost):
             if not self._explain:
-                refusals[chain.name] = plain_refusal(chain.name, "no room is left for it")
+                refusals[chain.name] = plain_refusal(chain.name, _NO_ROOM)
             else:
                 refusals[chain.name] = explainer.explain(chain) if rank < _MOST_NEGOTIATED else explainer.blame(chain)
         return export(solution, refusals, 0, refusals_proved=False)
@@ -138,6 +147,7 @@ def what_if(
     return replanner.scenario, WhatIf(
         **dict(difference),
         changes=editor.said,
+        buy=buy,
         failed_links=sorted(loss.links),
         failed_sites=sorted(loss.sites),
         lost_bps=sum(chain.rate + chain.rate_back for chain in lost),

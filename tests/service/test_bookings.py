@@ -194,7 +194,10 @@ def test_failures_move_only_the_chains_that_they_cut_and_repairs_bring_them_back
     service.do(steering.inject, "device:server-b-1", "down")
     service.settle()
     assert [service.record(each).state for each in (safe, plain)] == ["degraded", "failed"]
-    assert (hosts(service, safe), service.faults()) == (["server-d-1"], [])
+    for each in (safe, plain):
+        service.do(bookings.change, each, {"rate": "500Mbps", "name": "less"})
+    service.settle()
+    assert (hosts(service, safe), service.record(safe).applied_revision, service.faults()) == (["server-d-1"], 2, [])
     service.do(steering.inject, "device:server-b-1", None)
     service.settle()
     assert [(service.record(each).state, service.record(each).error) for each in (safe, plain)] == [

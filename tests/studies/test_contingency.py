@@ -76,3 +76,8 @@ def test_bad_options_are_refused():
     for options, words in (({"kinds": "links"}, "did you mean 'link'"), ({"samples": -1}, "out of range")):
         with pytest.raises(nfweave.InputError, match=words):
             nfweave.n_minus_1(line(chain()), **options)
+
+
+def test_an_idle_spare_can_fail_too():
+    answer = nfweave.n_minus_1(planned(line(chain(), devices=[server(sites="b", owned=2, availability=0.99)]))).answer
+    assert (answer.chains[0].availability, answer.chains[0].replanned_availability) == (0.99, 0.9999)

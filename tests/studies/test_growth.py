@@ -125,3 +125,10 @@ def test_chains_of_different_lengths_get_bounds_beyond_their_propagation():
     answer = nfweave.tradeoff(line(chain(), chain("near", to="b")), time_limit=0.05).answer
     assert answer.relative
     assert 20 < answer.thresholds[0].bound_us < 25
+
+
+@pytest.mark.parametrize("owned", [0, 1])
+def test_a_retired_device_is_replaced(owned):
+    result = planned(line(chain(), devices=[server(sites="b", owned=owned, cost=100)]))
+    answer = nfweave.purchase(result, {"periods": [{"remove": "device:server-b-1"}, {}]}, time_limit=0.3).answer
+    assert [(each.period, each.cost) for each in answer.orders] == [("period 1", 100)]

@@ -63,7 +63,8 @@ def test_a_plan_that_makes_no_sense_is_not_simulated(write):
 def test_a_plan_cannot_excuse_itself_as_degraded(write):
     plan = json.loads(foreign())
     plan["chains"][0]["degraded"] = True
-    assert "degraded" in nfweave.review(SCENARIO, write("plan.json", json.dumps(plan))).answer.findings[0].message
+    page = nfweave.review(SCENARIO, write("plan.json", json.dumps(plan))).page
+    assert ("carries web degraded" in page.verdict, page.good) == (True, False)
 
 
 def test_a_diff_shows_what_moved_what_it_costs_and_what_is_new():

@@ -175,6 +175,8 @@ def test_the_new_plan_is_simulated():
         ("add:\n  links: [{between: [a, c]}]", 2, "give its capacity"),
         ("add:\n  devices: [{name: server, site: a, cost: 3}]", 2, "described already"),
         ("add:\n  chains: [{name: web, from: a, to: b, functions: [], rate: 1Gbps}]", 2, "another chain"),
+        ("add: {devices: {name: sever, site: a}}", 1, "did you mean 'server'"),
+        ("fail: link:b-a", 1, "did you mean 'a-b'"),
         ("remove: site:a", 1, "is not one of"),
         ("", 1, "expected keys"),
     ],
@@ -224,3 +226,40 @@ def test_untouched_chains_never_move_and_every_answer_verifies(seed):
                 assert change.outcome in ("protected", "replanned", "lost")
         if not buy:
             assert all(each.owned or each.change != "added" for each in study.answer.devices)
+
+
+def carried_on(result, *changes):
+    """What a later command starts from."""
+    study = nfweave.whatif(result, *changes, simulate=False, time_limit=0.05)
+    return nfweave.Result(nfweave.load(json.loads(study.extras["scenario.json"]())), study.answer.plan)
+
+
+def test_a_degraded_chain_stays_carried_in_later_studies():
+    result = planned(protected_square())
+    after = carried_on(result, {"fail": f"device:{host(result.plan, 'web')}"})
+    (grown,) = ask(after, {"scale": 2}).chains
+    assert (grown.outcome, grown.degraded) == ("unaffected", True)
+    assert nfweave.headroom(after, time_limit=0.02).answer.in_place > 7.9
+    (cured,) = ask(
+        after,
+        {"add": {"devices": {"name": "server", "site": "a", "count": 1}}},
+        {"set": {"chain:web": {"min_availability": 0.995}}},
+    ).chains
+    assert not cured.degraded
+
+
+def test_a_later_study_may_still_buy_and_still_has_the_spares():
+    result = planned(line(chain(rate="6Gbps"), devices=[server(sites="b", capacity={"cores": 2})]))
+    assert outcomes(ask(carried_on(result, {"scale": 1.1}), {"scale": 2}, buy=True)) == {"web": "replanned"}
+    spared = carried_on(result, {"add": {"devices": {"name": "server", "site": "b"}}})
+    assert [each.name for each in spared.plan.spares] == ["server-b-2"]
+    assert outcomes(ask(spared, {"fail": "device:server-b-1"})) == {"web": "replanned"}
+    assert outcomes(ask(spared, {"fail": "device:server-b-*"})) == {"web": "lost"}
+
+
+def test_idle_devices_keep_their_names_as_others_go():
+    result = planned(line(chain(), devices=[server(sites="b", count=3, owned=3)]))
+    answer = ask(result, {"remove": "device:server-b-2"}, {"fail": "device:server-b-1"})
+    assert answer.chains[0].devices_after == ["server-b-3"]
+    with pytest.raises(nfweave.InputError, match="no device is called 'server-b-1'"):
+        ask(result, {"remove": "device:server-b-1", "fail": "device:server-b-1"})
