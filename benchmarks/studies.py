@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import nfweave
+from nfweave.models.memory import collect_seldom
 
 T = TypeVar("T")
 
@@ -49,6 +50,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["whatif", "n-1", "headroom"])
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    collect_seldom()
     nfweave.n_minus_1(nfweave.plan("example:regional-isp", time_limit=0.3, simulate=False), samples=10)
     scenario = nfweave.load(options.scenario)
     result, planning = timed(lambda: nfweave.plan(scenario, simulate=False))

@@ -101,7 +101,7 @@ class _Program:
             reach = reaches(chain)
             form = self.empty.forms(chain)
             profiles, stretch = form.profiles, inventory.burden(chain.traffic).stretch[form.shape.services]
-            unsplit = chain.split == 1 and len(chains) <= 2000 and self.empty.fewest_routes(chain) == 1
+            simple = chain.split == 1 and len(chains) <= 2000
             for stage, function in enumerate(chain.functions):
                 sorts = self._sorts(reach.allowed[stage])
                 both = (chain.rate + chain.rate_back) * form.shape.stops["share"][stage]
@@ -110,7 +110,8 @@ class _Program:
                 load.work += both * np.floor(stretch[stage] * 16) / 16
                 load.bits += both
                 load.flows += chain.flows
-                if unsplit and len(kinds := {self.kinds[sort] for sort in sorts}) == 1:
+                kinds = {self.kinds[sort] for sort in sorts}
+                if simple and len(kinds) == 1 and self.empty.fewest_routes(chain) == 1:
                     kind = kinds.pop()
                     load.whole.append(both * stretch[stage, kind] / profiles["limit"][stage, kind])
             hardware = [reach.allowed.any(axis=0) & (self.tables.groups["kind"] > 0)] if reach.needs_hardware else []

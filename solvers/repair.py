@@ -1,5 +1,6 @@
 """Brings a plan back into line with a scenario that has changed or lost something, and moves little."""
 
+import math
 from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import groupby
@@ -10,14 +11,17 @@ from nfweave.models.plan import Plan
 from nfweave.models.scenario import Scenario
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.pricing import AMORTISED, DIRECT, THRIFTY, Pricing
+from nfweave.solvers.chaining.router import Limits
 from nfweave.solvers.improve import Improver
 from nfweave.solvers.outcome import groundwork
 from nfweave.solvers.reach import Reaches
 from nfweave.solvers.recovery import Casualty, Recovery, as_it_runs, by_urgency
 from nfweave.solvers.solution import Solution
 
-_SHARE_AFTER_FAILURE = 0.3
+_SHARE_AFTER_FAILURE = 0.5
 """Of the budget. With few chains free to move, a longer search seldom carries more."""
+_MANY_CHAINS = 200
+"""With more, a search that finds nothing is not followed by the slow second tries."""
 
 
 class Repair:
@@ -26,6 +30,9 @@ class Repair:
     ) -> None:
         """No new device gets one of the names that are `gone`."""
         self._gone = gone
+        many = len(scenario.chains) > _MANY_CHAINS
+        self._limits = Limits(hasty=many, quick=many)
+        self._whole_or_nothing = False
         self._scenario = scenario
         self._earlier = earlier
         self._budget = budget
@@ -44,26 +51,29 @@ class Repair:
             solution.restore(chain)
         return solution
 
-    def after_changes(self, *, thrifty: bool, fit_only: bool = False) -> Solution:
+    def after_changes(self, *, thrifty: bool, fit_only: bool = False, whole_or_nothing: bool = False) -> Solution:
         """Chains move to make room and, if `thrifty`, where that saves more than a move costs.
 
-        With `fit_only` the search ends once everything is carried, though a cheaper plan might do.
+        With `fit_only` the search ends once everything is carried, though a cheaper plan might do. With
+        `whole_or_nothing` it ends at the first refusal after the budget has.
         """
+        self._whole_or_nothing = whole_or_nothing
         starts = self._starts()
         best = next(starts)
         hopeless = self._hopeless(best)
         while not best.lacks_only(hopeless) and (other := next(starts, None)):
             best = min(best, other, key=Solution.score)
             hopeless |= self._hopeless(best)
+        start = best.score()
         if not best.lacks_only(hopeless):
-            self._search(best, hopeless, 1, until_complete=True)
+            self._search(best, hopeless, self._budget, until_complete=True)
         assert best.earlier
         placed_anew = {*best.moved, *(best.admitted.keys() - best.earlier.routes)}
         if not fit_only and (thrifty or placed_anew):
             best.pinned = set() if thrifty else best.admitted.keys() - placed_anew
-            self._search(best, hopeless, 1, until_complete=False)
-        for chain in sorted(best.refused.values(), key=by_urgency):
-            best.admit(chain, THRIFTY)
+            self._search(best, hopeless, self._budget, until_complete=False)
+        for chain in sorted(best.refused.values(), key=by_urgency) if best.score() < start else ():
+            best.admit(chain, THRIFTY, self._limits)
         Recovery(best, self._exposed).protect(THRIFTY)
         return best
 
@@ -77,23 +87,32 @@ class Repair:
         stranded = recovery.hold_on(hit)
         self._place_fixed(solution, among=solution.earlier.fixed)
         solution.pinned = chains.keys() - {each.chain.name for each in stranded}
-
-        def reroute(pricing: Pricing) -> bool:
-            waiting = [each for each in stranded if each.chain.name in solution.refused]
-            admit = partial(solution.admit, pricing=pricing)
-            return sum(recovery.reroute(each, pricing, admit) for each in waiting) == len(waiting)
-
-        # The cheapest way is given up at its first refusal, for one that spares the links.
-        hopeless, admit = self._hopeless(solution), partial(solution.admit, pricing=THRIFTY)
+        hopeless = self._hopeless(solution)
         stranded = [each for each in stranded if each.chain.name not in hopeless]
-        with solution.ledger.trial() as trial:
-            if all(recovery.reroute(each, THRIFTY, admit) for each in stranded):
-                trial.keep()
-        carried, score = reroute(DIRECT), solution.score()
+        solution.admission.router.budget = budget = self._budget.part(_SHARE_AFTER_FAILURE)
+
+        def reroute(casualty: Casualty, pricing: Pricing) -> bool:
+            admit = partial(solution.admit, pricing=pricing, limits=self._limits)
+            return casualty.chain.name in solution.admitted or recovery.reroute(casualty, pricing, admit)
+
+        def reroute_all() -> bool:
+            """Sparing the links takes a far longer search."""
+            return sum(reroute(each, THRIFTY if budget.exhausted else DIRECT) for each in stranded) == len(stranded)
+
+        def cheaply(pricing: Pricing, *, keep: bool) -> float:
+            """Given up at the first refusal."""
+            with solution.ledger.trial() as trial:
+                if not all(reroute(each, pricing) for each in stranded):
+                    return math.inf
+                trial.kept = keep
+                return solution.cost()
+
+        cheaply(min((THRIFTY, AMORTISED), key=partial(cheaply, keep=False)) if thrifty else THRIFTY, keep=True)
+        carried, score = reroute_all(), solution.score()
         if stranded and (thrifty or not carried):
-            self._search(solution, hopeless, _SHARE_AFTER_FAILURE, until_complete=not thrifty)
+            self._search(solution, hopeless, budget, until_complete=not thrifty)
         if not carried and solution.score() < score:
-            reroute(DIRECT)
+            reroute_all()
         recovery.protect(THRIFTY)
         return solution
 
@@ -119,12 +138,13 @@ class Repair:
         for chain in sorted(chains, key=lambda chain: (-chain.priority, chain.rate + chain.rate_back)):
             solution.restore(chain)
         yield self._filled(solution, chains, THRIFTY)
-        solution = self._blank()
-        for level in (list(level) for _, level in groupby(chains, lambda chain: chain.priority)):
-            for chain in level:
-                solution.restore(chain)
-            self._filled(solution, level, DIRECT)
-        yield solution
+        if not self._budget.exhausted or len({chain.priority for chain in chains}) > 1:
+            solution = self._blank()
+            for level in (list(level) for _, level in groupby(chains, lambda chain: chain.priority)):
+                for chain in level:
+                    solution.restore(chain)
+                self._filled(solution, level, DIRECT)
+            yield solution
         chains.sort(key=lambda chain: (-chain.priority, not self._reaches(chain).needs_hardware))
         for pricing in (AMORTISED, DIRECT):
             if not self._budget.exhausted:
@@ -135,8 +155,11 @@ class Repair:
         carried = solution.earlier.routes
         self._place_fixed(solution, among=self._scenario.instances)
         for chain in sorted(chains, key=lambda chain: (-chain.priority, chain.name not in carried)):
-            if chain.name in solution.refused:
-                solution.admit(chain, pricing)
+            late = self._budget.exhausted
+            if chain.name in solution.admitted or solution.admit(chain, THRIFTY if late else pricing, self._limits):
+                continue
+            if late and self._whole_or_nothing:
+                break
         return solution
 
     def _place_fixed(self, solution: Solution, among: Collection[str]) -> None:
@@ -144,9 +167,11 @@ class Repair:
         if items:
             solution.place_fixed(items, self._budget.part(0.25))
 
-    def _search(self, solution: Solution, hopeless: set[str], share: float, *, until_complete: bool) -> None:
+    def _search(self, solution: Solution, hopeless: set[str], budget: Budget, *, until_complete: bool) -> None:
         def complete() -> bool:
             return all(name in hopeless or name in solution.pinned for name in solution.refused)
 
-        budget = self._budget.part(share, complete if until_complete else None)
-        Improver(solution, hopeless, self._scenario.seed).run(0, budget)
+        if not budget.exhausted:
+            Improver(solution, hopeless, self._scenario.seed).run(
+                0, budget.part(1, complete if until_complete else None)
+            )

@@ -25,7 +25,7 @@ def whatif(
     *changes: Question,
     plan: PlanLike | None = None,
     buy: bool = False,
-    time_limit: str | float = "500ms",
+    time_limit: str | float = "300ms",
     simulate: bool = True,
     progress: Progress = silent,
 ) -> Study[WhatIf]:
@@ -51,7 +51,7 @@ def n_minus_1(
     plan: PlanLike | None = None,
     kinds: Sequence[str] = KINDS,
     samples: int = 100_000,
-    time_limit: str | float = "500ms",
+    time_limit: str | float = "300ms",
     simulate: bool = False,
     progress: Progress = silent,
 ) -> Study[Contingency]:

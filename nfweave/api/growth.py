@@ -36,7 +36,7 @@ def headroom(
     *,
     plan: PlanLike | None = None,
     chains: str | Sequence[str] = "*",
-    time_limit: str | float = "500ms",
+    time_limit: str | float = "300ms",
     simulate: bool = False,
     progress: Progress = silent,
 ) -> Study[Headroom]:

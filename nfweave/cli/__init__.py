@@ -116,7 +116,7 @@ def init(
         "scenario.yaml"
     ),
     example: Annotated[
-        str, typer.Option(metavar="NAME", help="starter, hybrid-chain, regional-isp, abilene or germany50.")
+        str, typer.Option(metavar="NAME", help="starter, hybrid-chain, regional-isp, abilene, germany50 or busy-day.")
     ] = "starter",
 ) -> None:
     """Write a scenario to start from. No file is overwritten."""

@@ -47,7 +47,7 @@ def whatif(
     buy: Annotated[bool, typer.Option("--buy", help="Also use devices that are neither owned nor planned.")] = False,
     out: StudyFolder = None,
     as_json: JsonFlag = False,
-    time_limit: EachLimit = "500ms",
+    time_limit: EachLimit = "300ms",
     simulate: SimulateFlag = True,
 ) -> None:
     """See what failures and changes do to a plan. Each option may be repeated."""
@@ -75,7 +75,7 @@ def n_minus_1(
     samples: Annotated[int, typer.Option(metavar="N", help="Of multiple failures, for availability.")] = 100_000,
     out: StudyFolder = None,
     as_json: JsonFlag = False,
-    time_limit: EachLimit = "500ms",
+    time_limit: EachLimit = "300ms",
     simulate: SimulateFlag = False,
 ) -> None:
     """Rank every single failure by the traffic that it loses."""
@@ -90,7 +90,7 @@ def headroom(
     plan: PlanOption = None,
     out: StudyFolder = None,
     as_json: JsonFlag = False,
-    time_limit: EachLimit = "500ms",
+    time_limit: EachLimit = "300ms",
     simulate: SimulateFlag = False,
 ) -> None:
     """Find how far demand can grow on today's hardware."""

@@ -21,7 +21,7 @@ from nfweave.orchestrator.studies.editing import Editor
 from nfweave.orchestrator.studies.situation import Loss, Situation, places
 from nfweave.orchestrator.studies.whatif import what_if
 
-_WHATIF_SECONDS = 0.5
+_WHATIF_SECONDS = 0.3
 
 
 class Findings(NamedTuple):

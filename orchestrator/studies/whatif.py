@@ -22,8 +22,10 @@ from nfweave.solvers.repair import Repair
 from nfweave.solvers.solution import Solution
 
 _NO_ROOM = "no room is left for it"
-_MOST_NEGOTIATED = 8
-"""Lost chains that are offered their nearest SLA. The others are told only what binds."""
+_MOST_NEGOTIATED = 4
+"""Lost chains that are offered their nearest SLA."""
+_MOST_BLAMED = 40
+"""Those that are told what binds."""
 
 
 def cut_off_by(loss: Loss, chains: Mapping[str, Chain]) -> set[str]:
@@ -91,14 +93,16 @@ class Replanner:
         return replace(situation, plan=plan, present=situation.present | in_use(plan))
 
     def _changed(self, situation: Situation, budget: Budget, margins: Margins) -> Solution:
-        def repaired(scenario: Scenario, share: float) -> Solution:
+        def repaired(scenario: Scenario, share: float, *, first: bool = False) -> Solution:
             repair = Repair(scenario, situation.plan, budget.part(share), margins, situation.gone)
-            return repair.after_changes(thrifty=self._may_save, fit_only=not self._explain)
+            return repair.after_changes(thrifty=self._may_save, fit_only=not self._explain, whole_or_nothing=first)
 
         if not self._buy:
             return repaired(situation.without_buying, 1)
         # A search that may buy is quick to, so one that may not goes first.
-        return min(repaired(situation.without_buying, 0.4), repaired(situation.scenario, 1), key=Solution.score)
+        return min(
+            repaired(situation.without_buying, 0.3, first=True), repaired(situation.scenario, 1), key=Solution.score
+        )
 
     def _recovered(self, situation: Situation, cut_off: set[str], budget: Budget, margins: Margins) -> Solution:
         """Nothing is bought unless it carries or protects more."""
@@ -118,7 +122,7 @@ class Replanner:
         lost = sorted((chains[name] for name in solution.refused if name not in known), key=by_urgency)
         explainer = Explainer(solution.admission, len(lost))
         for rank, chain in enumerate(map(unprotected, lost) if self._loss else lost):
-            if not self._explain:
+            if not self._explain or rank >= _MOST_BLAMED:
                 refusals[chain.name] = plain_refusal(chain.name, _NO_ROOM)
             else:
                 refusals[chain.name] = explainer.explain(chain) if rank < _MOST_NEGOTIATED else explainer.blame(chain)

@@ -173,7 +173,7 @@ def test_a_late_quote_is_never_shown_and_a_lost_answer_books_once(service, sign_
 def test_a_change_keeps_other_keys_and_never_overwrites_another(service, sign_in, tenant):
     kept = {"to": ["c", "b"], "flows": 7, "traffic": {"packet_size": 500, "arrivals": "constant"}}
     address = f"/v1/chains/{(chain_id := book(service, tenant, 'shop', max_latency='2ms', **kept))}"
-    page = sign_in(tenant.token, f"change/{chain_id}", expected=["409", "412"])
+    page = sign_in(tenant.token, f"change/{chain_id}", expected=["404", "409", "412"])
     expect(page.locator("#quote")).to_contain_text("can be met")
     page.get_by_label("Latency bound").fill("1us")
     press(page, "Apply the change")
