@@ -1,6 +1,6 @@
 """A sweep on a real Dask scheduler: two workers against one, and with a worker killed. Or many tiny runs.
 
-    python -m benchmarks.sweep [--seeds 2]
+    python -m benchmarks.sweep [--seeds 4]
     python -m benchmarks.sweep --tiny 1000 4000 16000
 
 Times are those of the whole command, from its start to its report.
@@ -96,7 +96,7 @@ def tiny(folder: Path, runs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--tiny", type=int, nargs="+", metavar="RUNS")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
