@@ -101,9 +101,7 @@ class _Run:
     def _build(self, pricing: Pricing, *, fixed_first: bool = True, by_priority: bool = False) -> Solution:
         """What an earlier plan placed goes back first: all of it, or `by_priority`, which may displace some."""
         solution = Solution(self.empty, self.fixed, self.chains, self.budget, self.earlier)
-        for item, instance in enumerate(self.fixed.instances):
-            if solution.earlier and (device := solution.earlier.fixed.get(instance.name)) is not None:
-                solution.hold_fixed(item, device)
+        solution.restore_fixed()
         levels = [list(level) for _, level in groupby(self.chains, lambda chain: chain.priority * by_priority)]
         for index, level in enumerate(levels or [[]]):
             for chain in level:

@@ -121,9 +121,7 @@ class Repair:
         solution = Solution(self._empty, self._fixed, chains, self._budget, self._earlier, by_rate=True)
         assert solution.earlier
         solution.earlier.taken.update(self._gone)
-        for item, instance in enumerate(self._fixed.instances):
-            if (device := solution.earlier.fixed.get(instance.name)) is not None:
-                solution.hold_fixed(item, device)
+        solution.restore_fixed()
         return solution
 
     def _hopeless(self, solution: Solution) -> set[str]:

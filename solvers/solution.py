@@ -113,6 +113,12 @@ class Solution:
             self.set_fixed(item, hold)
         return hold is not None
 
+    def restore_fixed(self) -> None:
+        """Put each fixed instance where the earlier plan had it, if it still fits there."""
+        for item, instance in enumerate(self.fixed.instances):
+            if self.earlier and (device := self.earlier.fixed.get(instance.name)) is not None:
+                self.hold_fixed(item, device)
+
     def lacks_only(self, hopeless: set[str]) -> bool:
         """Whatever is left out could be in no plan."""
         unplaced = (item for item in range(len(self.fixed.instances)) if item not in self.holds)

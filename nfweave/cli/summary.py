@@ -44,10 +44,9 @@ def print_plan(scenario: Scenario, plan: Plan) -> None:
 
 def _row(scenario: Scenario, entry: ChainPlan, hosts: dict[str, str]) -> tuple[str, ...]:
     chain = scenario.chains[entry.name]
-    walks = [walk for route in entry.routes for walk in (route, route.backup) if walk]
     return (
         entry.name,
-        some(list(dict.fromkeys(hosts[instance] for walk in walks for instance in walk.instances))),
+        some(list(dict.fromkeys(hosts[instance] for walk in entry.walks for instance in walk.instances))),
         RATE.show(chain.rate),
         TIME.show(chain.max_latency) if chain.max_latency else "-",
         figures.microseconds(entry.latency_us),

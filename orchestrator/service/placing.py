@@ -71,14 +71,14 @@ class Placer:
     def on(self, routes: Sequence[Choice]) -> Placement | None:
         return self._tried(lambda: self._books.solution.adopt(self._chain, routes))
 
-    def anywhere(self, limits: Limits | None = None, bound: int | None = None) -> Placement | None:
+    def anywhere(self, limits: Limits = _FREELY, bound: int | None = None) -> Placement | None:
         """`bound` is a latency bound to keep instead of the chain's own."""
         books, chain = self._books, self._chain.model_copy(update={"max_latency": bound}) if bound else self._chain
         if not self._record.reserved.placed:
             return self._tried(lambda: books.online.admit(chain))
 
         def admit() -> bool:
-            return books.solution.admit(chain, ONLINE, limits or _FREELY)
+            return books.solution.admit(chain, ONLINE, limits)
 
         def beside_the_old() -> bool:
             old = books.stand_by(self._record, chain, self._record.reserved.placements)
@@ -107,7 +107,7 @@ class Placer:
             admitted = books.solution.admitted[self._record.id]
             placement = books.placement(admitted, *self._terms)
             earlier = books.stand_by(self._record, self._chain, self._record.reserved.placements)
-            # What the old placement alone overdraws, as after a revised profile, is no reason to stay on it.
+            # Only the new routes are checked: the old may be overdrawn already, as after a revised profile.
             paths = [each.path for each in admitted.bookings] if earlier.bookings else []
             if any(first_overdrawn(ledger.tables, ledger.accounts, path) != NONE for path in paths):
                 return None

@@ -37,7 +37,7 @@ class _Failures:
             **{("site", name): scenario.network.switch_availability for name in scenario.network.sites},
             **{("domain", name): each.availability for name, each in scenario.failure_domains.items()},
         }
-        walks = [w for each in self.carried.values() for route in each.routes for w in (route, route.backup) if w]
+        walks = [walk for each in self.carried.values() for walk in each.walks]
         self._idle = {("link", name) for name in scenario.network.links} - {("link", n) for w in walks for n in w.links}
         self._idle |= {("device", name) for name in devices.keys() - {each.name for each in plan.devices}}
         self._cases: dict[frozenset[Element], FailureCase] = {}

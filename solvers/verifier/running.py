@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from nfweave.models.chains import Chain
-from nfweave.models.plan import ChainPlan, Device, Walk
+from nfweave.models.plan import ChainPlan, Device
 from nfweave.models.scenario import Scenario
 from nfweave.solvers.verifier.availability import Availability
 from nfweave.solvers.verifier.capacity import Scope, check_capacity
@@ -57,7 +57,7 @@ class RunningVerifier:
 
     def put(self, chain: Chain, entry: ChainPlan, hosts: Mapping[str, Device]) -> None:
         """Add the chain, or replace the one of its name. `hosts` has the device of each instance that it uses."""
-        own = {name: hosts[name] for walk in _walks(entry) for name in walk.instances if name in hosts}
+        own = {name: hosts[name] for walk in entry.walks for name in walk.instances if name in hosts}
         self._puts[chain.name] = chain, entry, own
 
     def drop(self, name: str) -> None:
@@ -124,7 +124,7 @@ class RunningVerifier:
     def _instances(self, chain: Chain, entry: ChainPlan, hosts: Mapping[str, Device]) -> dict[str, Placed]:
         """An instance runs the function that it was first used for."""
         instances: dict[str, Placed] = {}
-        for walk in _walks(entry):
+        for walk in entry.walks:
             for position, name in enumerate(walk.instances):
                 if name in hosts and name not in instances and name not in self._scenario.instances:
                     if known := self._layout.placed.get(name):
@@ -173,10 +173,6 @@ class RunningVerifier:
         for held in coming.values():
             self._place(held.instances)
             self._hold(held)
-
-
-def _walks(entry: ChainPlan) -> list[Walk]:
-    return [walk for route in entry.routes for walk in (route, route.backup) if walk]
 
 
 def _scope(chains: list[Carried]) -> Scope:
