@@ -1,11 +1,8 @@
 """Helpers for tests of agents."""
 
-import time
-
 import pytest
 
 from nfweave.models.agents.channel import endpoint
-from nfweave.models.drivers import UnreachableError
 from nfweave.models.keys import make_keys
 from nfweave.models.tls import Tls
 from nfweave.nodes.agent.listening import Listener
@@ -28,16 +25,3 @@ def serve(device, keys, name="one", address="127.0.0.1:0"):
 def reach(address, keys, name="one", functions=None, **timeouts):
     patient = {"timeout": 120, "heartbeat_timeout": 60}
     return AgentDevice(name, address, Tls.in_folder(keys), functions, **patient | timeouts)
-
-
-def until(condition, seconds=120):
-    """Its first answer that is true. A device that cannot be reached is waited for."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        try:
-            if found := condition():
-                return found
-        except UnreachableError:
-            pass
-        time.sleep(0.02)
-    raise AssertionError("it never happened")

@@ -8,9 +8,10 @@ from scapy.layers.inet import IP, UDP
 from nfweave.orchestrator.service.mediator import Mediator
 from nfweave.southbound.contract import DEVICE_CHECKS
 from nfweave.southbound.simulated import SimulatedDriver
-from tests.nodes.agents import keys_fixture, reach, serve, until  # noqa: F401
+from tests.nodes.agents import keys_fixture, reach, serve  # noqa: F401
 from tests.nodes.servers import WEB, frame, kill, send, server
 from tests.southbound.deployments import deployed, network, route
+from tests.waiting import until
 
 
 class ServerBench:

@@ -14,9 +14,10 @@ from nfweave.cli import app
 from nfweave.models.errors import InputError
 from nfweave.models.keys import make_keys
 from nfweave.models.tls import Tls
-from tests.nodes.agents import keys_fixture, reach, until  # noqa: F401
+from tests.nodes.agents import keys_fixture, reach  # noqa: F401
 from tests.nodes.configs import FORWARD
 from tests.nodes.servers import FUNCTIONS, endless_port, frame, install, plugin_fixture, wrap  # noqa: F401
+from tests.waiting import until
 
 IDLE = ("--port", "net_null0,no-rx=1")
 

@@ -29,10 +29,11 @@ from nfweave.nodes.agent.calls import Calls
 from nfweave.nodes.agent.listening import Listener
 from nfweave.southbound.agent import AgentDevice
 from nfweave.southbound.contract import DEVICE_CHECKS
-from tests.nodes.agents import keys_fixture, reach, serve, until  # noqa: F401
+from tests.nodes.agents import keys_fixture, reach, serve  # noqa: F401
 from tests.nodes.configs import branch, config_of
 from tests.southbound.benches import DeviceBench
 from tests.southbound.deployments import network
+from tests.waiting import until
 
 SCENARIO = network()
 MONITOR = InstanceSpec("monitor", "monitor")

@@ -11,9 +11,9 @@ from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 from nfweave.models.settings.payload import INTRUSIONS
 from nfweave.nodes.server.process import Node, NodeRefusedError
-from tests.nodes.agents import until
 from tests.nodes.bench import Bench, at, back
 from tests.nodes.servers import endless_port
+from tests.waiting import until
 
 ETHER = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
 THERE, HOME = IP(src="10.0.0.1", dst="10.0.0.2"), IP(src="10.0.0.2", dst="10.0.0.1")

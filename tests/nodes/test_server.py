@@ -12,7 +12,6 @@ from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import InstanceSpec
 from nfweave.nodes.server import processes
 from nfweave.nodes.server.programs import BRANCH_MEMORY
-from tests.nodes.agents import until
 from tests.nodes.configs import BACK, FORWARD, branch, config_of
 from tests.nodes.servers import (  # noqa: F401
     TOKEN,
@@ -29,6 +28,7 @@ from tests.nodes.servers import (  # noqa: F401
     server,
     wrap,
 )
+from tests.waiting import until
 
 RED = [branch("moody", "red", "ttl")]
 OTHER = WEB._replace(src_port=40001)

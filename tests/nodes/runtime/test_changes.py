@@ -14,8 +14,8 @@ import pytest
 from nfweave.lab.calibration.memif import Memif
 from nfweave.lab.replay.nsh import wrap
 from nfweave.nodes.server.process import NodeGoneError, NodeRefusedError
-from tests.nodes.agents import until
 from tests.nodes.runtime.graphs import PATH, PAYLOAD, lanes, udp
+from tests.waiting import until
 
 BATCH = 1000
 FRAME = wrap(udp(), PATH)

@@ -8,8 +8,8 @@ from scapy.layers.l2 import Ether
 from scapy.utils import wrpcap
 
 from nfweave.lab.replay.nsh import wrap
-from tests.nodes.agents import until
 from tests.nodes.runtime.graphs import PATH, PAYLOAD, lanes, udp
+from tests.waiting import until
 
 
 def threads(graphs):

@@ -7,8 +7,8 @@ import tempfile
 import pytest
 
 from nfweave.nodes.server.process import NodeRefusedError
-from tests.nodes.agents import until
 from tests.nodes.runtime.graphs import PAYLOAD, udp
+from tests.waiting import until
 
 LINK = {"link": "far", "path": 99}
 

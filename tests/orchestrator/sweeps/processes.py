@@ -3,24 +3,16 @@
 import json
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
+from tests.waiting import until
+
 COMMAND = Path(sys.executable).with_name("nfweave")
 _DASK = Path(sys.executable).with_name("dask")
 _QUIET = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-
-
-def until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError("the condition never held")
-        time.sleep(0.05)
-    return result
 
 
 def gone(process):

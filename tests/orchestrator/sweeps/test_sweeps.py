@@ -20,7 +20,8 @@ from nfweave import InputError
 from nfweave.api.sweep import sweep
 from nfweave.api.timeline import timeline
 from tests.builders import chain, line, solve
-from tests.orchestrator.sweeps.processes import COMMAND, dask_cluster, gone, until, without_times
+from tests.orchestrator.sweeps.processes import COMMAND, dask_cluster, gone, without_times
+from tests.waiting import until
 
 MANUAL = (Path(__file__).parents[3] / "docs/sweeps.md").read_text()
 # It logs each run, and waits at one seed for as long as a file is there.

@@ -2,7 +2,6 @@
 
 import re
 import socket
-import time
 from contextlib import suppress
 from itertools import count
 
@@ -21,18 +20,11 @@ from nfweave.southbound.network import NetworkDriver
 from nfweave.southbound.openflow.neighbours import announcement
 from nfweave.southbound.openflow.pipeline import Table
 from nfweave.southbound.simulated import SimulatedDriver
+from tests.waiting import until
 
 HOSTS = 1
 NEXT_HOP = "02:00:00:00:00:99"
 _serials = count()
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
-    return found
 
 
 def scenario_of(*links, **more):

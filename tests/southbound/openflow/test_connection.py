@@ -15,7 +15,8 @@ from nfweave.southbound.openflow import messages
 from nfweave.southbound.openflow.connection import HEADER, Connection
 from nfweave.southbound.openflow.neighbours import Neighbours, announcement
 from nfweave.southbound.openflow.probes import Prober
-from tests.southbound.openflow.rig import Rig, SwitchBench, scenario_of, until
+from tests.southbound.openflow.rig import Rig, SwitchBench, scenario_of
+from tests.waiting import until
 
 GREETING = HEADER.pack(4, 0, 8, 1) + HEADER.pack(4, 21, 8, 0xFFFFFFFF)
 

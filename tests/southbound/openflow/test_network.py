@@ -12,7 +12,8 @@ from nfweave.southbound.openflow.pipeline import Table
 from tests.builders import chain, server
 from tests.service.running import Stepped
 from tests.southbound.deployments import deployed, detour, network, route
-from tests.southbound.openflow.rig import Rig, udp, until
+from tests.southbound.openflow.rig import Rig, udp
+from tests.waiting import until
 
 RING = network(devices=[server(sites=["b", "d"], count=1, availability=0.99)])
 BY_B = deployed(route("abc", "firewall@server-b-1", detours=[detour("a-b", "adcb")]))

@@ -17,7 +17,8 @@ from nfweave.southbound.openflow.neighbours import ROUNDS
 from nfweave.southbound.openflow.notes import BASE, NOTES, chain_cookie
 from nfweave.southbound.openflow.pipeline import Table
 from nfweave.southbound.openflow.ports import PortTable
-from tests.southbound.openflow.rig import Rig, SwitchBench, scenario_of, udp, until
+from tests.southbound.openflow.rig import Rig, SwitchBench, scenario_of, udp
+from tests.waiting import until
 
 LINE = scenario_of("a-b", "b-c", devices=[{"name": "server", "site": "b"}])
 FLOW = re.compile(r"cookie=\w+, ")
