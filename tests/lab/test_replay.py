@@ -11,7 +11,7 @@ from scapy.utils import rdpcap, wrpcap, wrpcapng
 
 import nfweave
 from nfweave.lab.replay import reading
-from nfweave.nodes.server import build
+from nfweave.models.builds import Build
 from tests.builders import line
 from tests.lab.plugins import plugin
 from tests.nfweave.test_cli import COMMAND, run
@@ -260,7 +260,7 @@ def test_bad_requests_are_refused(change, options, said, replay, write):
 
 
 def test_a_node_that_cannot_be_built_names_what_to_install(replay, monkeypatch, tmp_path):
-    monkeypatch.setattr(build, "built", lambda _: None)
+    monkeypatch.setattr(Build, "found", lambda _: None)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(nfweave.InputError, match=r"apt-get install .*libdpdk-dev"):
         replay(only("monitor"), udp())
