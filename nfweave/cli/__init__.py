@@ -6,7 +6,22 @@ from typing import Annotated, Literal
 
 import typer
 
-from nfweave.cli import agent, apply, client, keys, lab, node, replay, serve, state, studies, sweep, timeline, trace
+from nfweave.cli import (
+    agent,
+    apply,
+    client,
+    fpga,
+    keys,
+    lab,
+    node,
+    replay,
+    serve,
+    state,
+    studies,
+    sweep,
+    timeline,
+    trace,
+)
 from nfweave.cli.options import BAD_INPUT, INCOMPLETE, JsonFlag, ScenarioArgument, SolverOption
 
 app = typer.Typer(
@@ -31,6 +46,7 @@ app.add_typer(lab.commands)
 app.add_typer(keys.commands)
 app.add_typer(agent.commands)
 app.add_typer(node.commands)
+app.add_typer(fpga.commands)
 
 
 def _show_version(wanted: bool) -> None:

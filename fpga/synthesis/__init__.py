@@ -1,0 +1,1 @@
+"""What the Verilog takes on an FPGA, and how fast it runs there, from open tools."""
