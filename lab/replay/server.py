@@ -12,7 +12,8 @@ from typing import Any
 
 from nfweave.lab.replay import nsh
 from nfweave.lab.replay.captures import read_frames, write_capture
-from nfweave.lab.replay.targets import ABILITIES, CaptureError, Packet, Played, Tally, Trial
+from nfweave.lab.replay.targets import CaptureError, Packet, Played, Tally, Trial
+from nfweave.models.abilities import ABILITIES
 from nfweave.models.agents.messages import key_rows, record_rows, records_of
 from nfweave.models.blocks import template_data
 from nfweave.models.errors import BadValueError, Fault, InputError

@@ -18,18 +18,6 @@ from nfweave.models.rules import Match
 TARGETS = {"server": "nfweave.lab.replay.server:open_server"}
 """By kind: what to call with the plug-ins' paths, for a context manager that gives its Target."""
 
-ABILITIES = {
-    "ipv6": "handles IPv6 as it does IPv4",
-    "icmp": "keeps state for ICMP queries, by their identifier",
-    "icmp_errors": "takes an ICMP error for a packet of the flow that it quotes",
-    "tcp_states": "follows TCP's handshake and close",
-    "timeouts": "forgets idle flows, by the packets' clock",
-    "records": "gives and takes flow records",
-    "streams": "matches patterns across TCP segments",
-    "branches": "sends labelled packets down a branch",
-}
-"""What a kind of device may lack. All the rest is expected of every kind that offers the function."""
-
 
 @dataclass(frozen=True)
 class Trial:
@@ -111,7 +99,7 @@ class Target(Protocol):
     functions: Collection[str]
     """Those of the catalogue that it offers."""
     abilities: Collection[str]
-    """Which of ABILITIES it has."""
+    """Which of models.abilities.ABILITIES it has."""
 
     def rig(self, trial: Trial) -> AbstractContextManager[Rig]:
         """Start a trial with no state. Raises InputError if the device cannot run it."""

@@ -14,7 +14,8 @@ from scapy.layers.l2 import Dot1Q, Ether
 from nfweave.lab.conformance.cases import CASES, cases_for
 from nfweave.lab.conformance.frames import Frame
 from nfweave.lab.conformance.runner import run_cases
-from nfweave.lab.replay.targets import ABILITIES, open_target
+from nfweave.lab.replay.targets import open_target
+from nfweave.models.abilities import ABILITIES
 from nfweave.models.catalogue import catalogue
 from nfweave.models.rules import FirewallConfig
 from tests.nfweave.test_cli import run
