@@ -58,9 +58,10 @@ constraints: $(BIN)/uv ## Pin the dependencies again
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		--output-file constraints.txt pyproject.toml
 
-reference: python ## Write the files in docs/ that come from the code
+reference: python ## Write the files that come from the code, and from the register map
 	$(BIN)/nfweave schema scenario > docs/scenario.schema.json
 	$(BIN)/nfweave schema plan > docs/plan.schema.json
+	$(BIN)/python -m nfweave.fpga.registers
 
 calibrate: node ## Measure the catalogue's server figures again. Keep the machine quiet meanwhile
 	$(BIN)/nfweave calibrate --out models/calibrated.yaml
