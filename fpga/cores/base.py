@@ -6,8 +6,9 @@ a RefusedError.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
+from nfweave.fpga.registers import Bus, Registers
 from nfweave.models.drivers import RefusedError
 from nfweave.models.errors import BadValueError
 from nfweave.models.flows import HASHES, FlowKey, FlowRecord
@@ -16,14 +17,6 @@ from nfweave.models.settings import block_settings
 from nfweave.models.templates import template
 
 Commit = Callable[[], None]
-
-
-class Window(Protocol):
-    """32-bit registers. Addresses count words."""
-
-    def read(self, address: int, /) -> int: ...
-
-    def write(self, address: int, value: int, /) -> None: ...
 
 
 class Shape(NamedTuple):
@@ -74,9 +67,10 @@ class Core(ABC):
     has_flows: ClassVar[bool] = False
     """Chains reserve entries of its table, and cannot have more than `shape.depth` together."""
 
-    def __init__(self, window: Window, shape: Shape, clock: Callable[[], int]) -> None:
+    def __init__(self, window: Bus, shape: Shape, clock: Callable[[], int]) -> None:
         """`clock` gives the core's `now`, in microseconds."""
         self.window, self.shape, self.clock = window, shape, clock
+        self.registers = Registers(self.function, window)
         self.leases: dict[int, Lease] = {}
         """By slot: what is in force. It changes after a commit or `forget` has run."""
 
