@@ -1,6 +1,5 @@
 """The DPDK node as a target for replays and the conformance suite."""
 
-import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -27,11 +26,6 @@ from nfweave.nodes.server.process import Node, NodeGoneError, NodeRefusedError
 from nfweave.nodes.server.programs import BRANCH_MEMORY, Message, branch_memory, configure_message, deploy_message
 
 _numbers = count(1)
-_FIXES = {
-    "link type": "capture on an Ethernet interface, and not on `any`",
-    "past packet.*truncated": "`tcpdump -r IN -w WHOLE` keeps the packets before the damage",
-    "cannot be read:": "give a pcap or pcapng capture",
-}
 
 
 class ServerRig:
@@ -119,8 +113,7 @@ class ServerRig:
         try:
             done = self.node.call("replay", input=str(capture.absolute()), output=str(output.absolute()))
         except NodeRefusedError as error:
-            fix = next((fix for sign, fix in _FIXES.items() if re.search(sign, str(error))), None)
-            raise CaptureError(str(error), fix, in_output=str(error).startswith("the output")) from None
+            raise CaptureError(str(error), in_output=str(error).startswith("the output")) from None
         finally:
             with suppress(NodeGoneError):
                 self.node.call("classify")

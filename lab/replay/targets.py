@@ -1,5 +1,6 @@
 """What a kind of device implements so that captures and the conformance suite can run on it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -17,6 +18,12 @@ from nfweave.models.rules import Match
 
 TARGETS = {"server": "nfweave.lab.replay.server:open_server"}
 """By kind: what to call with the plug-ins' paths, for a context manager that gives its Target."""
+
+_FIXES = {
+    "link type": "capture on an Ethernet interface, and not on `any`",
+    "past packet.*truncated": "`tcpdump -r IN -w WHOLE` keeps the packets before the damage",
+    "cannot be read:": "give a pcap or pcapng capture",
+}
 
 
 @dataclass(frozen=True)
@@ -52,9 +59,10 @@ class Played(NamedTuple):
 class CaptureError(Exception):
     """A capture could not be read to its end, or the output could not be written."""
 
-    def __init__(self, cause: str, fix: str | None = None, *, in_output: bool = False) -> None:
+    def __init__(self, cause: str, *, in_output: bool = False) -> None:
         super().__init__(cause)
-        self.cause, self.fix, self.in_output = cause, fix, in_output
+        self.cause, self.in_output = cause, in_output
+        self.fix = next((fix for sign, fix in _FIXES.items() if re.search(sign, cause)), None)
 
 
 class Tally(NamedTuple):
