@@ -32,9 +32,15 @@ class Lease(NamedTuple):
 
     role: Role
     hashes: tuple[int, int] = (0, HASHES)
-    """A NAT keeps its flows' hashes in this range."""
+    """From the lowest flow hash of its routes to the highest."""
     tentative: bool = False
     """Flows that the settings deny pass no packet, but keep their records."""
+    routes: tuple[tuple[int, int], ...] = ()
+    """Each route's range, if the core is on several."""
+
+    def hashes_around(self, flow_hash: int) -> tuple[int, int]:
+        """The range that a NAT keeps this flow's hash in, so that replies take its route."""
+        return next(((low, high) for low, high in self.routes if low <= flow_hash < high), self.hashes)
 
 
 class Signal(NamedTuple):
@@ -95,8 +101,16 @@ class Core(ABC):
         return 0
 
     def records(self, slot: int) -> Iterable[FlowRecord]:
-        """Every live flow. The host finds those that have changed since a mark."""
+        """Every live flow."""
         return ()
+
+    def mark(self) -> int:
+        """Given to `changed`, it selects the records that change from now on."""
+        return 0
+
+    def changed(self, slot: int, since: int) -> Iterable[FlowRecord]:
+        """It may give more."""
+        return self.records(slot)
 
     def migrate(self, slot: int, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey]) -> None:
         """Forget `leaving`, then take each record that is newer and not denied. All, or RefusedError and none."""

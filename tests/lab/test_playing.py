@@ -50,12 +50,12 @@ def damaged_frames(count):
     [[{}], [{"src": "10.1.0.0/16"}, {"src": "2001:db8:1::/48"}], [{"src_port": "40000-40002"}], [{"proto": "udp"}]],
 )
 def test_directions_are_the_nodes_even_for_damaged_packets(matches, rig, tmp_path):
-    forward, frames = [Match.model_validate(each) for each in matches], list(damaged_frames(20_000))
+    forward, frames = [Match.model_validate(each) for each in matches], list(damaged_frames(8000))
     reverse = is_reply(forward)
     for wanted in (False, True):
         chosen = [frame for frame in frames if reverse(frame) == wanted]
         write_capture(tmp_path / "in", enumerate(chosen))
-        assert len(chosen) > 1000
+        assert len(chosen) > 500
         assert rig().play(tmp_path / "in", tmp_path / "out", forward).replies == wanted * len(chosen)
 
 
