@@ -1,0 +1,135 @@
+"""Which outside address and port a NAT gives a flow. Every kind of device chooses as nodes/dpdk's ports.c does."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from ipaddress import IPv4Address, IPv4Network
+from typing import NamedTuple
+
+from nfweave.models.flows import HASHES, Address, FlowKey
+
+FIRST_PORT = 1024
+ADDRESSES_USED = 256
+"""Of a longer prefix."""
+ADDRESSES_TRIED = 16
+ATTEMPTS = 4
+
+_ICMP = 1
+_STRIDE = 101
+"""Each attempt starts this many high bytes further on."""
+_HIGH_BYTES = (1 << 256) - (1 << FIRST_PORT // 256)
+_MOST_SHARERS = 0xFFFF
+
+_Endpoint = tuple[Address, int, int]
+
+
+class Binding(NamedTuple):
+    address: IPv4Address
+    port: int
+
+    def outside(self, key: FlowKey) -> FlowKey:
+        """The flow's key once it is translated."""
+        return key._replace(src=self.address, src_port=self.port)
+
+
+class Ports:
+    """What one chain's flows hold."""
+
+    def __init__(self) -> None:
+        self._rows: dict[tuple[IPv4Address, int, int], int] = {}
+        """By address, protocol and a port's low byte: a bit for each high byte that is taken."""
+        self._mapped: dict[_Endpoint, Binding] = {}
+        self._sharers: Counter[_Endpoint] = Counter()
+        self._held: dict[FlowKey, tuple[Binding, bool]] = {}
+        """With whether the flow shares it with others of its inside endpoint."""
+
+    def take(
+        self,
+        key: FlowKey,
+        public: IPv4Network,
+        hashes: tuple[int, int] = (0, HASHES),
+        in_use: Callable[[FlowKey], bool] = lambda _: False,
+    ) -> Binding | None:
+        """Choose and hold a binding for a flow that has none. None if no port is left.
+
+        `in_use` says whether a flow has this outside key already, as one that another device bound may.
+        """
+        for attempt in range(ATTEMPTS):
+            binding = self._mapped.get(_endpoint(key))
+            fits = binding and binding.address in public and _comes_back(key, binding.port & 0xFF, hashes)
+            if not (binding and fits and not attempt and self._join(key)):
+                binding = next(self._free(key, public, hashes, attempt), None)
+                if binding is None:
+                    return None
+                self._hold(key, binding)
+            if not in_use(binding.outside(key)):
+                return binding
+            self.release(key)
+        return None
+
+    def adopt(self, key: FlowKey, binding: Binding) -> None:
+        """Hold what another device chose. Two may have given out one port, towards different destinations."""
+        if self._mapped.get(_endpoint(key)) == binding and self._join(key):
+            return
+        if binding.port >= FIRST_PORT and not self._rows.get(_row(key, binding), 0) >> (binding.port >> 8) & 1:
+            self._hold(key, binding)
+
+    def release(self, key: FlowKey) -> None:
+        """The flow has ended. Its port is free once no other flow shares it."""
+        if key not in self._held:
+            return
+        binding, shared = self._held.pop(key)
+        if shared:
+            endpoint = _endpoint(key)
+            self._sharers[endpoint] -= 1
+            if self._sharers[endpoint]:
+                return
+            del self._sharers[endpoint], self._mapped[endpoint]
+        row = _row(key, binding)
+        self._rows[row] &= ~(1 << (binding.port >> 8))
+        if not self._rows[row]:
+            del self._rows[row]
+
+    def _free(self, key: FlowKey, public: IPv4Network, hashes: tuple[int, int], attempt: int) -> Iterator[Binding]:
+        """The nearest free port of each row that may be used, best first."""
+        addresses = min(public.num_addresses, ADDRESSES_USED)
+        first, second, third, fourth = key.src.packed
+        start = (key.src_port >> 8) + attempt * _STRIDE & 0xFF
+        for step in range(min(addresses, ADDRESSES_TRIED)):
+            # A client's own address follows from its bytes alone, so every replica gives it the same.
+            address = public[((first ^ second ^ third ^ fourth) + step) % addresses]
+            for low in (key.src_port + more & 0xFF for more in range(256)):
+                free = _HIGH_BYTES & ~self._rows.get((address, key.proto, low), 0)
+                if free and _comes_back(key, low, hashes):
+                    onward = free >> start << start or free
+                    yield Binding(address, (onward & -onward).bit_length() - 1 << 8 | low)
+
+    def _hold(self, key: FlowKey, binding: Binding) -> None:
+        row, endpoint = _row(key, binding), _endpoint(key)
+        self._rows[row] = self._rows.get(row, 0) | 1 << (binding.port >> 8)
+        if endpoint in self._mapped:
+            self._held[key] = binding, False
+        else:
+            self._mapped[endpoint] = binding
+            self._join(key)
+
+    def _join(self, key: FlowKey) -> bool:
+        endpoint = _endpoint(key)
+        if self._sharers[endpoint] == _MOST_SHARERS:
+            return False
+        self._sharers[endpoint] += 1
+        self._held[key] = self._mapped[endpoint], True
+        return True
+
+
+def _endpoint(key: FlowKey) -> _Endpoint:
+    return key.src, key.src_port, key.proto
+
+
+def _row(key: FlowKey, binding: Binding) -> tuple[IPv4Address, int, int]:
+    return binding.address, key.proto, binding.port & 0xFF
+
+
+def _comes_back(key: FlowKey, low: int, hashes: tuple[int, int]) -> bool:
+    """Whether replies to a port with this low byte take the flow's route."""
+    kept = low == key.src_port & 0xFF or key.proto == _ICMP
+    return kept or hashes[0] <= key._replace(src_port=low).flow_hash() < hashes[1]
