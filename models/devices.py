@@ -29,6 +29,7 @@ ALL_SITES = ("all",)
 
 Resources = Annotated[dict[Name, Amount], Field(max_length=64)]
 DeviceCount = Annotated[int, Field(ge=0, le=1_000_000)]
+Limit = Annotated[int, Field(ge=1, le=1_000_000)]
 _BySite = dict[Name, DeviceCount]
 
 
@@ -119,6 +120,12 @@ class Profile(Priced):
     """Both directions of all its chains together."""
     packet_rate: PacketRate | None = None
     max_flows: Count | None = None
+    max_chains: Limit | None = None
+    """The most chains that share it. Each takes at least an equal share of `max_flows`."""
+    max_rules: Limit | None = None
+    """Firewall rules, of all its chains together."""
+    lacks: OneOrMany[Literal["ipv6", "branches"]] = ()
+    """What it cannot do. A chain that needs one of these runs the function on another kind of device."""
     needs: Resources = Field(default_factory=dict)
     """Taken from the device once."""
     needs_per_gbps: Resources = Field(default_factory=dict)

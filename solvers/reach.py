@@ -41,7 +41,7 @@ class Reaches:
         bound = chain.max_latency or UNREACHABLE - 1
         through = (distances.latency((chain.source,)) + to_exit)[groups["site"]] + groups["latency"]
         form, delays = self._empty.forms(chain), self._delays(chain.functions)
-        runs = (delays < UNREACHABLE) & (through < UNREACHABLE)
+        runs = (delays < UNREACHABLE) & (through < UNREACHABLE) & (form.profiles["limit"][:, groups["kind"]] > 0)
         usable = runs & self._permitted(chain)
 
         def least_delays(where: Flags) -> tuple[Ints, int]:

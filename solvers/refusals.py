@@ -1,7 +1,7 @@
 """Why a chain was refused, and what would be accepted instead."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from nfweave.models import units
 from nfweave.models.capacity.accounts import Flow, link_holds, need_for_rate, work_of
 from nfweave.models.capacity.ports import public_prefix
 from nfweave.models.chains import MAX_ROUTES, Chain
+from nfweave.models.fit import fit
 from nfweave.models.plan import Binding, ChainPlan, Refusal
 from nfweave.solvers.chaining.admission import Admission
 from nfweave.solvers.chaining.distances import UNREACHABLE
@@ -77,7 +78,7 @@ class Explainer:
             return "connectivity", f"no path joins '{chain.source}' to {' or '.join(map(repr, chain.exits))}"
         for function, groups in zip(chain.functions, reach.runs, strict=True):
             if not groups.any():
-                return "function", self._cannot_run(function)
+                return "function", self._cannot_run(chain, function)
         if (public := public_prefix(chain)) and chain.flows > (free := self.ledger.ports.free(public)):
             return (
                 "nat_ports",
@@ -93,11 +94,13 @@ class Explainer:
                 f"no route, even with a backup that fits, reaches min_availability {chain.min_availability}",
             )
         if chain.max_latency and (too_slow := self._too_slow(unprotected, chain.max_latency, reach)):
-            return "latency", too_slow
+            return "latency", too_slow + self._unfit(chain, chain.functions)
         return self._lacks_room(unprotected, reach)
 
-    def _cannot_run(self, function: str) -> str:
+    def _cannot_run(self, chain: Chain, function: str) -> str:
         tables, profiles = self.inventory.tables, self.inventory.scenario.functions[function].profiles
+        if unfit := self._unfit(chain, [function]):
+            return f"no device can run '{function}' for this chain{unfit}"
         for group in tables.groups:
             device = self.inventory.types[group["type"]]
             if device.kind in profiles:
@@ -107,6 +110,15 @@ class Explainer:
                     return f"no device has the capacity for '{function}': {shortage} on '{device.name}'"
         kinds = " or ".join(profiles)
         return f"'{function}' runs on {kinds}, and no such device is on offer at a site that the chain can reach"
+
+    def _unfit(self, chain: Chain, functions: Iterable[str]) -> str:
+        """A sentence on the first kind of device that is on offer, and that the chain's settings rule out."""
+        scenario, offered = self.inventory.scenario, {each.kind for each in self.inventory.types}
+        for name in functions:
+            for kind, profile in scenario.functions[name].profiles.items():
+                if kind in offered and (obstacle := fit(chain, name, profile, scenario).obstacle):
+                    return f". On {kind}, '{name}' is ruled out, as {obstacle}"
+        return ""
 
     def _too_slow(self, chain: Chain, bound: int, reach: Reach) -> str | None:
         """Why the bound is too tight even for an empty network, if it is."""

@@ -71,7 +71,9 @@ class Shape(NamedTuple):
 
     stops: Records
     services: Ints
-    """By function and kind of device."""
+    """By function and kind of device, like `floors`."""
+    floors: Ints
+    """The fewest flows that it is booked for, which stand for its place and its rules in the instance's tables."""
 
 
 ENTRY = np.dtype(
@@ -153,7 +155,8 @@ def lay_out(
             processing += max(latency - slowest, 0) + shape.stops[position].copy if beside else latency
             slowest = max(latency, slowest) if beside else latency
             entry.rate, entry.packets = share_of(both, share), share_of(flow.packets + flow.packets_back, share)
-            entry.flows, entry.ways, entry.own = flow.flows, THERE | BACK, burden.own[entry.service]
+            entry.flows = max(flow.flows, shape.floors[position, group.kind]) if both else flow.flows
+            entry.ways, entry.own = THERE | BACK, burden.own[entry.service]
             position += 1
         visiting = queue.device
         count += 1

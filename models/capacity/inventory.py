@@ -17,6 +17,8 @@ from nfweave.models.traffic import Traffic
 from nfweave.models.units import GBPS, SECOND
 
 UNLIMITED = 1 << 60
+ANY_FLOWS = 1 << 48
+"""The room of an instance with no `max_flows`."""
 RESOURCE_UNIT = 10**6
 """Resources are counted in millionths."""
 
@@ -61,6 +63,13 @@ class Margins:
     """A tighter bound, by chain."""
     ceilings: Mapping[str | tuple[str, Kind], float] = field(default_factory=dict)
     """A lower utilisation ceiling, by link, or by function and kind."""
+
+
+def flow_room(profile: Profile) -> int:
+    """A chain's share of an instance's other tables is booked as that share of this."""
+    if profile.max_flows is not None:
+        return profile.max_flows
+    return ANY_FLOWS - ANY_FLOWS % (profile.max_chains or 1)
 
 
 def risk_of(availability: float | None) -> float:
@@ -200,6 +209,6 @@ class Inventory:
             self.service(Service(profile.throughput, profile.packet_rate)),
             profile.latency,
             self._under_ceiling(profile.throughput, self.describe_profile(index)),
-            UNLIMITED if profile.max_flows is None else profile.max_flows,
+            flow_room(profile),
             profile.total_cost(self.scenario.horizon),
         )

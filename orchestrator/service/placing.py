@@ -68,7 +68,9 @@ class Placer:
         if not self._steerable():
             return None
         _, serial, revision, spec = self._terms
-        alike = not placed.entry.routes or books.solution.admission.empty.forms(chain).graph == placed.entry.graph
+        old, new = map(books.solution.admission.empty.forms, (books.chains[self._record.id], chain))
+        same_room = (new.shape.floors <= old.shape.floors).all()
+        alike = not placed.entry.routes or (new.graph == placed.entry.graph and same_room)
         return placed.model_copy(update={"serial": serial, "revision": revision, "spec": spec}) if alike else None
 
     def _steerable(self) -> bool:

@@ -88,6 +88,7 @@ class Search(NamedTuple):
     request: Records
     stops: Records
     services: Ints
+    floors: Ints
     may_run: Records
     """By function and site; empty if anywhere will do."""
     to_exit: Ints

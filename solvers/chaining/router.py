@@ -219,6 +219,7 @@ class Router:
             request=self._request,
             stops=stops,
             services=form.shape.services,
+            floors=form.shape.floors,
             may_run=self.forms.may_run(chain),
             to_exit=to_exit,
             to_finish=form.to_finish,

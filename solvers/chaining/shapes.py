@@ -1,6 +1,7 @@
 """Each chain's service graph and placement rules, as the tables that the search and the ledger read."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,16 +9,19 @@ import numpy as np
 
 from nfweave.models import policies
 from nfweave.models.capacity.accounts import STOP, Shape
-from nfweave.models.capacity.inventory import Inventory
+from nfweave.models.capacity.inventory import ANY_FLOWS, Inventory, flow_room
 from nfweave.models.capacity.queueing import Service
 from nfweave.models.chains import Chain
 from nfweave.models.compiled import Ints, Records
 from nfweave.models.devices import KINDS
+from nfweave.models.fit import fit, is_limited
 from nfweave.models.plan import Graph
 from nfweave.models.walks import HEADER_COPY_NS
 from nfweave.solvers.chaining.distances import UNREACHABLE
 from nfweave.solvers.graph import outline
 
+_BARRED = ANY_FLOWS + 1
+_REMEMBERED = 1 << 16
 _ANYWHERE = np.zeros((0, 0), np.uint8)
 
 
@@ -40,8 +44,28 @@ class Forms:
         self._inventory = inventory
         self._forms: dict[tuple[object, ...], Form] = {}
         self._pins = lru_cache(1024)(self._pin_table)
+        offered = {each.kind for each in inventory.types}
+        self._limited = {
+            name: limited
+            for name, function in inventory.scenario.functions.items()
+            if (
+                limited := [
+                    (kind, each) for kind, each in function.profiles.items() if kind in offered and is_limited(each)
+                ]
+            )
+        }
+        self._known: dict[str, tuple[Chain, Form]] = {}
 
     def __call__(self, chain: Chain) -> Form:
+        known = self._known.get(chain.name)
+        if not known or known[0] is not chain:
+            if len(self._known) >= _REMEMBERED:
+                self._known.clear()
+            known = self._known[chain.name] = chain, self._look_up(chain)
+        return known[1]
+
+    def _look_up(self, chain: Chain) -> Form:
+        floors = tuple(self._floors(chain))
         settings = list(chain.configs.values()) if chain.config else []
         # Of the configurations, only which are equal matters.
         alike = tuple(zip(chain.configs, map(settings.index, settings), strict=True)) if settings else ()
@@ -54,9 +78,10 @@ class Forms:
             chain.reverse_rate == 0,
             alike,
             apart,
+            floors,
         )
         if key not in self._forms:
-            self._forms[key] = self._form(chain, apart)
+            self._forms[key] = self._form(chain, apart, floors)
         return self._forms[key]
 
     def may_run(self, chain: Chain) -> Records:
@@ -66,7 +91,14 @@ class Forms:
     def _pin_table(self, pins: tuple[tuple[str, ...] | None, ...]) -> Records:
         return np.array([[not sites or site in sites for site in self._inventory.sites] for sites in pins], np.uint8)
 
-    def _form(self, chain: Chain, apart: tuple[str, ...]) -> Form:
+    def _floors(self, chain: Chain) -> Iterator[tuple[int, int, int]]:
+        """By function and kind, the fewest flows to book. Where it cannot run, that is more than any instance has."""
+        for position, name in enumerate(chain.functions):
+            for kind, profile in self._limited.get(name, ()):
+                share, obstacle = fit(chain, name, profile, self._inventory.scenario)
+                yield position, KINDS.index(kind), _BARRED if obstacle else math.ceil(share * flow_room(profile))
+
+    def _form(self, chain: Chain, apart: tuple[str, ...], least_flows: Iterable[tuple[int, int, int]]) -> Form:
         inventory, functions = self._inventory, chain.functions
         graph = outline(functions, inventory.scenario.functions, chain.branches, chain.configs)
         stops = np.zeros(len(functions), STOP)
@@ -76,6 +108,10 @@ class Forms:
         kept_apart = sum(1 << position for position, name in enumerate(functions) if name in apart)
         stops["apart"] = [kept_apart * (name in apart) for name in functions]
         profiles = inventory.tables.profiles[stops["profile"][:, None] + np.arange(len(KINDS))]
+        floors = np.zeros(profiles.shape, np.int64)
+        for position, kind, floor in least_flows:
+            floors[position, kind] = floor
+        profiles["limit"][floors == _BARRED] = 0
         services, merged = profiles["service"].copy(), [0.0] * len(functions)
         if chain.affinity == "high":
             merged = list(map(min, graph.saved, graph.saved_back if chain.rate_back else graph.saved))
@@ -99,4 +135,4 @@ class Forms:
         )
         plain = not (described.parallel or any(merged) or chain.branches or chain.policies)
         widest = float((profiles["limit"].max(axis=1) / stops["share"]).min(initial=math.inf))
-        return Form(Shape(stops, services), profiles, stages, to_finish, widest, None if plain else described)
+        return Form(Shape(stops, services, floors), profiles, stages, to_finish, widest, None if plain else described)

@@ -129,12 +129,8 @@ def _run_function(
     stop, service = search.stops[stage], search.services[stage, facts.kind]
     number = stop.profile + facts.kind
     profile, rate = tables.profiles[number], share_of(request.rate + request.rate_back, stop.share)
-    work = work_of(rate, burden.stretch[service])
-    if (
-        work > profile.limit
-        or request.flows > profile.max_flows
-        or (stop.apart and _meets(search, at, device, stop.apart))
-    ):
+    work, reserved = work_of(rate, burden.stretch[service]), max(request.flows, search.floors[stage, facts.kind])
+    if work > profile.limit or reserved > profile.max_flows or (stop.apart and _meets(search, at, device, stop.apart)):
         return
     fits, fitness, share, share_for_rate, fullness = _room(tables, accounts, search, at, group, device, number)
     if fitness < 0:
@@ -148,7 +144,7 @@ def _run_function(
     delay += slowest + burden.own[service]
     choice = search.choices[max(device, 0) * len(search.stops) + stage]
     if device >= 0 and choice.serial != request.serial:
-        _choose_instances(accounts, burden, search, choice, device, number, service, rate, profile.max_flows)
+        _choose_instances(accounts, burden, search, choice, device, number, service, rate, profile.max_flows - reserved)
     for option in range(4):
         if option == _NEW:
             may_start = fits and number != request.barred_profile
@@ -167,7 +163,7 @@ def _run_function(
             passes += labels[earlier].queue == queue
             earlier = labels[labels[earlier].parent].stop
         present = accounts.queues[queue].work if queue >= 0 else 0
-        flows = passes * request.flows + (accounts.queues[queue].flows if queue >= 0 else 0)
+        flows = passes * reserved + (accounts.queues[queue].flows if queue >= 0 else 0)
         if present + added + (passes - 1) * work > profile.limit or flows > profile.max_flows:
             continue
         if passes > 1:
@@ -275,7 +271,7 @@ def _choose_instances(
         usable = queue.profile == profile and queue.users and not search.queue_marks[number] & BANNED
         added = beyond_credit(search, number, rate) if usable else rate
         usable = usable and queue.work + work_of(added, burden.stretch[service]) <= queue.limit
-        if usable and queue.flows + request.flows <= most_flows:
+        if usable and queue.flows <= most_flows:
             request.steps += 1
             wait = wait_with(accounts, burden.curve[service], request, number, added)
             # For a shared backup, what it need not reserve counts before all else.

@@ -10,7 +10,7 @@ from nfweave.models.capacity.inventory import Inventory
 from nfweave.models.capacity.ledger import NO_BOUND
 from nfweave.models.capacity.queueing import Service
 from nfweave.models.chains import Chain
-from nfweave.models.compiled import Flags, Floats
+from nfweave.models.compiled import Flags, Floats, Ints
 from nfweave.models.devices import KINDS
 from nfweave.solvers.chaining.distances import UNREACHABLE
 from nfweave.solvers.chaining.empty import EmptyNetwork
@@ -25,6 +25,8 @@ class Candidates:
     """By function and group: ns to spare on the fastest route through there. Negative where there is none."""
     arcs: Flags
     """By segment and arc. Segment k leads to function k, and the last one to an exit."""
+    flows: Ints
+    """By function and kind: what it is booked for."""
 
     @property
     def hopeless(self) -> bool:
@@ -65,7 +67,11 @@ def candidates(empty: EmptyNetwork, chain: Chain, stocked: Flags) -> Candidates:
     from_groups = np.array([away(inventory.sites[site]) for site in groups["site"]]).reshape(-1, len(inventory.sites))
     # A route may stay on one device, and then pays no second visit.
     moves = from_groups[:, groups["site"]] + groups["latency"] * (1 - np.eye(len(groups)))
-    delays = [np.where(stocked, _delays(inventory, chain, function), math.inf) for function in chain.functions]
+    flows = np.maximum(empty.forms(chain).shape.floors, chain.flows)
+    delays = [
+        np.where(stocked, _delays(inventory, chain, *each), math.inf)
+        for each in zip(chain.functions, flows, strict=True)
+    ]
 
     # By function and group: the least latency until it is done there, and from then on.
     done: list[Floats] = []
@@ -84,7 +90,7 @@ def candidates(empty: EmptyNetwork, chain: Chain, stocked: Flags) -> Candidates:
     wide_enough = np.repeat(inventory.link_limits, 2) >= max(chain.rate, chain.rate_back)
     through = (np.array(done) + np.array(ahead)).reshape(len(delays), len(groups))
     slack = np.subtract(bound, through, out=np.full(through.shape, -1.0), where=np.isfinite(through))
-    return Candidates(chain, bound, slack, np.isfinite(through_arcs) & (through_arcs <= bound) & wide_enough)
+    return Candidates(chain, bound, slack, np.isfinite(through_arcs) & (through_arcs <= bound) & wide_enough, flows)
 
 
 def _least(table: Floats) -> Floats:
@@ -92,14 +98,14 @@ def _least(table: Floats) -> Floats:
     return least
 
 
-def _delays(inventory: Inventory, chain: Chain, function: str) -> Floats:
+def _delays(inventory: Inventory, chain: Chain, function: str, flows: Ints) -> Floats:
     """By group: the function's delay on an instance of the chain's own, or infinity where that does not fit."""
     tables, both = inventory.tables, chain.rate + chain.rate_back
     delays = np.full(len(tables.groups), math.inf)
     for kind in range(len(KINDS)):
         profile = inventory.profile_index(function, kind)
         row = tables.profiles[profile]
-        if row["limit"] and work_at(inventory, chain, profile) <= row["limit"] + 1 and chain.flows <= row["max_flows"]:
+        if row["limit"] and work_at(inventory, chain, profile) <= row["limit"] + 1 and flows[kind] <= row["max_flows"]:
             needs = tables.needs[profile] + [need_for_rate(each, both) for each in tables.needs_per_gbps[profile]]
             fits = (needs <= tables.capacity[tables.groups["type"]]).all(axis=1) & (both <= tables.groups["limit"])
             alone = waits.wait({chain.traffic: both}, service_of(inventory, profile))

@@ -136,7 +136,8 @@ class Placement:
         chains, row = {stop: self._chains[stop[0]].chain for stop in stops}, tables.profiles[profile]
         shares = {stop: work_at(self._inventory, chain, profile) / row["limit"] for stop, chain in chains.items()}
         self._pack("throughput", pool, shares)
-        self._pack("flows", pool, {stop: chain.flows / max(row["max_flows"], 1) for stop, chain in chains.items()})
+        flows = {stop: int(self._chains[stop[0]].flows[stop[1], tables.groups["kind"][host.group]]) for stop in stops}
+        self._pack("flows", pool, {stop: each / max(row["max_flows"], 1) for stop, each in flows.items()})
         self._spare_the_hurried(pool, shares)
         return count
 

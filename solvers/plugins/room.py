@@ -10,7 +10,7 @@ from nfweave.models.capacity.accounts import need_for_rate, work_of
 from nfweave.models.capacity.ledger import Ledger
 from nfweave.models.capacity.queueing import THETAS, tail_wait
 from nfweave.models.chains import Chain
-from nfweave.models.compiled import Floats
+from nfweave.models.compiled import Floats, Ints
 from nfweave.models.devices import KINDS, Kind
 from nfweave.solvers.plugins.views import Device, Instance, Stop
 
@@ -22,6 +22,7 @@ class _Demand(NamedTuple):
 
     work: int
     limit: int
+    flows: int
     max_flows: int
     if_shared: list[int]
     if_new: list[int]
@@ -30,7 +31,8 @@ class _Demand(NamedTuple):
 
 
 class Room:
-    def __init__(self, ledger: Ledger, chain: Chain) -> None:
+    def __init__(self, ledger: Ledger, chain: Chain, floors: Ints) -> None:
+        self._floors = floors
         self.chain = chain
         self._ledger = ledger
         self._outages = ledger.outages.down
@@ -45,7 +47,7 @@ class Room:
         visiting = None
         for stage, stop in enumerate(stops, first):
             demand, device = self._demand(stage, stop.kind), stop.device
-            work, flows, needs = demand.work, self.chain.flows, demand.if_new
+            work, flows, needs = demand.work, demand.flows, demand.if_new
             if isinstance(stop, Instance):
                 passes[stop] += 1
                 work = passes[stop] * work + accounts.queues["work"][stop.row]
@@ -77,6 +79,7 @@ class Room:
                 # Where the function does not run, its limit is 0.
                 work=max(work_of(self._rate, burden.stretch[service]), 1),
                 limit=int(profile["limit"]),
+                flows=max(self.chain.flows, int(self._floors[stage, KINDS.index(kind)])),
                 max_flows=int(profile["max_flows"]),
                 if_shared=for_rate,
                 if_new=(tables.needs[number] + for_rate).tolist(),

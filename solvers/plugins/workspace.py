@@ -206,7 +206,7 @@ class Workspace:
 
     def _room_for(self, chain: Chain) -> Room:
         if self._room is None or self._room.chain is not chain:
-            self._room = Room(self._ledger, chain)
+            self._room = Room(self._ledger, chain, self._solution.admission.empty.forms(chain).shape.floors)
         return self._room
 
     def _adopt(self, chain: Chain, choices: list[Choice]) -> Obstacle | None:

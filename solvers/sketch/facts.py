@@ -141,7 +141,7 @@ class Facts:
             route["source"], route["target"] = self._inventory.site_index[chain.source], self._targets[chain.exits]
             route["traffic"], route["level"] = self._traffics[chain.traffic], self._levels[self._standing(chain)]
             route["first_stop"], route["end_stop"] = position, position + len(chain.functions)
-            route["rate"], route["rate_back"], route["flows"] = flow.rate, flow.rate_back, flow.flows
+            route["rate"], route["rate_back"] = flow.rate, flow.rate_back
             route["wire"] = flow.rate + flow.packets * ENCAPSULATION_BITS
             route["wire_back"] = flow.rate_back + flow.packets_back * ENCAPSULATION_BITS
             route["bound"], route["least"] = self._empty.bound(chain), self._empty.forms(chain).to_finish[0]
@@ -160,12 +160,14 @@ class Facts:
         for number, (chain, share, *_) in enumerate(self._routes):
             flow, form = flow_of(chain, share), self._empty.forms(chain)
             stretch = self._inventory.burden(chain.traffic).stretch
-            for (first, part, joins, copy, _), profiles in zip(form.shape.stops.tolist(), form.profiles, strict=True):
+            reserved = np.maximum(form.shape.floors, flow.flows).tolist()
+            for stop, profiles, flows in zip(form.shape.stops.tolist(), form.profiles, reserved, strict=True):
+                first, part, joins, copy, _ = stop
                 rate = share_of(flow.rate + flow.rate_back, part)
                 stops[position] = copy, number, self.functions[first // len(KINDS)], joins, NONE, NONE
                 for kind, (service, latency, limit, most, fee) in enumerate(profiles.tolist()):
-                    if limit and (work := work_of(rate, stretch[service])) <= limit and flow.flows <= most:
-                        demands[position, kind] = work, latency, fee, most, self._service(service, limit)
+                    if limit and (work := work_of(rate, stretch[service])) <= limit and flows[kind] <= most:
+                        demands[position, kind] = work, latency, fee, flows[kind], most, self._service(service, limit)
                         for_rate = tables.needs_per_gbps[first + kind].tolist()
                         needs[position, kind, FOR_RATE] = [each and need_for_rate(each, rate) for each in for_rate]
                         needs[position, kind, ONCE] = tables.needs[first + kind]

@@ -82,7 +82,7 @@ def _options_on(sketch: Sketch, rng: Generator, route: Any, depth: int, number: 
         queue = sketch.queues[slot]
         if not queue.users:
             fresh = slot
-        elif queue.work + demand.work <= limit and queue.tally + route.flows <= queue.most:
+        elif queue.work + demand.work <= limit and queue.tally + demand.flows <= queue.most:
             state.looks += 3
             wait = wait_with(sketch, queue, demand.work, pace.square)
             if not may_wait(sketch, queue, wait):

@@ -123,7 +123,7 @@ def _post_stop(sketch: Sketch, route: Any, position: int, slot: int, sign: int) 
         while top and not sketch.queues[first + top - 1].users:
             top -= 1
         sketch.tops[queue.device, stop.function] = top
-    _add(queue, sign * demand.work, sketch.paces[route.traffic, queue.service].square, sign * route.flows)
+    _add(queue, sign * demand.work, sketch.paces[route.traffic, queue.service].square, sign * demand.flows)
     queue.wait = wait_at(sketch, queue.service, queue.work, queue.heft)
 
 

@@ -21,7 +21,7 @@ ROUTE = np.dtype(
         *((name, "i8") for name in ("chain", "source", "target", "traffic", "first_stop", "end_stop")),
         ("level", "i8"),  # no chain is carried at the expense of one with a lower number
         ("chain_rate", "i8"),
-        *((name, "f8") for name in ("rate", "rate_back", "flows", "bound")),
+        *((name, "f8") for name in ("rate", "rate_back", "bound")),
         *((name, "f8") for name in ("wire", "wire_back")),  # bit/s with encapsulation
         ("least", "f8"),  # the least latency of its functions
         *((name, "f8") for name in ("room", "room_before")),  # what its bound leaves for waits in instances
@@ -37,7 +37,7 @@ ROUTE = np.dtype(
     align=True,
 )
 STOP = np.dtype([("copy", "f8"), *((name, "i8") for name in ("route", "function", "joins", "slot", "next_watcher"))])
-DEMAND = np.dtype([*((name, "f8") for name in ("work", "latency", "fee", "most")), ("service", "i8")])
+DEMAND = np.dtype([*((name, "f8") for name in ("work", "latency", "fee", "flows", "most")), ("service", "i8")])
 """By stop and kind of device. `service` is NONE where it cannot run."""
 QUEUE = np.dtype(
     [

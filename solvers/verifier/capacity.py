@@ -110,6 +110,8 @@ def _flows(layout: Layout, loads: Loads, scope: Scope) -> Iterator[_Excess]:
             most = layout.profiles[name].max_flows
             if most is not None and exceeds(flows, most):
                 yield name, flows, f"the instance '{name}' holds {flows:,.0f} flows, and has room for {most:,}"
+        if isinstance(name, str) and exceeds(taken := loads.places.get(name, 0), 1):
+            yield (name, "places"), taken, f"the instance '{name}' has too many chains, or too many rules among them"
 
 
 def _ports(_: Layout, loads: Loads, scope: Scope) -> Iterator[_Excess]:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import TypeVar
 
 from nfweave.models.chains import Chain
+from nfweave.models.fit import fit, is_limited
 from nfweave.models.plan import Route
 from nfweave.models.walks import Hop, Step
 from nfweave.solvers.verifier.layout import Carried, Demand, Layout, Path
@@ -32,6 +33,8 @@ class Loads:
         self.devices: dict[str, Tally[None]] = {}
         """The bit/s that visits bring to each device with a limit."""
         self.flows: dict[str, float] = {}
+        self.places: dict[str, float] = {}
+        """By instance: the shares of its chains and rules that are taken."""
         self.held_bits: dict[str, float] = {}
         """By instance, like `flows`, with every backup counted: table space and resources are never shared."""
         self.diverted: dict[Hop, dict[str, float]] = {}
@@ -49,6 +52,7 @@ class Loads:
         self.tables.post(carried, sign)
         for route in carried.routes:
             self._post_route(route, sign)
+        self._post_places(carried, sign)
         if blocks := public_blocks(carried.chain):
             count(self.translators, blocks[0], sign)
             for block in blocks if carried.chain.flows else ():
@@ -63,6 +67,14 @@ class Loads:
 
     def peak_bits(self, step: Step) -> float:
         return self.queues[step].strain().bits if step in self.queues else 0.0
+
+    def _post_places(self, carried: Carried, sign: int) -> None:
+        chain, layout = carried.chain, self._layout
+        stops = {each for path in carried.paths for each in zip(chain.functions, path.walk.instances, strict=True)}
+        for function, instance in stops:
+            profile = layout.profiles[instance]
+            if is_limited(profile) and (share := fit(chain, function, profile, layout.scenario).share):
+                count(self.places, instance, sign * exact(float(share)))
 
     def _post_route(self, route: Path, sign: int) -> None:
         backup = route.backup

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from nfweave.models.chains import Chain
+from nfweave.models.fit import fit, is_limited
 from nfweave.models.plan import Graph, Route
 from nfweave.solvers.verifier.findings import Violation
 from nfweave.solvers.verifier.graph import most_saved, parallel_fault
@@ -59,6 +60,9 @@ def _path_faults(layout: Layout, chain: Chain, path: Path) -> Iterator[str]:
     for function, instance in stops if chain.pin else ():
         if layout.site_of[instance] not in (chain.pin or {}).get(function, [layout.site_of[instance]]):
             yield f"'{function}' runs at '{layout.site_of[instance]}', where it is not pinned"
+    for function, instance in (each for each in stops if is_limited(layout.profiles[each[1]])):
+        if obstacle := fit(chain, function, layout.profiles[instance], layout.scenario).obstacle:
+            yield f"'{function}' runs on '{layout.device_of[instance]}', where {obstacle}"
     if chain.affinity == "high" and len(path.visits) > 1:
         yield "it has high affinity, and a route uses several devices"
     if path.pooled and chain.backups == "dedicated":
