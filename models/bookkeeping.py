@@ -1,7 +1,8 @@
 """What every device or switch keeps track of, real or simulated: fencing, events, and what it has agreed to hold."""
 
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+import time
+from collections import OrderedDict, deque
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from heapq import merge
 from threading import Lock
@@ -13,6 +14,7 @@ from nfweave.models.holdings import ChainConfig, InstanceSpec, Role
 from nfweave.models.units import GBPS
 
 MAX_EVENTS = 1024
+_MARKS = 4096
 _SLACK = 1e-5  # planning rounds each need to millionths
 
 
@@ -61,6 +63,26 @@ class Pulses:
         self._events[chain].popleft()
         if not self._events[chain]:
             del self._events[chain]
+
+
+class Marks:
+    """A device's mark stands for those of all its tables. One that is no longer known selects every flow."""
+
+    def __init__(self) -> None:
+        self._latest = time.time_ns() // 1000  # above the marks of any earlier agent
+        self._readings: OrderedDict[int, Mapping[Hashable, int]] = OrderedDict()
+
+    def mark(self, reading: Mapping[Hashable, int]) -> int:
+        """`reading` has each table's own mark, under a key that changes when the table starts again."""
+        if reading != self._readings.get(self._latest):
+            self._latest += 1
+            self._readings[self._latest] = reading
+            if len(self._readings) > _MARKS:
+                self._readings.popitem(last=False)
+        return self._latest
+
+    def own(self, mark: int, table: Hashable) -> int:
+        return self._readings.get(mark, {}).get(table, 0)
 
 
 @dataclass

@@ -1,40 +1,25 @@
 """Flow records into and out of a server's processes, a page at a time."""
 
-import time
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 
 from nfweave.models.agents.messages import PAGE, Row, in_pages
+from nfweave.models.bookkeeping import Marks
 from nfweave.models.drivers import DriverError, RefusedError
 from nfweave.nodes.server.processes import Link, Processes
 
-_MARKS = 4096
-
-_Reading = dict[tuple[Link, int], int]
-"""Each process's own mark, by its link and which start of it this is."""
-
 
 class Records:
-    """A device's mark stands for those of all its processes. One that is no longer known selects every flow."""
-
     def __init__(self, processes: Processes) -> None:
         self._processes = processes
-        self._latest = time.time_ns() // 1000  # above the marks of any earlier agent
-        self._marks: OrderedDict[int, _Reading] = OrderedDict()
+        self._marks = Marks()
 
     def mark(self) -> int:
         processes = self._processes
         up = [link for link in processes.links if processes.up(link)]
-        reading = {(link, processes.starts[link]): processes.call(link, "mark")["mark"] for link in up}
-        if reading != self._marks.get(self._latest):
-            self._latest += 1
-            self._marks[self._latest] = reading
-            if len(self._marks) > _MARKS:
-                self._marks.popitem(last=False)
-        return self._latest
+        return self._marks.mark({(link, processes.starts[link]): processes.call(link, "mark")["mark"] for link in up})
 
     def own_mark(self, link: Link, mark: int) -> int:
-        return self._marks.get(mark, {}).get((link, self._processes.starts[link]), 0)
+        return self._marks.own(mark, (link, self._processes.starts[link]))
 
     def pages(self, link: Link, instance: str, chain: str, since: int) -> Iterator[list[Row]]:
         """`since` is the process's own mark. A page may be empty. A process that has stopped has no flows."""
