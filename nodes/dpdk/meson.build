@@ -33,8 +33,16 @@ endforeach
 native = get_option('native') ? cc.get_supported_arguments('-march=native', '-mprefer-vector-width=256') : []
 common = {'include_directories': includes, 'dependencies': libraries, 'c_args': native}
 
-node = static_library('node', sources, kwargs: common)
+host = static_library('host', shared, kwargs: common)
+node = static_library('node', sources, link_whole: host, kwargs: common)
 executable('nfweave-node', 'runtime/main.c', link_whole: node, export_dynamic: true, kwargs: common)
+
+switch = []
+foreach name : ['classifier', 'commit', 'externs', 'frames', 'loader', 'notices', 'switch', 'table', 'traffic']
+    switch += files('..' / 'p4' / 'swx' / name + '.c')
+endforeach
+executable('nfweave-switch', 'runtime/main.c', switch, link_whole: host, build_by_default: not get_option('fuzzers'),
+    kwargs: common)
 
 if get_option('fuzzers')
     foreach name : fuzzers

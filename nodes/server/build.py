@@ -9,6 +9,8 @@ from pathlib import Path
 from nfweave.models.builds import Build, jobs, run
 
 SOURCES = Path(__file__).resolve().parent.parent / "dpdk"
+SWITCH_SOURCES = SOURCES.parent / "p4" / "swx"
+"""The P4 switch shares the node's runtime, and is built beside it."""
 INCLUDE = SOURCES / "include"
 PROGRAM = "nfweave-node"
 
@@ -59,4 +61,5 @@ def _build(variant: str) -> Build:
             )
         run(["ninja", "-C", folder, f"-j{jobs()}"])
 
-    return Build("the DPDK node", variant, list(SOURCES.rglob("*.*")), VARIANTS[variant], compile_in, missing_packages)
+    sources = [*SOURCES.rglob("*.*"), *SWITCH_SOURCES.glob("*.[ch]")]
+    return Build("the DPDK node", variant, sources, VARIANTS[variant], compile_in, missing_packages)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from nfweave.nodes.server.build import build
+from nfweave.nodes.server.build import PROGRAM, build
 
 PATIENCE = 60.0
 """Seconds. A node that takes longer over a call is stuck, as in a plug-in's endless loop, and is stopped."""
@@ -30,6 +30,8 @@ class NodeGoneError(Exception):
 class Node:
     """One DPDK process. It ends with this one, and any thread may call it."""
 
+    program = PROGRAM
+
     def __init__(
         self,
         ports: Sequence[str] = (),
@@ -45,14 +47,16 @@ class Node:
         buffers: int = 0,
         longest_sleep_us: int = 1000,
         eal: Sequence[str] = (),
+        inherited: Sequence[int] = (),
     ) -> None:
         """
         `ports` are PCI addresses or DPDK virtual devices. `cores` gives a worker pinned to each, in place of `workers`.
         Without hugepages, memory is taken only as it is used. `queues` is for each port: by default one for each
         worker where the port has RSS. `buffers` are in addition to those that the queues need. A port with no
-        interrupts is polled at least every `longest_sleep_us`, and with 0 no worker ever sleeps.
+        interrupts is polled at least every `longest_sleep_us`, and with 0 no worker ever sleeps. The process
+        gets the file descriptors in `inherited`.
         """
-        program = build(os.environ.get("NFWEAVE_NODE_VARIANT", "release"))
+        program = build(os.environ.get("NFWEAVE_NODE_VARIANT", "release")).with_name(self.program)
         self._lock = threading.Lock()
         self._folder = tempfile.TemporaryDirectory(prefix="nfweave-node-")
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives until close()
@@ -65,6 +69,7 @@ class Node:
                 stdout=self._log,
                 stderr=self._log,
                 env=os.environ | {"RUNTIME_DIRECTORY": self._folder.name},
+                pass_fds=inherited,
                 start_new_session=True,
             )
         try:

@@ -7,6 +7,7 @@
 #include <rte_mbuf.h>
 
 #include "calls.h"
+#include "host.h"
 #include "services.h"
 #include "workers.h"
 

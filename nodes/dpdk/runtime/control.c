@@ -4,23 +4,10 @@
 
 #include <rte_cycles.h>
 
-#include "calls.h"
-#include "registry.h"
-#include "workers.h"
+#include "host.h"
 
 #define LEAST_MTU 576
 #define MOST_MTU 9216
-
-static const struct {
-    const char *name;
-    nf_call *answer;
-} calls[] = {
-    {"start", call_start},       {"hello", call_hello},         {"load", call_load},     {"deploy", call_deploy},
-    {"place", call_place},       {"configure", call_configure}, {"attach", call_attach}, {"detach", call_detach},
-    {"destruct", call_destruct}, {"classify", call_classify},   {"flows", call_flows},   {"mark", call_mark},
-    {"migrate", call_migrate},   {"stats", call_stats},         {"report", call_report}, {"alerts", call_alerts},
-    {"replay", call_replay},     {"ping", call_ping},
-};
 
 static bool started;
 
@@ -49,8 +36,8 @@ json_t *call_hello(json_t *request, struct nf_error *error)
         json_array_append_new(each_worker, json_pack("{s:o?, s:i, s:i}", "core",
                                                      worker->core < 0 ? NULL : json_integer(worker->core), "numa",
                                                      worker->numa, "queues", worker->inlet_count));
-    return json_pack("{s:o, s:o, s:o, s:I}", "workers", each_worker, "ports", ports_described(), "blocks",
-                     blocks_described(), "hz", (json_int_t)rte_get_tsc_hz());
+    return json_pack("{s:o, s:o, s:o*, s:I}", "workers", each_worker, "ports", ports_described(), "blocks",
+                     host.blocks ? host.blocks() : NULL, "hz", (json_int_t)rte_get_tsc_hz());
 }
 
 /* It is answered once every worker has been seen to move, or to sleep. */
@@ -66,9 +53,9 @@ static json_t *dispatch(json_t *request, struct nf_error *error)
     const char *name;
     if (!nf_unpack(request, error, "{s:s}", "call", &name))
         return NULL;
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
-        if (!strcmp(name, calls[i].name) && (started || calls[i].answer == call_start))
-            return calls[i].answer(request, error);
+    for (const struct named_call *call = host.calls; call->name; call++)
+        if (!strcmp(name, call->name) && (started || call->answer == call_start))
+            return call->answer(request, error);
     return nf_refuse(error, "there is no call '%.100s'%s", name, started ? "" : " before `start`");
 }
 
@@ -102,8 +89,8 @@ void control_serve(int socket)
             break;
         if (ready > 0)
             answer(line, out);
-        if (port_count && clock_now() - aged >= NF_SECOND)
-            instances_age(aged = clock_now());
+        if (host.age && port_count && clock_now() - aged >= NF_SECOND)
+            host.age(aged = clock_now());
     }
     free(line);
     fclose(in);

@@ -1,14 +1,11 @@
-/* The node. Its arguments are DPDK's, and its standard input is the control socket, which it does not outlive. */
+/* The node, or the switch. Its arguments are DPDK's. Its standard input is the control socket, and it ends with that.
+ */
 #include <signal.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
 
-#include "calls.h"
-#include "chains.h"
-#include "links.h"
-#include "services.h"
-#include "workers.h"
+#include "host.h"
 
 int main(int argc, char **argv)
 {
@@ -24,11 +21,7 @@ int main(int argc, char **argv)
 
     control_serve(STDIN_FILENO);
 
-    classifier_clear();
-    chains_clear();
-    instances_clear();
-    workers_stop();
-    links_clear();
+    host.stop();
     ports_close();
     return rte_eal_cleanup() ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,6 +1,6 @@
+shared = files('control.c', 'ports.c', 'settings.c', 'workers.c')
 sources += files(
-    'alerts.c', 'capture.c', 'chains.c', 'control.c', 'executor.c', 'instances.c', 'jobs.c', 'lanes.c', 'links.c',
-    'nsh.c', 'ports.c', 'programs.c', 'records.c', 'registry.c', 'roles.c', 'services.c', 'settings.c', 'stats.c',
-    'workers.c',
+    'alerts.c', 'capture.c', 'chains.c', 'executor.c', 'instances.c', 'jobs.c', 'lanes.c', 'links.c', 'node.c', 'nsh.c',
+    'programs.c', 'records.c', 'registry.c', 'roles.c', 'services.c', 'stats.c', 'turns.c',
 )
 fuzzers += ['nsh', 'prefixes']

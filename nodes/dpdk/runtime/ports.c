@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "workers.h"
+#include "host.h"
 
 #define DESCRIPTORS 1024
 #define POOL_CACHE 256
@@ -159,11 +159,11 @@ static bool open_port(uint16_t id, bool paired, struct nf_error *error)
 static struct rte_mempool *create_pool(unsigned buffers, uint16_t room)
 {
     if (rte_eal_has_hugepages() || rte_eal_iova_mode() != RTE_IOVA_VA)
-        return rte_pktmbuf_pool_create("buffers", buffers, POOL_CACHE, 0, room, workers[0].heap);
-    struct rte_pktmbuf_pool_private sizes = {.mbuf_data_room_size = room};
-    return rte_mempool_create("buffers", buffers, sizeof(struct rte_mbuf) + room, POOL_CACHE, sizeof sizes,
-                              rte_pktmbuf_pool_init, &sizes, rte_pktmbuf_init, NULL, workers[0].heap,
-                              RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+        return rte_pktmbuf_pool_create("buffers", buffers, POOL_CACHE, host.private_room, room, workers[0].heap);
+    struct rte_pktmbuf_pool_private sizes = {.mbuf_data_room_size = room, .mbuf_priv_size = host.private_room};
+    const unsigned size = sizeof(struct rte_mbuf) + host.private_room + room;
+    return rte_mempool_create("buffers", buffers, size, POOL_CACHE, sizeof sizes, rte_pktmbuf_pool_init, &sizes,
+                              rte_pktmbuf_init, NULL, workers[0].heap, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 }
 
 bool ports_open(const struct port_options *options, struct nf_error *error)
@@ -226,9 +226,7 @@ unsigned port_send(const struct worker *worker, uint16_t came_by, struct rte_mbu
             sent += rte_eth_tx_burst(id, queue, buffers + sent, count - sent);
     if (shared)
         pthread_mutex_unlock(&port->locks[queue]);
-    if (sent < count) {
-        add_to(&node_drops[DROP_PORT_FULL], count - sent);
+    if (sent < count)
         rte_pktmbuf_free_bulk(buffers + sent, count - sent);
-    }
     return sent;
 }

@@ -7,9 +7,9 @@
 #include "capture.h"
 #include "chains.h"
 #include "executor.h"
+#include "host.h"
 #include "nsh.h"
 #include "ports.h"
-#include "workers.h"
 
 #define ETHERNET_HEADER 14
 #define LONGEST_DRAIN (NF_SECOND / 100)
@@ -253,5 +253,8 @@ void transmit(struct worker *worker, struct job *job)
 #pragma GCC unroll 4
     for (unsigned i = 0; i < count; i++)
         buffers[i] = burst->packets[i].buffer;
-    add_to_own(&worker->sent, port_send(worker, job->origin.port, buffers, count));
+    const unsigned sent = port_send(worker, job->origin.port, buffers, count);
+    add_to_own(&worker->sent, sent);
+    if (sent < count)
+        add_to(&node_drops[DROP_PORT_FULL], count - sent);
 }

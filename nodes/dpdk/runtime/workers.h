@@ -47,9 +47,6 @@ void workers_synchronise(void);
 /* Have the first worker call a function, and wait for it. */
 void workers_borrow(void (*errand)(struct worker *, void *), void *argument);
 
-/* Carry on with jobs that waited. False if there was none. */
-bool worker_continue(struct worker *worker);
-
 /* Poll its receive queues once. False if they were empty. */
 bool worker_poll(struct worker *worker);
 

@@ -1,0 +1,42 @@
+/* What makes the host a node. */
+#include "calls.h"
+#include "chains.h"
+#include "links.h"
+#include "registry.h"
+#include "services.h"
+
+static const struct named_call calls[] = {
+    {"start", call_start},
+    {"hello", call_hello},
+    {"load", call_load},
+    {"deploy", call_deploy},
+    {"place", call_place},
+    {"configure", call_configure},
+    {"attach", call_attach},
+    {"detach", call_detach},
+    {"destruct", call_destruct},
+    {"classify", call_classify},
+    {"flows", call_flows},
+    {"mark", call_mark},
+    {"migrate", call_migrate},
+    {"stats", call_stats},
+    {"report", call_report},
+    {"alerts", call_alerts},
+    {"replay", call_replay},
+    {"ping", call_ping},
+    {NULL},
+};
+
+static void stop(void)
+{
+    classifier_clear();
+    chains_clear();
+    instances_clear();
+    workers_stop();
+    links_clear();
+    for (struct worker *worker = workers; worker < workers + worker_count; worker++)
+        for (struct job *job; (job = worker->spare_jobs); free(job))
+            worker->spare_jobs = job->next;
+}
+
+const struct host host = {.calls = calls, .blocks = blocks_described, .age = instances_age, .stop = stop};

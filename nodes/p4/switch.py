@@ -1,0 +1,185 @@
+"""A running SWX pipeline, and the calls that control it."""
+
+import os
+import struct
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from nfweave.nodes.p4.layout import CPU_PORT, DROP_PORT, Entry, Layout, Pipeline
+from nfweave.nodes.server.process import Node, NodeRefusedError
+
+__all__ = ["CPU_PORT", "DROP_PORT", "Cells", "Entry", "Frame", "Meter", "Notice", "Rates", "Switch", "Timing"]
+
+_FRAME = struct.Struct("<QII")
+_NOTICE = struct.Struct("<HH")
+_REAL_TIME = (1 << 64) - 1
+MOST_READ = 4096
+"""Cells that are read between the same two packets."""
+
+
+class Cells(NamedTuple):
+    register: str
+    start: int
+    values: Sequence[int]
+
+
+class Rates(NamedTuple):
+    """RFC 2698's committed and peak rates, a second, and bursts."""
+
+    cir: int
+    cbs: int
+    pir: int
+    pbs: int
+
+
+class Meter(NamedTuple):
+    """Setting one fills its buckets."""
+
+    array: str
+    position: int
+    rates: Rates | None
+    """With none, every packet is green."""
+
+
+Change = Entry | Cells | Meter
+
+
+class Frame(NamedTuple):
+    data: bytes
+    port: int = 0
+    time: int | None = None
+    """In µs. None is now, by the switch's own clock."""
+
+
+class Notice(NamedTuple):
+    digest: bool
+    """Or else a packet that was sent to CPU_PORT."""
+    data: bytes
+
+
+class Timing(NamedTuple):
+    packets: int
+    seconds: float
+    """Of the worker's CPU time."""
+    sent: int
+
+
+class Switch(Node):
+    """One DPDK process with one worker. It ends with this one, and any thread may call it."""
+
+    program = "nfweave-switch"
+
+    def __init__(
+        self, pipeline: Pipeline, ports: Sequence[str] = (), *, core: int | None = None, **options: Any
+    ) -> None:
+        """`ports` are numbered from 0. The options are those of Node."""
+        self.doorbell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        """A file descriptor that is readable while notices wait."""
+        self.lost_notices = 0
+        try:
+            super().__init__(ports, cores=None if core is None else [core], inherited=[self.doorbell], **options)
+        except BaseException:
+            self._close_doorbell()
+            raise
+        try:
+            self.load(pipeline)
+        except BaseException:
+            self.close()
+            raise
+
+    def load(self, pipeline: Pipeline) -> None:
+        """Replace the pipeline, and with it all entries and state. Packets are dropped meanwhile."""
+        try:
+            layout = Layout(pipeline)
+        except ValueError as error:
+            raise NodeRefusedError(str(error)) from None
+        layout.learn(self.call("load", pipeline=layout.completed, doorbell=self.doorbell))
+        self._layout = layout
+
+    def commit(self, changes: Iterable[Change]) -> None:
+        """All of them or none, between the same two packets. Those wait only while pointers and cells are written."""
+        entries: list[bytes] = []
+        defaults: list[bytes] = []
+        cells, meters = [], []
+        try:
+            for change in changes:
+                if isinstance(change, Entry):
+                    (defaults if change.key is None else entries).append(self._layout.packed(change))
+                elif isinstance(change, Cells):
+                    cells.append((change.register, change.start, array("Q", change.values).tobytes().hex()))
+                else:
+                    meters.append((change.array, change.position, *(change.rates or ())))
+        except (ValueError, OverflowError) as error:
+            raise NodeRefusedError(str(error)) from None
+        self.call(
+            "commit", entries=b"".join(entries).hex(), defaults=b"".join(defaults).hex(), cells=cells, meters=meters
+        )
+
+    def read(self, register: str, start: int, count: int) -> "array[int]":
+        """Each MOST_READ of them are from one moment."""
+        cells = array("Q")
+        for first in range(start, start + count, MOST_READ):
+            cells += self.snapshot([(register, first, min(MOST_READ, start + count - first))])[0]
+        return cells
+
+    def snapshot(self, runs: Sequence[tuple[str, int, int]]) -> "list[array[int]]":
+        """For each register, start and count, the cells: at most MOST_READ in all, and all from one moment."""
+        return [array("Q", bytes.fromhex(text)) for text in self.call("read", runs=runs)]
+
+    def fill(self, register: str, start: int, count: int, value: int = 0) -> None:
+        """It holds up no packet, so it is for cells that none is using."""
+        self.call("fill", register=register, start=start, count=count, value=value - (value >> 63 << 64))
+
+    def run(self, frames: Iterable[Frame]) -> list[list[Frame]]:
+        """What leaves the pipeline for each, which is given back and not sent. No digest of theirs is lost."""
+        given = list(frames)
+        left: list[list[Frame]] = [[] for _ in given]
+        for (cause, port, _), data in _records(_FRAME, self.call("run", frames=_packed(given))["frames"]):
+            left[cause].append(Frame(data, port, given[cause].time))
+        return left
+
+    def inject(self, frames: Iterable[Frame]) -> None:
+        """As if they had come in by their ports."""
+        self.call("run", frames=_packed(frames), transmit=True)
+
+    def loop(self, frames: Iterable[Frame], packets: int) -> Timing:
+        """Run fresh copies of the frames in turn, in bursts as from a port, and throw away what leaves."""
+        return Timing(**self.call("loop", frames=_packed(frames), packets=packets))
+
+    def notices(self) -> list[Notice]:
+        """Those since the last call, in order."""
+        with suppress(BlockingIOError):
+            os.eventfd_read(self.doorbell)
+        answer = self.call("notices")
+        self.lost_notices = answer["lost"]
+        return [Notice(bool(kind), data) for (kind, _), data in _records(_NOTICE, answer["notices"])]
+
+    def lookups(self) -> dict[str, tuple[int, int]]:
+        """Each table's hits and misses."""
+        return {table: (hits, misses) for table, (hits, misses) in self.call("counts")["lookups"].items()}
+
+    def close(self) -> None:
+        super().close()
+        self._close_doorbell()
+
+    def _close_doorbell(self) -> None:
+        if self.doorbell >= 0:
+            os.close(self.doorbell)
+            self.doorbell = -1
+
+
+def _packed(frames: Iterable[Frame]) -> str:
+    return b"".join(
+        _FRAME.pack(_REAL_TIME if time is None else time, port, len(data)) + data for data, port, time in frames
+    ).hex()
+
+
+def _records(head: struct.Struct, text: str) -> Iterator[tuple[tuple[int, ...], bytes]]:
+    """Each has a head, whose last field is the length of the bytes that follow."""
+    data, at = bytes.fromhex(text), 0
+    while at < len(data):
+        fields = head.unpack_from(data, at)
+        at += head.size + fields[-1]
+        yield fields, data[at - fields[-1] : at]

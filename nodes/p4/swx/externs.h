@@ -1,0 +1,23 @@
+/* What v1model has as externs or intrinsic metadata, and SWX lacks. docs/p4-switch.md lists their mailboxes. */
+#ifndef NF_EXTERNS_H
+#define NF_EXTERNS_H
+
+#include "switch.h"
+
+struct bucket {
+    uint64_t rate, size, tokens; /* the last two in millionths, so that a rate is what a microsecond adds */
+};
+
+struct meter {
+    struct bucket committed, peak;
+    uint64_t time;
+    bool set;
+};
+
+/* The description's structs must be registered already. */
+bool externs_register(struct rte_swx_pipeline *fresh, json_t *description, struct nf_error *error);
+
+/* From [array, index] or [array, index, cir, cbs, pir, pbs]: the meter, and in `to` what it is to become. */
+struct meter *meter_read(json_t *value, struct meter *to, struct nf_error *error);
+
+#endif
