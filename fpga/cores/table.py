@@ -1,0 +1,181 @@
+"""The host's side of a core's flow table, and of the TCP transitions beside it."""
+
+import secrets
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from ipaddress import IPv4Address
+from typing import NamedTuple
+
+from nfweave.fpga.registers import Registers
+from nfweave.models import connections
+from nfweave.models.connections import Segment, State
+from nfweave.models.drivers import DriverError, RefusedError
+from nfweave.models.flows import HASHES, FlowKey
+from nfweave.models.units import MICROSECOND
+
+
+class Entry(NamedTuple):
+    slot: int
+    key: int
+    value: int
+    version: int = 1
+    note: int = 0
+    barred: bool = False
+    expires: int = 0
+    """By the core's clock, in microseconds."""
+
+
+def promised(depth: int) -> int:
+    """How many entries a table shares out. Past half full, new flows begin to find all their ways taken."""
+    return depth // 2
+
+
+def microseconds(nanoseconds: int) -> int:
+    """Rounded up, which is exact for a timeout between packets that are stamped in microseconds."""
+    return -(-nanoseconds // MICROSECOND)
+
+
+def pack_key(key: FlowKey) -> int:
+    """As nf_parser gives it."""
+    return int(key.src) << 72 | int(key.dst) << 40 | key.src_port << 24 | key.dst_port << 8 | key.proto
+
+
+def unpack_key(key: int) -> FlowKey:
+    src, dst = IPv4Address(key >> 72), IPv4Address(key >> 40 & 0xFFFFFFFF)
+    return FlowKey(src, dst, key & 0xFF, key >> 24 & 0xFFFF, key >> 8 & 0xFFFF)
+
+
+def note_of(flow_hash: int) -> int:
+    """A record keeps the hash that it arrived with, which its key need not give."""
+    return HASHES | flow_hash
+
+
+def hash_of(note: int, key: FlowKey) -> int:
+    return note % HASHES if note else key.flow_hash()
+
+
+class FlowTable:
+    """Make one while the table is empty, as it draws the secret of the hash."""
+
+    def __init__(self, registers: Registers, depth: int, clock: Callable[[], int]) -> None:
+        self.registers, self.depth, self.clock = registers, depth, clock
+        self._shares: dict[int, int] = {}
+        self._mark = 0
+        self._marks = 1 << registers.block.constants["mark_bits"]
+        registers["seed"].write(secrets.randbits(registers["seed"].register.layout.bits))
+
+    def check(self, function: str, reserved: Mapping[int, int]) -> None:
+        if (total := sum(reserved.values())) > promised(self.depth):
+            raise RefusedError(f"'{function}' would keep {total:,} flows, and can promise {promised(self.depth):,}")
+
+    def share(self, reserved: Mapping[int, int]) -> None:
+        """Give each of these slots what it has reserved and an equal part of the rest, and any other slot nothing."""
+        spare = (promised(self.depth) - sum(reserved.values())) // max(len(reserved), 1)
+        before, self._shares = self._shares, {slot: flows + spare for slot, flows in reserved.items()}
+        for slot in before.keys() | self._shares.keys():
+            if before.get(slot) != self._shares.get(slot):
+                self.registers["share"].write(slot=slot, entries=self._shares.get(slot, 0))
+        if any(entries < before.get(slot, 0) for slot, entries in self._shares.items()):
+            self.tend()
+
+    def get(self, slot: int, key: int) -> Entry | None:
+        return self._order("get", slot=slot, key=key)
+
+    def delete(self, slot: int, key: int) -> Entry | None:
+        """Gives what it deleted."""
+        return self._order("delete", slot=slot, key=key)
+
+    def bar(self, slot: int, key: int, barred: bool) -> None:
+        self._send("bar", slot=slot, key=key, barred=barred)
+
+    def put(self, entry: Entry, lifetime: int) -> bool:
+        """For `lifetime` microseconds, unless a version as high is there. False if there is no room."""
+        fields = entry._asdict()
+        del fields["expires"]
+        self._send("put", lifetime=lifetime, **fields)
+        if self.registers["outcome"].fields()["full"]:
+            self.tend()  # the slot's expired entries may still count against it
+            self._send("put", lifetime=lifetime, **fields)
+        return not self.registers["outcome"].fields()["full"]
+
+    def exchange(self, slot: int, leaving: Collection[int], arriving: Sequence[tuple[Entry, int]]) -> None:
+        """Delete some keys, then put entries with their lifetimes. With no room for one, undo it all and refuse."""
+        undo = {key: entry for key in leaving if (entry := self.delete(slot, key))}
+        added: set[int] = set()
+        for entry, lifetime in arriving:
+            if not self.put(entry, lifetime):
+                for key in added:
+                    self.delete(slot, key)
+                for old in undo.values():
+                    self.put(old, max(old.expires - self.clock(), 0))
+                raise RefusedError(f"the flow table has no room for {len(arriving):,} more flows")
+            own = self._met()
+            if own is None or own.version < entry.version:
+                if own and entry.key not in added:
+                    undo.setdefault(entry.key, own)
+                added.add(entry.key)
+
+    def mark(self) -> int:
+        """Given to `entries` as `since`, it selects those that are opened or changed from now on."""
+        self._mark += 1
+        self.registers["mark"].write(self._mark % self._marks)
+        return self._mark
+
+    def entries(self, slot: int, since: int = 0) -> list[Entry]:
+        """The slot's live entries. Marks wrap, so an entry that changed 32,768 marks ago may be given again."""
+        narrow = since > 0 and 0 <= self._mark - since < self._marks // 2
+        self.registers["since"].write(mark=since % self._marks, enabled=narrow)
+        return [self._entry() for outcome in self._walk("find", slot) if outcome["found"]]
+
+    def count(self, slot: int) -> int:
+        return sum(self.registers["tally"].read() for _ in self._walk("count", slot))
+
+    def clear(self, slot: int) -> None:
+        list(self._walk("clear", slot))
+
+    def tend(self) -> None:
+        """Do at once what the sweeper does in time: free what has expired, and apply the shares."""
+        list(self._walk("tend", 0))
+
+    def _send(self, action: str, **fields: int) -> None:
+        self.registers["order"].write(action=self.registers.block.enums["action"].index(action), **fields)
+
+    def _order(self, action: str, **fields: int) -> Entry | None:
+        self._send(action, **fields)
+        return self._met()
+
+    def _met(self) -> Entry | None:
+        return self._entry() if self.registers["outcome"].fields()["found"] else None
+
+    def _entry(self) -> Entry:
+        fields = self.registers["met"].fields()
+        return Entry(barred=bool(fields.pop("barred")), **fields)
+
+    def _walk(self, errand: str, slot: int) -> Iterator[dict[str, int]]:
+        """The outcome of each stint."""
+        first, number = 0, self.registers.block.enums["errand"].index(errand)
+        while first < self.depth:
+            self.registers["walk"].write(errand=number, slot=slot, first=first)
+            outcome = self.registers["outcome"].fields()
+            if outcome["next"] <= first:
+                raise DriverError("the flow table does not answer")
+            first = outcome["next"]
+            yield outcome
+
+
+def load_transitions(registers: Registers) -> None:
+    """Teach an nf_tcp_step the life of a connection."""
+    shift, move = registers.block.constants["timeout_shift"], registers.block.layouts["move"]
+    registers["states"].write(open=sum(1 << state for state in connections.OPEN_STATES), none=connections.NO_FLOW)
+    registers["timeouts"].write(
+        tcp_open=microseconds(connections.OPEN_TIMEOUT) >> shift,
+        tcp_transitory=microseconds(connections.TRANSITORY_TIMEOUT) >> shift,
+        icmp=microseconds(connections.ICMP_TIMEOUT) >> shift,
+        other=microseconds(connections.OTHER_TIMEOUT) >> shift,
+    )
+    for segment in Segment:
+        for responder in (False, True):
+            moves = 0
+            for state in State:
+                after = connections.next_state(state, responder, segment)
+                moves |= move.pack(state=state if after is None else after, stray=after is None) << state * move.bits
+            registers["moves", 2 * segment + responder].write(moves)

@@ -1,0 +1,30 @@
+// Generated from fpga/registers/tcp_step.yaml by `make reference`.
+`ifndef NF_TCP_STEP_VH
+`define NF_TCP_STEP_VH
+
+`define NF_TCP_STEP_TIMEOUT_SHIFT 6
+
+`define NF_TCP_STEP_TIMER_BITS 2
+`define NF_TCP_STEP_TIMER_TCP_OPEN 2'd0
+`define NF_TCP_STEP_TIMER_TCP_TRANSITORY 2'd1
+`define NF_TCP_STEP_TIMER_ICMP 2'd2
+`define NF_TCP_STEP_TIMER_OTHER 2'd3
+
+`define NF_TCP_STEP_MOVES_ENTRIES 10
+
+`define NF_TCP_STEP_MOVES_BITS 32
+`define NF_TCP_STEP_MOVES_VALUE 31:0
+`define NF_TCP_STEP_MOVES_VALUE_LOW 0
+`define NF_TCP_STEP_MOVES_VALUE_BITS 32
+`define NF_TCP_STEP_MOVES_PACK(value_) {value_}
+
+`define NF_TCP_STEP_MOVE_BITS 4
+`define NF_TCP_STEP_MOVE_STATE 2:0
+`define NF_TCP_STEP_MOVE_STATE_LOW 0
+`define NF_TCP_STEP_MOVE_STATE_BITS 3
+`define NF_TCP_STEP_MOVE_STRAY 3:3
+`define NF_TCP_STEP_MOVE_STRAY_LOW 3
+`define NF_TCP_STEP_MOVE_STRAY_BITS 1
+`define NF_TCP_STEP_MOVE_PACK(state_, stray_) {stray_, state_}
+
+`endif
