@@ -10,7 +10,8 @@ module nf_gate #(
     parameter WIDTH = 512,
     parameter HOLD = 192,    // the most bytes of a packet that the core waits for
     parameter LATENCY = 32,  // cycles from then to the verdict. A slower verdict costs throughput, and nothing else
-    parameter NOTE_BITS = 1
+    parameter NOTE_BITS = 1,
+    parameter USUAL_HOLD = HOLD  // less saves RAM, but short packets may then be slowed just after a longer wait
 ) (
     input wire clk,
     input wire rst,
@@ -45,7 +46,7 @@ module nf_gate #(
     localparam MARGIN = 4;
     localparam IN_FLIGHT = LATENCY + MARGIN + 4;
     localparam BEAT_ADDRESS = $clog2((HOLD + BYTES - 1) / BYTES + IN_FLIGHT);
-    localparam PACKET_ADDRESS = $clog2((HOLD + 63) / 64 + IN_FLIGHT);
+    localparam PACKET_ADDRESS = $clog2((USUAL_HOLD + 63) / 64 + IN_FLIGHT);
     localparam [BEAT_ADDRESS:0] MOST_BEATS = (1 << BEAT_ADDRESS) - MARGIN;
     localparam [PACKET_ADDRESS:0] MOST_PACKETS = (1 << PACKET_ADDRESS) - MARGIN;
 

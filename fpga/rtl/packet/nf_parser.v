@@ -21,6 +21,11 @@ module nf_parser #(
     input wire in_last,
     input wire [`NF_USER_BITS-1:0] in_user,
 
+    // Two cycles before the rest, for a look-up that can start before the faults are known.
+    output wire early_valid,
+    output wire [`NF_HDR_KEY] early_key,
+    output wire [`NF_USER_BITS-1:0] early_user,
+
     output reg out_valid,
     output reg [`NF_HDR_BITS-1:0] out_header,
     output reg [`NF_DROP_BITS-1:0] out_fault,
@@ -66,8 +71,9 @@ module nf_parser #(
     reg [`NF_USER_BITS-1:0] user_1;
     wire [`NF_USER_BITS-1:0] user_4;
     always @(posedge clk) if (first[0]) user_1 <= in_user;
-    nf_delay #(.BITS(`NF_USER_BITS), .CYCLES(3)) user_early (.clk(clk), .in(user_1), .out(user_4));
-    nf_delay #(.BITS(`NF_USER_BITS), .CYCLES(4)) user_late (.clk(clk), .in(user_4), .out(out_user));
+    nf_delay #(.BITS(`NF_USER_BITS), .CYCLES(3)) user_to_4 (.clk(clk), .in(user_1), .out(user_4));
+    nf_delay #(.BITS(`NF_USER_BITS), .CYCLES(2)) user_to_6 (.clk(clk), .in(user_4), .out(early_user));
+    nf_delay #(.BITS(`NF_USER_BITS), .CYCLES(2)) user_to_8 (.clk(clk), .in(early_user), .out(out_user));
 
     // ---- Stages 1 and 2: Ethernet, and where the transport header is ----
 
@@ -261,11 +267,17 @@ module nf_parser #(
     endfunction
 
     wire quotes_5 = whole_5 && error_5;
+    wire mirror_5 = reverse_5 != quotes_5;  // a quoted packet was going the other way
+    wire [`NF_HDR_KEY] key_5 = quotes_5 ? quoted_5 : tuple_5;
+    wire [`NF_HDR_KEY] mirrored_5 = {
+        key_5[`NF_HDR_KEY_DST], key_5[`NF_HDR_KEY_SRC], key_5[`NF_HDR_KEY_DST_PORT], key_5[`NF_HDR_KEY_SRC_PORT],
+        key_5[`NF_HDR_KEY_PROTO]
+    };
     wire [2:0] segment_5 = whole_5 && tcp_5 ? segment(l4_5[39:32]) : `NF_SEGMENT_ACK;
 
     reg [`NF_HDR_BITS-1:0] header_6, header_7;
     reg [`NF_DROP_BITS-1:0] fault_6, fault_7;
-    reg mirror_6, faulty_7;
+    reg faulty_7;
     always @(posedge clk) begin
         if (cut_tag_5) fault_6 <= `NF_DROP_TRUNCATED;
         else if (stacked_5) fault_6 <= `NF_DROP_TWO_TAGS;
@@ -275,9 +287,7 @@ module nf_parser #(
         else if (bad_ip_5 || !later_fragment_5 && (bad_l4_5 || long_udp_5)) fault_6 <= `NF_DROP_MALFORMED;
         else fault_6 <= `NF_DROP_NONE;
 
-        // A quoted packet was going the other way.
-        mirror_6 <= reverse_5 != quotes_5;
-        header_6[`NF_HDR_KEY] <= quotes_5 ? quoted_5 : tuple_5;
+        header_6[`NF_HDR_KEY] <= mirror_5 ? mirrored_5 : key_5;
         header_6[`NF_HDR_TUPLE] <= tuple_5;
         header_6[`NF_HDR_FRAGMENT] <= fragment_5;
         header_6[`NF_HDR_TCP] <= whole_5 && tcp_5;
@@ -308,11 +318,6 @@ module nf_parser #(
             quotes_5 ? quotes_icmp_5 && quote_l4_5[143:128] == 16'd0 : icmp_5 && l4_5[143:128] == 16'd0;
 
         header_7 <= header_6;
-        if (mirror_6)
-            header_7[`NF_HDR_KEY] <= {
-                header_6[`NF_HDR_KEY_DST], header_6[`NF_HDR_KEY_SRC],
-                header_6[`NF_HDR_KEY_DST_PORT], header_6[`NF_HDR_KEY_SRC_PORT], header_6[`NF_HDR_KEY_PROTO]
-            };
         fault_7 <= fault_6;
         faulty_7 <= |fault_6;
 
@@ -321,6 +326,9 @@ module nf_parser #(
         if (faulty_7 || !ip_right_7) out_header[`NF_HDR_FACTS] <= 10'd0;
         out_fault <= faulty_7 || ip_right_7 ? fault_7 : `NF_DROP_BAD_CHECKSUM;
     end
+
+    assign early_valid = ready[6];
+    assign early_key = header_6[`NF_HDR_KEY];
 
     wire unused = &{1'b0, link_1, ip_5, quote_5, l4_5, quote_l4_5, quote_size_3, skip_2[4]};
 endmodule
