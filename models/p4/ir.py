@@ -344,6 +344,8 @@ class Table:
     numbered: bool = False
     """Each action's last parameter is the entry's number, or `size` on a miss: a direct counter's or meter's index."""
     line: int = 0
+    meter: str | None = None
+    """Its direct meter."""
 
     def action(self, name: str) -> Action:
         return next(action for action in self.actions if action.name == name)
