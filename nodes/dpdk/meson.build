@@ -38,7 +38,9 @@ node = static_library('node', sources, link_whole: host, kwargs: common)
 executable('nfweave-node', 'runtime/main.c', link_whole: node, export_dynamic: true, kwargs: common)
 
 switch = []
-foreach name : ['classifier', 'commit', 'externs', 'frames', 'loader', 'notices', 'switch', 'table', 'traffic']
+foreach name : [
+    'classifier', 'commit', 'externs', 'frames', 'loader', 'notices', 'registers', 'switch', 'table', 'traffic',
+]
     switch += files('..' / 'p4' / 'swx' / name + '.c')
 endforeach
 executable('nfweave-switch', 'runtime/main.c', switch, link_whole: host, build_by_default: not get_option('fuzzers'),

@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
+from nfweave.models.p4.changes import Entry
+
 CPU_PORT = 510
 DROP_PORT = 511
-
-Match = int | tuple[int, int]
-"""A value, for an exact field; (value, mask) for a ternary one; (value, prefix length) for an lpm one."""
 
 _HEAD = struct.Struct("<HHI")
 _REMOVAL = 0xFFFF
@@ -45,19 +44,6 @@ class Pipeline(TypedDict):
     digest: NotRequired[str]
     actions: NotRequired[Mapping[str, Action]]
     tables: NotRequired[Mapping[str, Table]]
-
-
-class Entry(NamedTuple):
-    """It replaces one with the same key and priority."""
-
-    table: str
-    key: Sequence[Match] | None
-    """None for the default action."""
-    action: str | None
-    """None to remove it."""
-    args: Sequence[int] = ()
-    priority: int = 0
-    """The highest wins. It counts only in a table with a ternary field."""
 
 
 class _Field(NamedTuple):

@@ -7,43 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from nfweave.nodes.p4.layout import CPU_PORT, DROP_PORT, Entry, Layout, Pipeline
+from nfweave.models.p4.changes import MOST_READ, Cells, Change, Entry, Meter, Rates, Swap
+from nfweave.nodes.p4.layout import CPU_PORT, DROP_PORT, Layout, Pipeline
 from nfweave.nodes.server.process import Node, NodeRefusedError
 
 __all__ = ["CPU_PORT", "DROP_PORT", "Cells", "Entry", "Frame", "Meter", "Notice", "Rates", "Switch", "Timing"]
 
 _FRAME = struct.Struct("<QII")
 _NOTICE = struct.Struct("<HH")
+_STEP = struct.Struct("<HHIQQ")
 _REAL_TIME = (1 << 64) - 1
-MOST_READ = 4096
-"""Cells that are read between the same two packets."""
-
-
-class Cells(NamedTuple):
-    register: str
-    start: int
-    values: Sequence[int]
-
-
-class Rates(NamedTuple):
-    """RFC 2698's committed and peak rates, a second, and bursts."""
-
-    cir: int
-    cbs: int
-    pir: int
-    pbs: int
-
-
-class Meter(NamedTuple):
-    """Setting one fills its buckets."""
-
-    array: str
-    position: int
-    rates: Rates | None
-    """With none, every packet is green."""
-
-
-Change = Entry | Cells | Meter
 
 
 class Frame(NamedTuple):
@@ -98,8 +71,11 @@ class Switch(Node):
         layout.learn(self.call("load", pipeline=layout.completed, doorbell=self.doorbell))
         self._layout = layout
 
-    def commit(self, changes: Iterable[Change]) -> None:
-        """All of them or none, between the same two packets. Those wait only while pointers and cells are written."""
+    def commit(self, changes: Iterable[Change], *, atomic: bool = True) -> None:
+        """All of them or none, and if `atomic`, between the same two packets.
+
+        Packets wait only while pointers and cells are written: a few microseconds for a hundred.
+        """
         entries: list[bytes] = []
         defaults: list[bytes] = []
         cells, meters = [], []
@@ -113,9 +89,19 @@ class Switch(Node):
                     meters.append((change.array, change.position, *(change.rates or ())))
         except (ValueError, OverflowError) as error:
             raise NodeRefusedError(str(error)) from None
-        self.call(
-            "commit", entries=b"".join(entries).hex(), defaults=b"".join(defaults).hex(), cells=cells, meters=meters
+        packed = {"entries": b"".join(entries).hex(), "defaults": b"".join(defaults).hex()}
+        self.call("commit", **packed, cells=cells, meters=meters, atomic=atomic)
+
+    def swap(self, groups: Sequence[Swap]) -> list[bool]:
+        """Which of them were written. They are tried in order."""
+        registers: dict[str, int] = {}
+        steps = b"".join(
+            _STEP.pack(registers.setdefault(name, len(registers)), expected is not None, index, expected or 0, value)
+            for group in groups
+            for name, index, expected, value in group
         )
+        sizes = [len(group) for group in groups]
+        return list(self.call("swap", registers=list(registers), sizes=sizes, steps=steps.hex()))
 
     def read(self, register: str, start: int, count: int) -> "array[int]":
         """Each MOST_READ of them are from one moment."""

@@ -94,7 +94,7 @@ def test_each_kind_of_search_finds_the_highest_priority(switch, count, masks):
             b, c = draw.choice(shapes)
             held[priority] = (draw.getrandbits(32) & b, b), draw.randrange(2), (draw.getrandbits(48) & c, c)
             changes.append(give(held[priority], priority, priority))
-        switch.commit(changes)
+        switch.commit(changes, atomic=False)
         keys = [
             (draw.randrange(2), b | draw.getrandbits(32) & ~b_mask, c | draw.getrandbits(48) & ~c_mask)
             for (b, b_mask), _, (c, c_mask) in draw.choices([*held.values()], k=100)
@@ -124,6 +124,15 @@ def test_registers_are_written_filled_and_read(switch):
     switch.commit([Cells("cells", 11, [1, 2**63])])
     assert [*switch.read("cells", 9, 9002)] == [0, 2**64 - 1, 1, 2**63, *[2**64 - 1] * 8997, 0]
     assert results(switch, [frame(12)]) == [2**63]
+
+
+def test_a_swap_writes_a_group_only_if_all_its_cells_are_as_expected(switch):
+    switch.load(pipeline())
+    groups = [[("cells", 0, 0, 2**64 - 1)], [("cells", 1, None, 5), ("cells", 0, 0, 6)], [("cells", 2, None, 7)]]
+    assert switch.swap(groups) == [True, False, True]
+    with pytest.raises(NodeRefusedError, match="no register"):
+        switch.swap([[("cells", 1, None, 8)], [("cells", 16384, None, 8)]])
+    assert [*switch.read("cells", 0, 3)] == [2**64 - 1, 0, 7]
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,12 @@
-/* The calls that change and read a pipeline's state. All of a commit takes effect between the same two packets. */
+/* A commit is prepared beside the packets, and put in place between them. */
 #include "classifier.h"
 #include "externs.h"
-
-/* A read's cells are all from one moment, so the packets wait for it. */
-#define MOST_READ 4096
+#include "registers.h"
 
 /* The row for an entry's exact fields: the new one or NULL, and afterwards the one that it replaced. */
-struct swap {
+struct exchange {
     const struct entry *entry;
     struct row *row;
-};
-
-struct cells {
-    const char *name;
-    uint32_t start;
-    struct bytes values;
 };
 
 struct setting {
@@ -22,12 +14,11 @@ struct setting {
 };
 
 struct commit {
-    struct bytes entries, defaults;          /* as they came */
-    struct bytes swaps, cell_runs, settings; /* arrays of the structs above */
+    bool atomic;
+    unsigned steps;
+    struct bytes entries, defaults;              /* as they came */
+    struct bytes exchanges, cell_runs, settings; /* arrays of the structs above */
 };
-
-#define EACH(type, each, array)                                                                                        \
-    for (type * (each) = (type *)(array).data; (size_t)((uint8_t *)(each) - (array).data) < (array).length; (each)++)
 
 static int row_order(const struct entry *one, const struct entry *other)
 {
@@ -73,16 +64,16 @@ static bool prepare_rows(struct commit *commit, struct nf_error *error)
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && !row_order(changes[first], changes[end]))
             end++;
-        struct swap swap = {changes[end - 1]};
-        const struct table *table = &tables[swap.entry->table];
+        struct exchange exchange = {changes[end - 1]};
+        const struct table *table = &tables[exchange.entry->table];
         struct classifier *classifier = NULL;
         if (table->wild) {
-            const struct row *old = *table_link(table, swap.entry->words);
+            const struct row *old = *table_link(table, exchange.entry->words);
             classifier = classifier_changed(table, old ? old->classifier : NULL, changes + first, end - first);
         }
-        if (table->wild ? classifier != NULL : swap.entry->action != REMOVAL)
-            swap.row = row_new(table, swap.entry, classifier);
-        bytes_add(&commit->swaps, &swap, sizeof swap);
+        if (table->wild ? classifier != NULL : exchange.entry->action != REMOVAL)
+            exchange.row = row_new(table, exchange.entry, classifier);
+        bytes_add(&commit->exchanges, &exchange, sizeof exchange);
     }
     free(found.data);
     return valid;
@@ -95,15 +86,6 @@ static bool prepare_defaults(struct commit *commit, struct bytes *entries, struc
     EACH (const struct entry *, each, commit->defaults)
         if ((*each)->action == REMOVAL)
             return nf_refuse(error, "a default action cannot be removed");
-    return true;
-}
-
-static bool cells_exist(const char *name, json_int_t start, json_int_t count, struct nf_error *error)
-{
-    uint64_t ignored;
-    if (start < 0 || count < 0 || start > UINT32_MAX - count ||
-        rte_swx_ctl_pipeline_regarray_read(pipeline, name, count ? start + count - 1 : 0, &ignored))
-        return nf_refuse(error, "there is no register '%.64s' with %lld cells from %lld", name, count, start);
     return true;
 }
 
@@ -135,18 +117,25 @@ static bool prepare_meters(struct commit *commit, json_t *meters, struct nf_erro
     return true;
 }
 
+/* Where it need not be atomic, packets get a turn now and then. */
+static void step(struct commit *commit, struct worker *worker)
+{
+    if (!commit->atomic && ++commit->steps % STEPS_IN_A_TURN == 0)
+        worker_poll(worker);
+}
+
 static void apply(struct worker *worker, void *argument)
 {
-    (void)worker;
     struct commit *commit = argument;
-    EACH (struct swap, swap, commit->swaps) {
-        struct row **link = table_link(&tables[swap->entry->table], swap->entry->words), *old = *link;
+    EACH (struct exchange, exchange, commit->exchanges) {
+        struct row **link = table_link(&tables[exchange->entry->table], exchange->entry->words), *old = *link;
         *link = old ? old->next : NULL;
-        if (swap->row) {
-            swap->row->next = *link;
-            *link = swap->row;
+        if (exchange->row) {
+            exchange->row->next = *link;
+            *link = exchange->row;
         }
-        swap->row = old;
+        exchange->row = old;
+        step(commit, worker);
     }
 
     struct rte_swx_table_state *states;
@@ -159,16 +148,18 @@ static void apply(struct worker *worker, void *argument)
     }
 
     EACH (struct cells, run, commit->cell_runs)
-        for (size_t i = 0; i < run->values.length / sizeof(uint64_t); i++)
+        for (size_t i = 0; i < run->values.length / sizeof(uint64_t); i++, step(commit, worker))
             rte_swx_ctl_pipeline_regarray_write(pipeline, run->name, run->start + i, word_at(run->values.data + 8 * i));
-    EACH (struct setting, setting, commit->settings)
+    EACH (struct setting, setting, commit->settings) {
         *setting->meter = setting->to;
+        step(commit, worker);
+    }
 }
 
 json_t *call_commit(json_t *request, struct nf_error *error)
 {
     json_t *entries, *defaults, *cells, *meters;
-    struct commit commit = {0};
+    struct commit commit = {.atomic = !json_is_false(json_object_get(request, "atomic"))};
     struct bytes default_entries = {0};
     const bool ready = pipeline_loaded(error) &&
                        nf_unpack(request, error, "{s:o, s:o, s:o, s:o}", "entries", &entries, "defaults", &defaults,
@@ -179,65 +170,15 @@ json_t *call_commit(json_t *request, struct nf_error *error)
                        prepare_meters(&commit, meters, error);
     if (ready)
         workers_borrow(apply, &commit);
-    EACH (struct swap, swap, commit.swaps)
-        row_free(swap->row);
+    EACH (struct exchange, exchange, commit.exchanges)
+        row_free(exchange->row);
     EACH (struct cells, run, commit.cell_runs)
         free(run->values.data);
     free(default_entries.data);
     free(commit.entries.data);
     free(commit.defaults.data);
-    free(commit.swaps.data);
+    free(commit.exchanges.data);
     free(commit.cell_runs.data);
     free(commit.settings.data);
     return ready ? json_object() : NULL;
-}
-
-/* It fills in the values. */
-static void read_cells(struct worker *worker, void *argument)
-{
-    (void)worker;
-    EACH (struct cells, run, *(struct bytes *)argument)
-        for (size_t i = 0; i < run->values.length / sizeof(uint64_t); i++)
-            rte_swx_ctl_pipeline_regarray_read(pipeline, run->name, run->start + i, (uint64_t *)run->values.data + i);
-}
-
-json_t *call_read(json_t *request, struct nf_error *error)
-{
-    json_t *wanted = json_object_get(request, "runs");
-    struct bytes runs = {0};
-    bool valid = pipeline_loaded(error);
-    for (size_t i = 0, total = 0; valid && i < json_array_size(wanted); i++) {
-        const char *name;
-        json_int_t start, count;
-        valid = nf_unpack(json_array_get(wanted, i), error, "[s, I, I]", &name, &start, &count) &&
-                cells_exist(name, start, count, error) &&
-                ((total += count) <= MOST_READ || nf_refuse(error, "a read takes at most %d cells", MOST_READ));
-        if (valid)
-            bytes_add(&runs, &(struct cells){name, start, {zeroed(count, 8), 8 * count}}, sizeof(struct cells));
-    }
-    if (valid)
-        workers_borrow(read_cells, &runs);
-    json_t *values = json_array();
-    EACH (struct cells, run, runs)
-        json_array_append_new(values, bytes_to_json(&run->values));
-    free(runs.data);
-    if (valid)
-        return values;
-    json_decref(values);
-    return NULL;
-}
-
-/* This goes on beside the packets, so it is for cells that none uses. */
-json_t *call_fill(json_t *request, struct nf_error *error)
-{
-    const char *name;
-    json_int_t start, count, value;
-    if (!pipeline_loaded(error) ||
-        !nf_unpack(request, error, "{s:s, s:I, s:I, s:I}", "register", &name, "start", &start, "count", &count, "value",
-                   &value) ||
-        !cells_exist(name, start, count, error))
-        return NULL;
-    for (json_int_t i = 0; i < count; i++)
-        rte_swx_ctl_pipeline_regarray_write(pipeline, name, start + i, (uint64_t)value);
-    return json_object();
 }

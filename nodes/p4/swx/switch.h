@@ -17,10 +17,12 @@
 #define DROP_PORT 511
 /* How much a packet may grow in front, beyond DPDK's own headroom. SWX does not check. */
 #define PRIVATE_ROOM 896
+/* Of work for the control plane, between two looks at the ports. */
+#define STEPS_IN_A_TURN 128
 
 extern struct rte_swx_pipeline *pipeline;
 
-nf_call call_load, call_commit, call_read, call_fill, call_run, call_loop, call_notices, call_counts;
+nf_call call_load, call_commit, call_read, call_swap, call_fill, call_run, call_loop, call_notices, call_counts;
 
 void pipeline_unload(void);
 
@@ -32,6 +34,9 @@ struct bytes {
     uint8_t *data;
     size_t length, room;
 };
+
+#define EACH(type, each, array)                                                                                        \
+    for (type * (each) = (type *)(array).data; (size_t)((uint8_t *)(each) - (array).data) < (array).length; (each)++)
 
 void bytes_add(struct bytes *bytes, const void *data, size_t length);
 
