@@ -3,6 +3,7 @@
 from typing import Any
 
 from nfweave.lab import control
+from nfweave.lab.kinds import KINDS
 from nfweave.lab.programs import LabError
 from nfweave.models.drivers import RefusedError, UnknownPartError, UnreachableError
 from nfweave.models.errors import InputError
@@ -24,5 +25,5 @@ def start_device(scenario: Scenario, name: str) -> str:
     if not (found := device_named(scenario, name)):
         raise UnknownPartError("the scenario has no such device")
     entry, site = found
-    capacity = [f"--capacity={resource}={amount}" for resource, amount in (entry.capacity or {}).items()]
-    return str(ask("start", device=name, site=site, options=[f"--stand-in={entry.kind}", *capacity]))
+    options = KINDS[entry.kind].options(entry, scenario)
+    return str(ask("start", device=name, site=site, kind=entry.kind, options=options))

@@ -18,6 +18,7 @@ from nfweave.lab.addresses import Wish
 from nfweave.lab.control import FOLDER
 from nfweave.lab.daemons import Daemon
 from nfweave.lab.fabric import Fabric
+from nfweave.lab.kinds import KINDS, Berth
 from nfweave.lab.limits import MAX_DEVICES, MAX_FLOWS, SPARE_FLOWS
 from nfweave.lab.programs import LabError, ip
 from nfweave.models.errors import BadValueError, check_known, shorten, suggest
@@ -74,17 +75,16 @@ class Keeper:
         }
         return {"sites": self._fabric.wiring(), "devices": devices}
 
-    def start(self, device: str, site: str, options: list[str]) -> str:
-        """Starts a device's agent, unless it has been started before. It does not wait, but gives its state."""
+    def start(self, device: str, site: str, kind: str, options: list[str]) -> str:
+        """Starts a device's program, unless it has been started before. It does not wait, but gives its state."""
         if device not in self._agents:
             if len(self._agents) >= MAX_DEVICES:
                 raise BadValueError(f"a lab runs at most {MAX_DEVICES} devices")
             network = self._fabric.attach(device, site)
-            own = f"--listen=unix:{self._agent_socket(device)}", f"--port={self._fabric.node_port()}"
             flows = SPARE_FLOWS + sum(int(chain.get("flows", 0)) for chain in self._order["scenario"]["chains"])
-            sizes = f"--mtu={self._fabric.mtu}", f"--max-flows={min(flows, MAX_FLOWS)}"
+            berth = Berth(self._agent_socket(device), self._fabric.node_port(), self._fabric.mtu, min(flows, MAX_FLOWS))
             log = self._fabric.devices[device].interface
-            self._agents[device] = Daemon(log, "nfweave", "agent", *own, *sizes, *options, network=network)
+            self._agents[device] = Daemon(log, "nfweave", *KINDS[kind].command(berth), *options, network=network)
         return self._state(device)
 
     def serve(self, chain: str, wishes: list[list[Any]]) -> None:

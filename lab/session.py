@@ -181,8 +181,8 @@ class Lab:
     def _start(self, scenario: "Scenario", port: int, simulate: bool, progress: Progress) -> None:
         from nfweave.lab import doctor
         from nfweave.lab.adapting import adapted
+        from nfweave.lab.kinds import KINDS
         from nfweave.models.written import written
-        from nfweave.nodes.server.build import build
         from nfweave.orchestrator.rest.listening import Listener
 
         scenario, notes = adapted(scenario)
@@ -196,7 +196,8 @@ class Lab:
                 raise InputError(Fault(f"the lab '{self.name}' is up already", fix)) from None
             listener = Listener("127.0.0.1", port)
             stack.enter_context(listener.socket)
-            build(say=lambda step: progress(step, None))
+            for kind in sorted({each.kind for each in scenario.devices.values()}):
+                KINDS[kind].build(scenario, lambda step: progress(step, None))
             progress("Starting the switches", None)
             sockets = {"control_socket": own.fileno(), "api_socket": listener.socket.fileno()}
             order = {"scenario": written(scenario), "notes": notes, "api": listener.url, "simulate": simulate}

@@ -74,7 +74,9 @@ class ChainReader:
             chain, stated = self._made_from_demands(name), set(_STAND_INS)
         bps = chain.rate + chain.rate_back if "rate" in stated else 0
         flows = max(chain.flows, LEAST_FLOWS)
-        trial = Trial(chain.functions, self.behaviours, chain.configs, chain.branches, flows, bps=bps)
+        trial = Trial(
+            chain.functions, self.behaviours, chain.configs, chain.branches, flows, bps=bps, reserved=chain.flows
+        )
         if chain.match is not None:
             return Replayed(name, trial, (chain.match,))
         return Replayed(name, trial, self._between_sites(chain) if {"from", "to"} <= stated else None)

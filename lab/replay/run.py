@@ -120,4 +120,4 @@ def _notes(replayed: Replayed, played: Played, tally: Tally) -> Iterator[str]:
         match = ", ".join(f"{key}: {value}" for key, value in first.items())
         yield f"No packet fits the chain's match {{{match}}}, so all were taken for replies."
     if any(reason == _FULL for _, reason in tally.drops):
-        yield f"A table of {replayed.trial.flows:,} flows was full. The chain's `flows` makes it larger."
+        yield "A table of flows was full. The chain's `flows` makes it larger."

@@ -17,7 +17,6 @@ from nfweave.models.agents.messages import key_rows, record_rows, records_of
 from nfweave.models.blocks import template_data
 from nfweave.models.errors import BadValueError, Fault, InputError
 from nfweave.models.flows import FlowKey, FlowRecord
-from nfweave.models.holdings import ChainConfig, Role, Task, Visit
 from nfweave.models.names import unique_names
 from nfweave.models.readers.files import opened
 from nfweave.models.rules import Match
@@ -69,10 +68,7 @@ class ServerRig:
 
     def message(self, configs: Mapping[str, object]) -> Message:
         trial = self.trial
-        roles = {name: Role(function, configs.get(function), trial.bps) for name, function in self._functions.items()}
-        stages = tuple((Task(name, place),) for place, name in enumerate(roles))
-        visits = Visit(0, stages, False, trial.hashes), Visit(0, stages[::-1], True, trial.hashes)
-        config = ChainConfig(roles, {path: (v,) for path, v in zip(self.paths, visits, strict=True)}, trial.branches)
+        config = trial.chain_config(self._functions, self.paths, configs)
         behaviours = {name: trial.behaviours[function] for name, function in self._functions.items()}
         message = configure_message(self.chain, config, behaviours)
         if BRANCH_MEMORY in message["roles"]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +13,7 @@ from nfweave.models.blocks import Behaviour
 from nfweave.models.devices import KINDS
 from nfweave.models.errors import Fault, InputError, shorten, suggest
 from nfweave.models.flows import HASHES, FlowRecord
+from nfweave.models.holdings import ChainConfig, Role, Task, Visit
 from nfweave.models.policies import Branch
 from nfweave.models.rules import Match
 
@@ -40,6 +41,18 @@ class Trial:
     hashes: tuple[int, int] = (0, HASHES)
     bps: int = 0
     """What the chain reserves, both ways. A rate limiter with no rate of its own holds it to this."""
+    reserved: int = 0
+    """The chain's own `flows`. A device whose tables are smaller than `flows` still holds these."""
+
+    def chain_config(
+        self, instances: Iterable[str], paths: tuple[int, int], configs: Mapping[str, object]
+    ) -> ChainConfig:
+        """With an instance for each function, a forward path and a reverse one."""
+        named = zip(instances, self.functions, strict=True)
+        roles = {name: Role(function, configs.get(function), self.bps) for name, function in named}
+        stages = tuple((Task(name, place),) for place, name in enumerate(roles))
+        visits = Visit(0, stages, False, self.hashes), Visit(0, stages[::-1], True, self.hashes)
+        return ChainConfig(roles, {path: (each,) for path, each in zip(paths, visits, strict=True)}, self.branches)
 
 
 class Packet(NamedTuple):
