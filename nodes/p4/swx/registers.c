@@ -64,7 +64,7 @@ json_t *call_fill(json_t *request, struct nf_error *error)
 }
 
 /* One cell of a swap, as it crosses the control socket. */
-struct step {
+struct cell_swap {
     uint16_t name, compares;
     uint32_t index;
     uint64_t expected, value;
@@ -76,21 +76,21 @@ struct swap {
     bool *written;
 };
 
-static const char *name_of(const struct swap *swap, const struct step *step)
+static const char *name_of(const struct swap *swap, const struct cell_swap *step)
 {
     const char *name = json_string_value(json_array_get(swap->names, step->name));
     return name ? name : "";
 }
 
-static bool swap_group(const struct swap *swap, const struct step *first, const struct step *end)
+static bool swap_group(const struct swap *swap, const struct cell_swap *first, const struct cell_swap *end)
 {
-    for (const struct step *step = first; step < end; step++) {
+    for (const struct cell_swap *step = first; step < end; step++) {
         uint64_t value = 0;
         rte_swx_ctl_pipeline_regarray_read(pipeline, name_of(swap, step), step->index, &value);
         if (step->compares && value != step->expected)
             return false;
     }
-    for (const struct step *step = first; step < end; step++)
+    for (const struct cell_swap *step = first; step < end; step++)
         rte_swx_ctl_pipeline_regarray_write(pipeline, name_of(swap, step), step->index, step->value);
     return true;
 }
@@ -98,9 +98,9 @@ static bool swap_group(const struct swap *swap, const struct step *first, const 
 static void swap_cells(struct worker *worker, void *argument)
 {
     struct swap *swap = argument;
-    const struct step *first = (const struct step *)swap->steps.data, *polled = first;
+    const struct cell_swap *first = (const struct cell_swap *)swap->steps.data, *polled = first;
     for (size_t group = 0; group < json_array_size(swap->sizes); group++) {
-        const struct step *end = first + json_integer_value(json_array_get(swap->sizes, group));
+        const struct cell_swap *end = first + json_integer_value(json_array_get(swap->sizes, group));
         swap->written[group] = swap_group(swap, first, end);
         if ((first = end) - polled >= STEPS_IN_A_TURN) {
             worker_poll(worker);
@@ -118,9 +118,9 @@ static bool swap_is_valid(const struct swap *swap, struct nf_error *error)
             return nf_refuse(error, "a group has 1 to %d cells", MOST_READ);
         total += size;
     }
-    if (total * sizeof(struct step) != swap->steps.length)
+    if (total * sizeof(struct cell_swap) != swap->steps.length)
         return nf_refuse(error, "the groups do not add up to the cells");
-    EACH (const struct step, step, swap->steps)
+    EACH (const struct cell_swap, step, swap->steps)
         if (!cells_exist(name_of(swap, step), step->index, 1, error))
             return false;
     return true;
