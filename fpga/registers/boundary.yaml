@@ -10,7 +10,7 @@ layouts:
       reverse: [1, The packet travels from the chain's far end]
       label: [4, A core may set it]
       drop: [5, "0, or why a core drops the packet"]
-      shell: [9, The shell's own. A core carries it unchanged]
+      shell: [10, The shell's own. A core carries it unchanged]
 
 enums:
   # At most 32.

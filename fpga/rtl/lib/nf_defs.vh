@@ -35,7 +35,7 @@
 `define NF_DROP_SQL_INJECTION 5'd25
 `define NF_DROP_CUT_URL 5'd26
 
-`define NF_USER_BITS 89
+`define NF_USER_BITS 90
 `define NF_USER_TIME 47:0
 `define NF_USER_TIME_LOW 0
 `define NF_USER_TIME_BITS 48
@@ -54,9 +54,9 @@
 `define NF_USER_DROP 79:75
 `define NF_USER_DROP_LOW 75
 `define NF_USER_DROP_BITS 5
-`define NF_USER_SHELL 88:80
+`define NF_USER_SHELL 89:80
 `define NF_USER_SHELL_LOW 80
-`define NF_USER_SHELL_BITS 9
+`define NF_USER_SHELL_BITS 10
 `define NF_USER_PACK(time_, length_, slot_, reverse_, label_, drop_, shell_) {shell_, drop_, label_, reverse_, slot_, length_, time_}
 
 `endif

@@ -1,0 +1,1 @@
+"""The host's driver. It reaches a card, real or virtual, through its registers alone."""
