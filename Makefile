@@ -9,7 +9,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 C_FILES = $(shell find nodes tests -name '*.[ch]')
 PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: demo lab calibrate setup python node clang fuzz test lint format constraints reference clean
+.PHONY: demo lab calibrate setup python node board clang fuzz test lint format constraints reference clean
 
 demo: python ## Plan an example, and write its report to out/
 	$(BIN)/nfweave plan scenarios/regional-isp.yaml --out out
@@ -18,17 +18,21 @@ lab: python node ## Send real traffic through a chain, on this machine
 	@tools/system-packages lab
 	$(BIN)/nfweave lab tour
 
-setup: python node .venv/.dev .venv/.compiled ## Everything that the tests need
+setup: python node board .venv/.dev .venv/.compiled ## Everything that the tests need
 	@tools/system-packages browser
 	@tools/system-packages lab
 	@tools/system-packages postgresql
 	@tools/system-packages prometheus
+	@tools/system-packages verilog
 
 python: .venv/.installed .venv/.kernels $(LINKS) ## Python's part of the set-up
 
 node: python ## Build the DPDK node
 	@tools/system-packages node
 	@$(BIN)/nfweave node build >/dev/null
+
+board: python ## Build the virtual FPGA board
+	@tools/system-packages board
 
 clang:
 	@tools/system-packages clang

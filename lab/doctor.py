@@ -10,7 +10,7 @@ from nfweave.lab.namespaces import isolated
 from nfweave.lab.programs import LabError, located, run
 from nfweave.models.errors import Fault, InputError
 
-PARTS = "planning", "node", "replay", "lab", "tour"
+PARTS = "planning", "node", "replay", "fpga", "lab", "tour"
 
 _SOLVERS = "numba", "highspy", "ortools.sat.python.cp_model"
 _LAB_TOOLS = {
@@ -41,7 +41,7 @@ def examine() -> dict[str, list[Lack]]:
     """By part. The tour's are the programs that `make lab` and the lab's tests send traffic with."""
     node = list(_node())
     lab = [*node, *_lab()]
-    found = list(_planning()), node, node, lab, [*lab, *_programs(_TOUR_TOOLS)]
+    found = list(_planning()), node, node, list(_board()), lab, [*lab, *_programs(_TOUR_TOOLS)]
     return dict(zip(PARTS, found, strict=True))
 
 
@@ -80,6 +80,12 @@ def _node() -> Iterator[Lack]:
     needs = {package: name for name, package in (build.TOOLS | build.LIBRARIES).items()}
     for package in () if build.built() else build.missing_packages():
         yield Lack(f"{needs[package]} is missing, so the node cannot be built", install(package), package)
+
+
+def _board() -> Iterator[Lack]:
+    from nfweave.fpga.board.build import TOOLS
+
+    return _programs(TOOLS)
 
 
 def _lab() -> Iterator[Lack]:
