@@ -8,7 +8,7 @@ from nfweave.models.fields import AboveZero, Share, Strict
 from nfweave.models.spreads import Frequency, Moment, Span
 from nfweave.models.units import MILLISECOND, MINUTE, SECOND
 
-_RECONFIGURATION = {"full": 12 * SECOND, "partial": 2500 * MILLISECOND}
+RECONFIGURATION = {"full": 12 * SECOND, "partial": 2500 * MILLISECOND}
 """From a paper: Zhang et al., "Scalable Network Function Virtualization for Heterogeneous Middleboxes", VI."""
 
 
@@ -60,7 +60,7 @@ class Rebalancing(_Policy):
 
     @property
     def reconfiguration_time(self) -> int:
-        return _RECONFIGURATION[self.reconfiguration] if self.time is None else self.time
+        return RECONFIGURATION[self.reconfiguration] if self.time is None else self.time
 
 
 class Migration(_Policy):

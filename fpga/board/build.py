@@ -3,12 +3,14 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
 from nfweave.fpga import sources
-from nfweave.models.builds import Build, run
+from nfweave.fpga.registers import block
+from nfweave.models.builds import Build, jobs, run
 
 HARNESS = Path(__file__).resolve().parent / "harness"
 LIBRARY = "library.so"
@@ -55,6 +57,11 @@ def model(name: str, parameters: Mapping[str, int]) -> Build:
     return _build(f"the model of the FPGA's {name}", "-".join([name, *settings]).lower(), files, make)
 
 
+def all_at_once(builds: Iterable[Build], say: Callable[[str], object]) -> None:
+    with ThreadPoolExecutor(jobs()) as pool:
+        list(pool.map(lambda each: each.folder(say), builds))
+
+
 def _build(title: str, name: str, files: list[Path], make: Callable[[Path, bool], None]) -> Build:
     verilator = shutil.which("verilator")
     setting = _CXX, _VERILATOR, verilator and Path(verilator).stat().st_mtime
@@ -69,10 +76,11 @@ def _verilate(top: str, adapter: Path, settings: list[str], folder: Path, _: boo
     run(["verilator", *_VERILATOR, *(f"-G{each}" for each in settings), *search, "--Mdir", work, sources.module(top)])
     written = sorted(work.glob("*.cpp"))
     slow = [path for path in written if path.stem.endswith(("__Slow", "__Syms"))]
+    defined = [*settings, f"USER_BITS={block('boundary').layouts['user'].bits}"]
     groups = {"-O0": slow, "-O1": [*(path for path in written if path not in slow), adapter]}
     for level, files in groups.items():
         (whole := work / f"all{level}.cc").write_text("".join(f'#include "{path}"\n' for path in files))
-        options = level, "-fvisibility=hidden", *(f"-DNF_{each}" for each in settings), *_includes(), "-I."
+        options = level, "-fvisibility=hidden", *(f"-DNF_{each}" for each in defined), *_includes(), "-I."
         _cxx(*options, "-c", whole.name, cwd=work)
     _cxx("-shared", *work.glob("*.o"), "-o", folder / LIBRARY)
     shutil.rmtree(work)

@@ -3,6 +3,8 @@
 from pkgutil import resolve_name
 
 from nfweave.fpga.cores.base import Core
+from nfweave.models.blocks import Behaviour
+from nfweave.models.templates import template
 
 CORES = {
     "elephant_detector": "nfweave.fpga.cores.elephant_detector:ElephantDetector",
@@ -17,3 +19,13 @@ CORES = {
 def core_class(function: str) -> type[Core]:
     found: type[Core] = resolve_name(CORES[function])
     return found
+
+
+def core_for(behaviour: Behaviour) -> str | None:
+    """A function of any name has a core if its blocks are those of the core's function."""
+    return next((name for name in CORES if template(name).blocks == behaviour.blocks), None)
+
+
+def does_nothing(behaviour: Behaviour) -> bool:
+    """It only looks at each packet, so it needs no core."""
+    return [block.type for block in behaviour.blocks or ()] == ["parse"]

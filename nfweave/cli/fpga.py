@@ -5,7 +5,18 @@ from typing import Annotated, Literal
 
 import typer
 
+from nfweave.cli.boards import DepthOption, RegionsOption, WidthOption, design_of
+from nfweave.cli.client.service import say
+
 commands = typer.Typer(name="fpga", help="Build the virtual board, and synthesise the cores.", no_args_is_help=True)
+
+
+@commands.command()
+def build(regions: RegionsOption = None, width: WidthOption = None, depth: DepthOption = None) -> None:
+    """Compile the virtual board for this machine, if need be, and print where it is."""
+    design = design_of(regions, width, depth)
+    design.compile(say)
+    print(design.builds()[0].folder().parent)
 
 
 @commands.command()

@@ -187,7 +187,7 @@ def tour() -> None:
 
 @commands.command()
 def doctor(as_json: JsonFlag = False) -> None:
-    """Say what this machine lacks for planning, the node, replay and the lab, and how to get it."""
+    """Say what this machine lacks for planning, the node, replay, the virtual FPGA and the lab, and how to get it."""
     from nfweave.lab.doctor import examine, install
 
     found = examine()

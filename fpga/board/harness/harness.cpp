@@ -22,6 +22,11 @@ NF_EXPORT void nf_push(Harness *harness, const char *packets, size_t size)
     harness->source.push(packets, size);
 }
 
+NF_EXPORT size_t nf_waiting(Harness *harness)
+{
+    return harness->source.waiting.size() - harness->source.next;
+}
+
 NF_EXPORT const char *nf_pull(Harness *harness, size_t *size)
 {
     return harness->give(harness->sink.packets, size);

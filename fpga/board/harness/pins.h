@@ -34,3 +34,27 @@ template <class Inputs, class Outputs> struct Model {
 };
 
 using Core = Model<CoreInputs, CoreOutputs>;
+
+constexpr unsigned MOST_REGIONS = 8;
+
+// The shell's ports. Its register bus is AXI-Lite, on which the harness always takes an answer at once.
+struct ShellInputs {
+    Beat beat;
+    uint64_t now;
+    uint32_t address, value;
+    bool reset, ready, write_address, write_value, read;
+    CoreOutputs regions[MOST_REGIONS];
+};
+
+struct ShellOutputs {
+    Beat beat;
+    uint32_t value;
+    bool ready, took_write_address, took_write_value, took_read, done;
+};
+
+struct Shell : Model<ShellInputs, ShellOutputs> {
+    // These come from flip-flops, so they are known before the cycle's inputs are.
+    virtual void drive_region(unsigned region, CoreInputs &inputs) const = 0;
+    virtual bool idle() const = 0;
+    virtual bool interrupts() const = 0;
+};
