@@ -1,0 +1,149 @@
+"""What the FPGA is loaded with: a core in each region, and the chains' paths through them."""
+
+from collections.abc import Callable, Sequence
+from threading import Lock
+
+from nfweave.fpga.cores.base import Commit, Signal
+from nfweave.fpga.host.card import Card
+from nfweave.fpga.host.chains import Routes, check_no_branches, lease_of, routes_of
+from nfweave.fpga.host.instances import Instance
+from nfweave.fpga.host.shell import Counted, Shell
+from nfweave.models.drivers import DriverError, Event, RefusedError
+from nfweave.models.holdings import ChainConfig
+
+_DRAIN_SECONDS = 10
+
+
+class Logic:
+    """One thread at a time may change it, while others call `serve` and read. It starts with no instance and no path.
+
+    `holds` is the function whose bitstream each region has already. Starting that there takes only a reset.
+    """
+
+    def __init__(self, card: Card, alert: Callable[[Event], None], holds: Sequence[str | None] = ()) -> None:
+        self._card, self._alert = card, alert
+        self.shell = Shell(card)
+        self.shell.set_lossless(card.lossless)
+        if len(holds) > self.shell.regions:
+            raise RefusedError(f"it has {self.shell.regions} regions, and {len(holds)} are named")
+        self.holds: list[str | None] = [*holds, *[None] * (self.shell.regions - len(holds))]
+        self.instances: dict[str, Instance] = {}
+        self._routes: dict[str, Routes] = {}
+        self._fetching = Lock()
+
+    def region_for(self, function: str) -> int:
+        """Best is one that holds the function, and then one that holds nothing."""
+        taken = {each.region for each in self.instances.values()}
+        free = [region for region in range(self.shell.regions) if region not in taken]
+        if not free:
+            raise RefusedError(f"all of its {self.shell.regions} regions are in use")
+        return min(free, key=lambda region: (self.holds[region] != function, self.holds[region] is not None))
+
+    def start(self, name: str, function: str, region: int) -> None:
+        """The other regions carry traffic meanwhile."""
+        if self.holds[region] != function:
+            before, self.holds[region] = self.holds[region], None
+            try:
+                self._card.load(region, function)
+            except RefusedError:
+                self.holds[region] = before
+                raise
+        try:
+            self.holds[region] = None
+            self.shell.release(region)
+            instance = Instance(name, function, region, self.shell.window(region), self.shell.now)
+        except BaseException:
+            self.shell.isolate(region)
+            raise
+        self.holds[region], self.instances = function, self.instances | {name: instance}
+
+    def stop(self, name: str) -> None:
+        instance = self.instances[name]
+        self.shell.drain(instance.region, self.serve, _DRAIN_SECONDS)  # a core that is stuck loses its packets
+        with instance.lock:
+            self.instances = {other: each for other, each in self.instances.items() if other != name}
+            self.shell.isolate(instance.region)
+
+    def configure(self, chain: str, config: ChainConfig | None) -> None:
+        """All that can be refused comes before the paths change. An instance that is not here is passed by."""
+        config = config or ChainConfig({}, {})
+        check_no_branches(config)
+        used = [self.instances[name] for name in config.roles if name in self.instances]
+        slots = {each: each.slot_for(chain, self.shell.chains) for each in used}
+        commits: dict[Instance, Commit] = {}
+        for each, slot in slots.items():
+            with each.lock:
+                if (lease := lease_of(config, each.name)) != each.core.leases.get(slot):
+                    commits[each] = each.core.stage(slot, lease)
+        joining = [each for each in used if chain not in each.slots]
+        try:
+            for each in joining:  # no path leads to these slots yet
+                with each.lock:
+                    self.shell.clear(each.region, slots[each])
+                    commits.pop(each)()
+                    each.seat(chain, slots[each])
+            self._route(chain, routes_of(config, {each.name: (each.region, slot) for each, slot in slots.items()}))
+        except RefusedError:
+            self._unseat(chain, joining)
+            raise
+        for each, commit in commits.items():
+            with each.lock:
+                commit()
+        if leaving := [each for each in self.instances.values() if chain in each.slots and each not in slots]:
+            if not self.shell.settle(self.serve):
+                raise DriverError("packets are stuck in it")
+            self._unseat(chain, leaving)
+
+    def serve(self) -> bool:
+        """Answers the cores' events. Says whether some must wait, as another thread is using their core."""
+        self._fetch()
+        for each in self.instances.values():
+            if each.signals and each.lock.acquire(blocking=False):
+                try:
+                    self._answer(each)
+                finally:
+                    each.lock.release()
+        return any(each.signals for each in self.instances.values())
+
+    def upkeep(self) -> None:
+        """A core that is in use waits for the next time."""
+        for each in self.instances.values():
+            if each.lock.acquire(blocking=False):
+                try:
+                    if self.instances.get(each.name) is each:
+                        each.core.upkeep()
+                finally:
+                    each.lock.release()
+
+    def counted(self, instance: Instance, chain: str) -> Counted:
+        return self.shell.counters(instance.region, instance.slots[chain])
+
+    def _route(self, chain: str, routes: Routes) -> None:
+        before = self._routes.pop(chain, {})
+        try:
+            if routes != before:
+                changed = {key: route for key, route in routes.items() if before.get(key) != route}
+                self.shell.set_paths(changed, before.keys() - routes.keys())
+            before = routes
+        finally:
+            self._routes |= {chain: before} if before else {}
+
+    def _unseat(self, chain: str, instances: Sequence[Instance]) -> None:
+        """Its last events are answered first, so that the slot's next chain is given none of them."""
+        for each in instances:
+            with each.lock:
+                self._fetch()
+                self._answer(each)
+                if chain in each.slots:
+                    each.unseat(chain)
+
+    def _fetch(self) -> None:
+        with self._fetching:
+            regions = {each.region: each for each in self.instances.values()}
+            for region, data in self.shell.events():
+                if region in regions:
+                    regions[region].signals.append(Signal.of(data))
+
+    def _answer(self, instance: Instance) -> None:
+        for event in instance.answer():
+            self._alert(event)
