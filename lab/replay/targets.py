@@ -17,7 +17,10 @@ from nfweave.models.holdings import ChainConfig, Role, Task, Visit
 from nfweave.models.policies import Branch
 from nfweave.models.rules import Match
 
-TARGETS = {"server": "nfweave.lab.replay.server:open_server"}
+TARGETS = {
+    "server": "nfweave.lab.replay.server:open_server",
+    "fpga": "nfweave.lab.replay.fpga:open_fpga",
+}
 """By kind: what to call with the plug-ins' paths, for a context manager that gives its Target."""
 
 _FIXES = {
