@@ -16,7 +16,6 @@ import networkx as nx
 
 from nfweave.models.automata.merging import targets_of
 from nfweave.models.automata.positions import Automaton
-from nfweave.models.automata.symbols import members
 
 PLACES, GROUP, TRACKS = 32, 4, 12
 
