@@ -5,6 +5,7 @@ to its length, and every text is read at the same speed. The steps are syntax, p
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from functools import lru_cache
 
 from nfweave.models.automata import merging
@@ -13,9 +14,9 @@ from nfweave.models.automata.positions import Automaton, automaton_of
 from nfweave.models.automata.syntax import parse
 from nfweave.models.automata.tables import Program, program_of
 from nfweave.models.errors import BadValueError, shorten
-from nfweave.models.settings.payload import INJECTIONS
+from nfweave.models.settings.payload import INJECTIONS, UrlFilterConfig
 
-__all__ = ["SETS", "TILES", "Program", "compile_patterns", "why_not"]
+__all__ = ["SETS", "TILES", "Program", "compile_patterns", "share_of", "why_not"]
 
 TILES = 36
 """Of the standard core. Each holds 32 positions."""
@@ -40,6 +41,20 @@ def why_not(patterns: Iterable[Sequence[str]], tiles: int = TILES) -> str | None
     except BadValueError as error:
         return str(error)
     return None
+
+
+def share_of(settings: UrlFilterConfig | None) -> tuple[Fraction, str | None]:
+    """How much of an instance's room for patterns a chain takes, and why it cannot run there at all, if it cannot.
+
+    One set is kept for the built-in patterns, which any number of chains share.
+    """
+    patterns = settings.in_force() if settings else INJECTIONS
+    if patterns == INJECTIONS:
+        return Fraction(0), None
+    return Fraction(1, SETS - 1), _obstacle(tuple(sorted(patterns.items())))
+
+
+_obstacle = lru_cache(maxsize=4096)(why_not)
 
 
 @lru_cache(maxsize=64)

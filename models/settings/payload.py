@@ -76,17 +76,17 @@ class _Patterns(Settings):
     @model_validator(mode="after")
     def _some_pattern(self) -> Self:
         check_known("built-in pattern", self.ignore, self.built_ins, "ignore")
-        if not self._in_force():
+        if not self.in_force():
             raise BadValueError("there is no pattern to look for", "give some under patterns", "patterns")
         return self
 
-    def _in_force(self) -> dict[str, str]:
+    def in_force(self) -> dict[str, str]:
         kept = {name: text for name, text in self.built_ins.items() if self.built_in and name not in self.ignore}
         return kept | self.patterns
 
     def for_device(self, bps: int) -> dict[str, Any]:
         # Sorted, so that a store which reorders keys does not make them other patterns.
-        patterns = [list(each) for each in sorted(self._in_force().items())]
+        patterns = [list(each) for each in sorted(self.in_force().items())]
         return self.model_dump(mode="json", exclude={"built_in", "ignore"}) | {"patterns": patterns}
 
 

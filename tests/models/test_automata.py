@@ -2,14 +2,15 @@
 
 import os
 import re
+from fractions import Fraction
 from random import Random
 
 import pytest
 
-from nfweave.models.automata import TILES, Program, compile_patterns, why_not
+from nfweave.models.automata import SETS, TILES, Program, compile_patterns, share_of, why_not
 from nfweave.models.automata.symbols import BEGIN, END, LAST_NEWLINE
 from nfweave.models.errors import BadValueError
-from nfweave.models.settings.payload import INJECTIONS, INTRUSIONS
+from nfweave.models.settings.payload import INJECTIONS, INTRUSIONS, UrlFilterConfig
 from tests.patterns import matching, planted, random_pattern, random_set
 
 SEEDS = range(int(os.environ.get("NFWEAVE_SEEDS", "4")))
@@ -139,3 +140,11 @@ def test_a_damaged_pattern_is_compiled_or_refused(seed: int) -> None:
         reasons.add(re.sub(r"\W", "", why_not([("p", "".join(text))]) or ""))
     assert "" in reasons
     assert len(reasons) > 4
+
+
+def test_the_planner_is_told_what_a_chains_patterns_take() -> None:
+    assert share_of(None) == share_of(UrlFilterConfig(drop_cut_urls=True)) == (0, None)
+    for settings in (UrlFilterConfig(patterns={"own": "^/admin"}), UrlFilterConfig(ignore=("subquery",))):
+        assert share_of(settings) == (Fraction(1, SETS - 1), None)
+    _, obstacle = share_of(UrlFilterConfig(patterns={"own": "a{500}"}))
+    assert "the pattern 'own' cannot be used on an FPGA" in obstacle
