@@ -24,6 +24,8 @@ from typing import Literal, TypeAlias
 
 WORD = 64
 DROP_PORT = 511
+HOST_PORT = 510
+"""Where a function of the catalogue sends a packet that its host side must see first."""
 ACCEPT = "accept"
 ERRORS = (
     "NoError",

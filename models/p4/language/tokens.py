@@ -10,7 +10,8 @@ from nfweave.models.errors import shorten
 from nfweave.models.p4.language import limits
 from nfweave.models.p4.language.limits import SourceError, unsupported
 
-INCLUDES = ("core.p4", "v1model.p4")
+INCLUDES = ("core.p4", "v1model.p4", "nfweave.p4")
+_ONLY = "only <core.p4>, <v1model.p4> and <nfweave.p4> can be included"
 
 _TOKEN = re.compile(
     r"""(?P<space>[ \t\r\f\v]+|//[^\n]*|/\*.*?\*/)
@@ -145,7 +146,7 @@ class _Preprocessor:
         if word.text == "include":
             name = written[1:-1]
             if name not in INCLUDES or written[0] + written[-1] not in ("<>", '""'):
-                raise unsupported(f"#include of {shorten(written)}", "only <core.p4> and <v1model.p4> can be included")
+                raise unsupported(f"#include of {shorten(written)}", _ONLY)
             if name not in self._seen:
                 self._seen.add(name)
                 self.read(_included(name), word.line)
