@@ -74,7 +74,12 @@ class FlowTable:
         for slot in before.keys() | self._shares.keys():
             if before.get(slot) != self._shares.get(slot):
                 self.registers["share"].write(slot=slot, entries=self._shares.get(slot, 0))
-        if any(entries < before.get(slot, 0) for slot, entries in self._shares.items()):
+        if any(entries != before.get(slot, entries) for slot, entries in self._shares.items()):
+            self.tend()
+
+    def upkeep(self) -> None:
+        """The sweeper has only idle cycles, and until it comes, a slot's expired flows count against its share."""
+        if len(self._shares) > 1:
             self.tend()
 
     def get(self, slot: int, key: int) -> Entry | None:

@@ -1,4 +1,4 @@
-// A table of flows in block RAM, which chains share. docs/fpga-cores/flow-table.md has its design and its promises.
+// A table of flows in block RAM, which chains share. docs/fpga-firewall.md has its design and its promises.
 //
 // It takes an operation in any cycle once `ready`. Six cycles later e_ repeats its meta, and in the seventh m_ says what
 // it met. The core answers on u_ in that same cycle, and the very next operation sees the result.
@@ -12,8 +12,6 @@ module nf_flow_table #(
     parameter DEPTH = 4096,     // a power of two, from 32
     parameter CHAINS = 64,
     parameter CLASSES = 4,      // of timeout
-    parameter BORROW = 1,       // 0: a slot has no room past its share, and no live entry is ever evicted
-    parameter AGES = 1,         // 0: entries never expire, and hold only a key and a value
     parameter SLOT_BITS = CHAINS > 1 ? $clog2(CHAINS) : 1,
     parameter CLASS_BITS = CLASSES > 1 ? $clog2(CLASSES) : 1,
     parameter TIME = `NF_FLOW_TABLE_TIME_BITS,
@@ -156,7 +154,6 @@ module nf_flow_table #(
         : {barring ? order_barred : m_barred, payload[PAYLOAD-2:0]};
     wire [PAYLOAD-1:0] from_core = !m_found ? {1'b0, mark, {NOTE + VERSION - 1{1'b0}}, 1'b1, u_value}
         : u_changed ? {m_barred, mark, note, version + 1'b1, u_value} : {payload[PAYLOAD-1:VALUE_BITS], u_value};
-    wire [PAYLOAD-1:0] kept = {{PAYLOAD - VALUE_BITS{AGES != 0}}, {VALUE_BITS{1'b1}}};
 
     reg [CLASSES*TIMEOUT-1:0] timeouts;
     always @* begin
@@ -167,8 +164,7 @@ module nf_flow_table #(
     assign {m_barred, m_value} = {payload[PAYLOAD-1], payload[VALUE_BITS-1:0]};
 
     nf_table_store #(
-        .KEY_BITS(KEY), .SLOT_BITS(SLOT_BITS), .PAYLOAD_BITS(PAYLOAD), .DEPTH(DEPTH), .CLASSES(CLASSES),
-        .BORROW(BORROW), .AGES(AGES)
+        .KEY_BITS(KEY), .SLOT_BITS(SLOT_BITS), .PAYLOAD_BITS(PAYLOAD), .DEPTH(DEPTH), .CLASSES(CLASSES)
     ) store (
         .clk(clk), .rst(rst), .ready(ready), .seed(seed),
         .grant(share_start), .grant_slot(share_slot[SLOT_BITS-1:0]), .grant_entries(share_entries[INDEX:0]),
@@ -178,7 +174,7 @@ module nf_flow_table #(
         .m_earlier(earlier), .m_expires(expires), .m_spoilt(spoilt), .m_unfair(unfair),
         .u_write(m_valid ? u_write : walker_writes), .u_remove(removes), .u_settle(tending),
         .u_refresh(m_valid ? u_refresh : putting), .u_class(m_valid ? u_class : {CLASS_BITS{1'b0}}),
-        .u_payload(kept & (m_valid ? from_core : from_walker))
+        .u_payload(m_valid ? from_core : from_walker)
     );
 endmodule
 

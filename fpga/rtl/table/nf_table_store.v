@@ -14,8 +14,6 @@ module nf_table_store #(
     parameter PAYLOAD_BITS = 54,
     parameter DEPTH = 4096,
     parameter CLASSES = 4,
-    parameter BORROW = 1,
-    parameter AGES = 1,
     parameter SEED_BITS = 160,
     parameter CLASS_BITS = CLASSES > 1 ? $clog2(CLASSES) : 1,
     parameter TIME = `NF_FLOW_TABLE_TIME_BITS,
@@ -100,8 +98,7 @@ module nf_table_store #(
     );
 
     nf_table_ways #(
-        .KEY_BITS(KEY_BITS), .SLOT_BITS(SLOT_BITS), .PAYLOAD_BITS(PAYLOAD_BITS), .ROW_BITS(ROW_BITS), .WAYS(WAYS),
-        .AGES(AGES)
+        .KEY_BITS(KEY_BITS), .SLOT_BITS(SLOT_BITS), .PAYLOAD_BITS(PAYLOAD_BITS), .ROW_BITS(ROW_BITS), .WAYS(WAYS)
     ) ways (
         .clk(clk), .write(write8 ? way8 : NONE), .write_rows(rows8), .write_key(key8), .write_state(state8),
         .read3(read3), .rows3(rows3), .read5(read5), .key5(key5), .time5(time5), .stale5(stale5), .peeked5(peeked5),
@@ -135,7 +132,7 @@ module nf_table_store #(
         peeked5 <= peek[4] ? FIRST << key4[WAY_BITS-1:0] : NONE;
         for (c = 0; c < CLASSES; c = c + 1) begin
             ends5[c*TIME+:TIME] <= time4 + {{TIME - TIMEOUT{1'b0}}, timeouts4[c*TIMEOUT+:TIMEOUT]};
-            outlives6[c] <= AGES == 0 || ends6[c*TIME+:TIME] > time5;
+            outlives6[c] <= ends6[c*TIME+:TIME] > time5;
         end
         {ends6, ends7} <= {ends5, ends6};
     end
@@ -146,13 +143,12 @@ module nf_table_store #(
     wire [WAYS-1:0] matched = match6 & ~stale;
     wire placed6 = from_bus || kept6 || matched != NONE;
     wire has_entry6 = from_bus ? state8[USED] : kept6 ? kept_state6[USED] : matched != NONE;
-    wire alive6 = AGES == 0
-        || (from_bus ? state8[EXPIRES+:TIME] > time6 : kept6 ? kept_state6[EXPIRES+:TIME] > time6 : |(match6 & live6));
+    wire alive6 = from_bus ? state8[EXPIRES+:TIME] > time6 : kept6 ? kept_state6[EXPIRES+:TIME] > time6 : |(match6 & live6);
 
     // Neighbours cannot see each other's choice in time, so each keeps off the rows that the other may want.
     wire [WAYS-1:0] open = ~stale & ~near_ahead6 & ~(near_behind6 & used6);
-    wire [WAYS-1:0] free6 = BORROW != 0 || under6 ? open & ~(used6 & live6) : NONE;
-    wire [WAYS-1:0] evictable6 = BORROW != 0 && under6 ? open & ~owned6 : NONE;
+    wire [WAYS-1:0] free6 = open & ~(used6 & live6);
+    wire [WAYS-1:0] evictable6 = under6 ? open & ~owned6 : NONE;
 
     // Stage 7. If the operation just ahead wrote this key, its entry is on the bus.
     reg follows7, placed7, torn7, under7, over7;
@@ -165,7 +161,7 @@ module nf_table_store #(
     wire writes = keyed[7] && u_write && m_room;
     wire followed = writes && same6[1];
     wire refreshes = u_refresh || !m_found;
-    wire owns = !u_remove && (BORROW == 0 || (was_owned ? !(u_settle && over7) : under7));
+    wire owns = !u_remove && (was_owned ? !(u_settle && over7) : under7);
     wire [CLASS_BITS-1:0] timer = CLASSES > 1 ? u_class : {CLASS_BITS{1'b0}};
 
     assign m_key = key7;
@@ -173,7 +169,7 @@ module nf_table_store #(
     assign m_earlier = state7[PAYLOAD_BITS-1:0];
     assign m_expires = state[EXPIRES+:TIME];
     assign m_spoilt = follows7 || torn7;
-    assign m_unfair = BORROW != 0 && (state[OWNED] ? over7 : under7);
+    assign m_unfair = state[OWNED] ? over7 : under7;
 
     always @(posedge clk) begin
         follows7 <= followed;
@@ -206,7 +202,7 @@ module nf_table_store #(
         rows8 <= clearing ? {WAYS{cleared[ROW_BITS-1:0]}} : rows7;
         key8 <= key7;
         state8 <= {!clearing && !u_remove, !clearing && owns,
-                   AGES == 0 ? {TIME{1'b0}} : refreshes ? ends7[timer*TIME+:TIME] : m_expires, u_payload};
+                   refreshes ? ends7[timer*TIME+:TIME] : m_expires, u_payload};
         {placed8, was_owned8, owned8, slots8} <= {placed7, was_owned, owned7, slots7};
         if (rst) {cleared, ready} <= 0;
     end

@@ -10,7 +10,6 @@ module nf_table_ways #(
     parameter PAYLOAD_BITS = 54,
     parameter ROW_BITS = 9,
     parameter WAYS = 8,
-    parameter AGES = 1,
     parameter TIME = `NF_FLOW_TABLE_TIME_BITS,
     parameter STATE_BITS = 2 + TIME + PAYLOAD_BITS
 ) (
@@ -55,7 +54,7 @@ module nf_table_ways #(
             always @(posedge clk)
                 if (read5) begin
                     match6[w] <= used && !stale5[w] && (peeked5 != 0 ? peeked5[w] : key == key5);
-                    {used6[w], owned6[w], live6[w]} <= {used, owned, AGES == 0 || expires > time5};
+                    {used6[w], owned6[w], live6[w]} <= {used, owned, expires > time5};
                     slots6[w*SLOT_BITS+:SLOT_BITS] <= key[KEY_BITS-1-:SLOT_BITS];
                     state <= {used, owned, expires, payload};
                 end

@@ -1,0 +1,16 @@
+// Generated from fpga/registers/rate_limiter.yaml by `make reference`.
+`ifndef NF_RATE_LIMITER_VH
+`define NF_RATE_LIMITER_VH
+
+`define NF_RATE_LIMITER_TOKENS_PER_BYTE 8000
+
+`define NF_RATE_LIMITER_BUCKET_BITS 87
+`define NF_RATE_LIMITER_BUCKET_RATE 33:0
+`define NF_RATE_LIMITER_BUCKET_RATE_LOW 0
+`define NF_RATE_LIMITER_BUCKET_RATE_BITS 34
+`define NF_RATE_LIMITER_BUCKET_SIZE 86:34
+`define NF_RATE_LIMITER_BUCKET_SIZE_LOW 34
+`define NF_RATE_LIMITER_BUCKET_SIZE_BITS 53
+`define NF_RATE_LIMITER_BUCKET_PACK(rate_, size_) {size_, rate_}
+
+`endif
