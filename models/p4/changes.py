@@ -26,6 +26,15 @@ class Cells(NamedTuple):
     values: Sequence[int]
 
 
+class Fill(NamedTuple):
+    """It holds up no packet, so it is for cells that none is using."""
+
+    register: str
+    start: int
+    length: int
+    value: int = 0
+
+
 class Rates(NamedTuple):
     """RFC 2698's committed and peak rates, a second, and bursts."""
 

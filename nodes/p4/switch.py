@@ -69,7 +69,7 @@ class Switch(Node):
         except ValueError as error:
             raise NodeRefusedError(str(error)) from None
         layout.learn(self.call("load", pipeline=layout.completed, doorbell=self.doorbell))
-        self._layout = layout
+        self.pipeline, self._layout = pipeline, layout
 
     def commit(self, changes: Iterable[Change], *, atomic: bool = True) -> None:
         """All of them or none, and if `atomic`, between the same two packets.

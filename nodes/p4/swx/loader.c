@@ -13,6 +13,15 @@
 
 struct rte_swx_pipeline *pipeline;
 
+#ifdef __SANITIZE_ADDRESS__
+/* DPDK 22.11 never frees two small arrays of each table. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:rte_swx_pipeline_table_config\n";
+}
+#endif
+
 bool pipeline_loaded(struct nf_error *error)
 {
     return pipeline || nf_refuse(error, "the switch has no pipeline");
