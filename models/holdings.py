@@ -65,6 +65,8 @@ class ChainConfig(NamedTuple):
     branches: tuple[Branch, ...] = ()
     tentative: bool = False
     """Flows that the settings deny pass no packet, but keep their records, as the change may yet be undone."""
+    damaged: bool = False
+    """In a read-back: it was given this, but some of the entries that it holds for it differ."""
 
 
 class Rule(NamedTuple):

@@ -120,6 +120,7 @@ class DeviceWiring(Strict):
     port: Port
     """On the switch of the device's site."""
     agent: Annotated[Endpoint, PlainValidator(agent_endpoint), PlainSerializer(lambda each: each.address)]
+    """For a P4 switch, its P4Runtime server."""
 
 
 class Wiring(Strict):

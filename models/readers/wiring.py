@@ -1,7 +1,6 @@
 """Reads a wiring file, and checks it against a scenario."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -18,8 +17,6 @@ WiringLike = str | PathLike[str] | Mapping[str, Any]
 _Faults = Iterator[tuple[KeyPath, str, str]]
 
 _MOST_FAULTS = 100
-_DRIVEN = ("server",)
-"""The kinds of device that have an agent."""
 
 
 def read_wiring(given: WiringLike, scenario: Scenario | None = None, *, whole: bool = False) -> Wiring:
@@ -34,7 +31,7 @@ def read_wiring(given: WiringLike, scenario: Scenario | None = None, *, whole: b
     if wiring.keys and not wiring.keys.is_dir():
         document.fail(("keys",), f"there is no folder {wiring.keys}", "check the path; `nfweave keys` makes one")
     if scenario:
-        checks = _sites, _ports, _kinds, *([_unwired] if whole else [])
+        checks = _sites, _ports, *([_unwired] if whole else [])
         if faults := [each for check in checks for each in islice(check(wiring, scenario), _MOST_FAULTS)]:
             # A name that the scenario lacks may be a misspelling of one that is missing.
             unknown = islice(_unknown(wiring, scenario), _MOST_FAULTS)
@@ -89,12 +86,6 @@ def _sites(wiring: Wiring, scenario: Scenario) -> _Faults:
             yield ("sites", site), f"the chain '{chain}' starts or ends here, but no port leads to hosts", fix
 
 
-def _kinds(wiring: Wiring, scenario: Scenario) -> _Faults:
-    for name in wiring.devices:
-        if (found := device_named(scenario, name)) and found[0].kind not in _DRIVEN:
-            yield ("devices", name), f"there is no driver for {found[0].kind} devices", "wire only servers"
-
-
 def _ports(wiring: Wiring, scenario: Scenario) -> _Faults:
     uses: list[tuple[str, int | str, KeyPath, str]] = []
     for site, each in wiring.sites.items():
@@ -113,12 +104,7 @@ def _ports(wiring: Wiring, scenario: Scenario) -> _Faults:
 
 
 def _unwired(wiring: Wiring, scenario: Scenario) -> _Faults:
-    for name, entry in scenario.devices.items():
-        if entry.kind not in _DRIVEN and any(entry.count_at(site) for site in entry.sites or ()):
-            cause = f"chains could be placed on '{name}', but there is no driver for {entry.kind} devices"
-            yield ("devices",), cause, "list only servers under the scenario's devices"
-    driven = {name: entry for name, entry in scenario.devices.items() if entry.kind in _DRIVEN}
-    for part in parts_of(replace(scenario, devices=driven), "device"):
+    for part in parts_of(scenario, "device"):
         if part.name not in wiring.devices:
             fix = f"add {part.name}: {{port: PORT, agent: HOST:PORT}}, or lower the scenario's count"
             yield ("devices",), f"chains could be placed on '{part.name}', which is not wired", fix

@@ -118,11 +118,15 @@ class Switch(Node):
         """It holds up no packet, so it is for cells that none is using."""
         self.call("fill", register=register, start=start, count=count, value=value - (value >> 63 << 64))
 
-    def run(self, frames: Iterable[Frame]) -> list[list[Frame]]:
-        """What leaves the pipeline for each, which is given back and not sent. No digest of theirs is lost."""
+    def run(self, frames: Iterable[Frame], *, stop: bool = False) -> list[list[Frame]]:
+        """What leaves the pipeline for each, which is given back and not sent. No digest of theirs is lost.
+
+        With `stop`, the first that goes to CPU_PORT is the last to run.
+        """
         given = list(frames)
-        left: list[list[Frame]] = [[] for _ in given]
-        for (cause, port, _), data in _records(_FRAME, self.call("run", frames=_packed(given))["frames"]):
+        answer = self.call("run", frames=_packed(given), stop=stop)
+        left: list[list[Frame]] = [[] for _ in range(answer["done"])]
+        for (cause, port, _), data in _records(_FRAME, answer["frames"]):
             left[cause].append(Frame(data, port, given[cause].time))
         return left
 

@@ -4,7 +4,7 @@ import socket
 import ssl
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from threading import Event, Lock, Thread
+from threading import Lock
 from typing import Any
 
 from nfweave.models.agents import channel
@@ -12,8 +12,7 @@ from nfweave.models.drivers import UnreachableError
 from nfweave.models.errors import BadValueError
 from nfweave.models.tls import Tls, identity
 from nfweave.models.wiring import Endpoint
-
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
+from nfweave.southbound.redialling import Redialler
 
 
 class Connections:
@@ -26,10 +25,7 @@ class Connections:
         self._context = tls.client() if tls and endpoint.scheme != "unix" else None
         self._idle: list[socket.socket] = []
         self._lock = Lock()
-        self._closed = Event()
-        self._redialling = False
-        self.lost: str | None = None
-        """Why the last attempt failed. Until one succeeds, a thread keeps dialling."""
+        self.redialler = Redialler(name, self.connect)
 
     def exchange(self, request: Sequence[bytes], timeout: float) -> tuple[Any, list[Any]]:
         try:
@@ -48,7 +44,7 @@ class Connections:
             raise self._lose(error) from error
 
     def close(self) -> None:
-        self._closed.set()
+        self.redialler.closed.set()
         self._drop_idle()
 
     def _use(self, stream: socket.socket, request: Sequence[bytes], timeout: float) -> tuple[Any, list[Any]]:
@@ -62,7 +58,7 @@ class Connections:
         return answer
 
     def _dial(self) -> socket.socket:
-        if self._closed.is_set():
+        if self.redialler.closed.is_set():
             raise ConnectionAbortedError("its driver has been closed")
         with ExitStack() as on_failure:
             if self._endpoint.scheme == "unix":
@@ -87,8 +83,8 @@ class Connections:
     def _keep(self, stream: socket.socket) -> None:
         with self._lock:
             self._idle.append(stream)
-            self.lost = None
-        if self._closed.is_set():
+        self.redialler.found()
+        if self.redialler.closed.is_set():
             self._drop_idle()
 
     def _drop_idle(self) -> None:
@@ -97,23 +93,7 @@ class Connections:
 
     def _lose(self, error: OSError) -> UnreachableError:
         self._drop_idle()
-        with self._lock:
-            self.lost = reason = self._explain(error)
-            if not self._redialling and not self._closed.is_set():
-                self._redialling = True
-                Thread(target=self._redial, name=f"redial {self._name}", daemon=True).start()
-        return UnreachableError(reason)
-
-    def _redial(self) -> None:
-        pause = _FIRST_PAUSE
-        while not self._closed.wait(pause):
-            with self._lock:
-                if self.lost is None:
-                    self._redialling = False
-                    return
-            with suppress(UnreachableError):
-                self.connect()
-            pause = min(2 * pause, _LONGEST_PAUSE)
+        return self.redialler.lose(self._explain(error))
 
     def _explain(self, error: OSError) -> str:
         if isinstance(error, ssl.SSLCertVerificationError):

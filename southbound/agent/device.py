@@ -42,7 +42,7 @@ class AgentDevice:
         self._caller, self._serials = uuid4().hex, count()
 
     def heartbeat(self, token: int, cursor: str | None = None) -> Pulse:
-        if reason := self._connections.lost:
+        if reason := self._connections.redialler.lost:
             raise UnreachableError(reason)
         answer, _ = self._call("heartbeat", (token, cursor), timeout=self._heartbeat_timeout)
         with _understood():

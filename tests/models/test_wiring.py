@@ -83,7 +83,7 @@ def test_it_may_wire_more_than_the_scenario_has(write):
     ("devices", "said"),
     [
         ([server(sites=["b"], count=10**6)], "chains could be placed on 'server-b-2', which is not wired"),
-        ([server(sites=["b"], count=1), fpga()], "there is no driver for fpga devices"),
+        ([server(sites=["b"], count=1), fpga()], "chains could be placed on 'fpga-.*which is not wired"),
     ],
 )
 def test_the_service_does_not_start_with_devices_that_it_cannot_reach(write, tmp_path, devices, said):

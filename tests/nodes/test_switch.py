@@ -204,6 +204,13 @@ def test_a_flood_of_notices_costs_only_its_owner(switch):
     assert not select.select([switch.doorbell], [], [], 0)[0]
 
 
+def test_a_run_can_stop_at_the_first_packet_for_the_control_plane(switch):
+    switch.load(pipeline("mov m.port m.a"))
+    frames = [frame(1), frame(CPU_PORT), frame(2)]
+    assert [left.port for (left,) in switch.run(frames, stop=True)] == [1, CPU_PORT]
+    assert len(switch.run(frames)) == 3
+
+
 def test_a_loop_counts_what_left(switch):
     switch.load(pipeline("jmpeq END m.a 0", "drop"))
     timing = switch.loop([frame(0), frame(1), frame(1)], 30_000)

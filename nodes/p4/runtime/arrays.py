@@ -62,7 +62,9 @@ class Arrays:
         rates = Rates(config.cir, config.cburst, config.pir, config.pburst)
         if config.eburst or rates.pir < rates.cir or not 0 <= min(rates) <= max(rates) < _MOST_TOKENS:
             raise EntityError(f"a meter has two rates and bursts below {_MOST_TOKENS}, and no peak below its rate")
-        return [Meter(meter.name, index, rates if entry.HasField("config") else None) for index in _indices(meter, entry)]
+        return [
+            Meter(meter.name, index, rates if entry.HasField("config") else None) for index in _indices(meter, entry)
+        ]
 
     def remember(self, meter: Meter) -> None:
         if meter.rates:

@@ -13,6 +13,7 @@ struct batch {
     struct outlet outlet;
     struct bytes input, output;
     bool transmits, starved;
+    bool stops, stopped; /* after the first frame that goes to the control plane */
     uint64_t packets, done, sent, nanoseconds;
 };
 
@@ -45,10 +46,10 @@ static void play(struct worker *worker, void *argument)
 {
     struct batch *batch = argument;
     const uint64_t began = processor_time();
-    for (size_t at = 0; batch->done < batch->packets; worker_poll(worker)) {
+    for (size_t at = 0; batch->done < batch->packets && !batch->stopped; worker_poll(worker)) {
         struct rte_mbuf *buffers[NF_BURST];
         struct arrival arrivals[NF_BURST];
-        const unsigned count = RTE_MIN(batch->packets - batch->done, (uint64_t)NF_BURST);
+        const unsigned count = RTE_MIN(batch->packets - batch->done, (uint64_t)(batch->stops ? 1 : NF_BURST));
         if ((batch->starved = rte_pktmbuf_alloc_bulk(buffer_pool, buffers, count)))
             break;
         const uint64_t now = clock_now() / 1000;
@@ -82,6 +83,7 @@ static void collect(struct outlet *outlet, const struct departure all[], unsigne
     struct batch *batch = (struct batch *)outlet;
     for (const struct departure *each = all; each < all + count; each++) {
         const struct frame frame = {batch->done + each->cause, each->port, each->buffer->data_len};
+        batch->stopped |= batch->stops && each->port == CONTROL_PORT;
         bytes_add(&batch->output, &frame, sizeof frame);
         bytes_add(&batch->output, rte_pktmbuf_mtod(each->buffer, void *), frame.length);
         rte_pktmbuf_free(each->buffer);
@@ -90,10 +92,12 @@ static void collect(struct outlet *outlet, const struct departure all[], unsigne
 
 json_t *call_run(json_t *request, struct nf_error *error)
 {
-    struct batch batch = {.outlet = {collect, true}, .transmits = json_is_true(json_object_get(request, "transmit"))};
+    struct batch batch = {.outlet = {collect, true},
+                          .transmits = json_is_true(json_object_get(request, "transmit")),
+                          .stops = json_is_true(json_object_get(request, "stop"))};
     if (!read_frames(request, &batch, error) || !perform(&batch, error))
         return NULL;
-    return json_pack("{s:o}", "frames", bytes_to_json(&batch.output));
+    return json_pack("{s:o, s:I}", "frames", bytes_to_json(&batch.output), "done", (json_int_t)batch.done);
 }
 
 static void discard(struct outlet *outlet, const struct departure all[], unsigned count)

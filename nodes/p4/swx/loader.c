@@ -70,6 +70,15 @@ static int add_register(struct rte_swx_pipeline *fresh, const char *name, json_t
     return rte_swx_pipeline_regarray_config(fresh, name, json_integer_value(size), 0);
 }
 
+static bool fits_an_action(const char *instruction)
+{
+    static const char *const barred[] = {"rx ", "jmp ", "table ", "extract ", "lookahead "};
+    for (size_t i = 0; i < RTE_DIM(barred); i++)
+        if (!strncmp(instruction, barred[i], strlen(barred[i])))
+            return false;
+    return true;
+}
+
 /* SWX does not say which instruction it refused, so each is tried alone, as an action. */
 static void blame(struct rte_swx_pipeline *fresh, const char *arguments, json_t *instructions, struct nf_error *error)
 {
@@ -80,9 +89,8 @@ static void blame(struct rte_swx_pipeline *fresh, const char *arguments, json_t 
         sscanf(bare, "jmp%*[^ ] %63s", target);
         snprintf(name, sizeof name, "trial %zu", i);
         snprintf(end, sizeof end, "%s : return", target);
-        const bool fits_an_action = strncmp(bare, "rx ", 3) && strncmp(bare, "jmp ", 4) && strncmp(bare, "table ", 6) &&
-                                    strncmp(bare, "extract ", 8) && strncmp(bare, "lookahead ", 10);
-        if (fits_an_action && rte_swx_pipeline_action_config(fresh, name, arguments, (const char *[]){bare, end}, 2)) {
+        if (fits_an_action(bare) &&
+            rte_swx_pipeline_action_config(fresh, name, arguments, (const char *[]){bare, end}, 2)) {
             nf_refuse(error, "SWX refused the instruction '%.200s'", text);
             return;
         }

@@ -36,7 +36,8 @@ struct bytes {
 };
 
 #define EACH(type, each, array)                                                                                        \
-    for (type * (each) = (type *)(array).data; (size_t)((uint8_t *)(each) - (array).data) < (array).length; (each)++)
+    for (__typeof__(type) *(each) = (void *)(array).data; (size_t)((uint8_t *)(each) - (array).data) < (array).length; \
+         (each)++)
 
 void bytes_add(struct bytes *bytes, const void *data, size_t length);
 

@@ -19,6 +19,8 @@ def describe(old: Layout, new: Layout) -> list[str]:
 
 
 def _on_device(old: ChainConfig, new: ChainConfig) -> Iterator[str]:
+    if old.damaged and new.roles:
+        yield "restore entries that are not as they were written"
     if added := [name for name in new.roles if name not in old.roles]:
         yield f"run {', '.join(added)}"
     if gone := [name for name in old.roles if name not in new.roles]:
@@ -31,7 +33,7 @@ def _on_device(old: ChainConfig, new: ChainConfig) -> Iterator[str]:
             yield f"reserve {RATE.write(role.bps)} of {name}, not {RATE.write(before.bps)}"
         if before.flows != role.flows:
             yield f"reserve {role.flows:,} flows of {name}, not {before.flows:,}"
-    if not (added or gone) and old[1:] != new[1:]:
+    if not (added or gone) and old[1:-1] != new[1:-1]:
         yield "change the paths through its instances"
 
 
