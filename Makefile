@@ -45,11 +45,12 @@ test: setup clang ## The node's tests run again under ASan and UBSan
 fuzz: node clang .venv/.dev ## Ten minutes for each parser
 	NFWEAVE_FUZZ_SECONDS=600 $(BIN)/pytest --numprocesses auto -rP tests/nodes/test_fuzzers.py
 
-lint: node clang .venv/.dev
+lint: node board clang .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m nfweave.fpga.lint
 	@clang-format --dry-run -Werror $(C_FILES)
 	run-clang-tidy -quiet -p "$$(dirname "$$($(BIN)/nfweave node build)")"
 
