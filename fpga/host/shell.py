@@ -98,6 +98,17 @@ class Shell:
         with self._lock:
             return self.registers["now"].read()
 
+    @property
+    def scratch(self) -> int:
+        """The host's own word. A reset of the board clears it."""
+        with self._lock:
+            return self.registers["scratch"].read()
+
+    @scratch.setter
+    def scratch(self, value: int) -> None:
+        with self._lock:
+            self.registers["scratch"].write(value)
+
     def window(self, region: int) -> Window:
         self._bit(region)
         return Window(self, region)

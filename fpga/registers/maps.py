@@ -196,8 +196,8 @@ def _placed(home: str, registers: Iterable[tuple[str, _WrittenRegister]]) -> Ite
         address += -address % register.span
         yield register._replace(address=address)
         address += register.span
-    if address > 1 << ADDRESS_BITS:
-        raise ValueError(f"{home} takes {address} words, and a block has {1 << ADDRESS_BITS}")
+    if address > (window := _written("shell").constants["window_words"]):
+        raise ValueError(f"{home} takes {address} words, and a block has {window}")
 
 
 @cache

@@ -3,15 +3,16 @@ about: >
   In a mask, bit r stands for region r.
 
 constants:
-  window_words: 65536
+  window_words: 16384
   max_regions: 8
   max_hops: 6
   path_ways: 4
-  # Bit i of a key's bucket in way w is the parity of the key and seed w, turned left by i.
-  path_seed_0: 0x1f3d5b79
-  path_seed_1: 0x6a09e667
-  path_seed_2: 0x3c6ef372
-  path_seed_3: 0x510e527f
+  # Bit i of a key's bucket in way w is the parity of the key and seed w, turned left by i. These seeds give nearly
+  # full rank over any run of a key's bits: with most others, consecutive path ids crowd into part of the table.
+  path_seed_0: 0x0a27d198
+  path_seed_1: 0x5abc2c6c
+  path_seed_2: 0x357d6f2e
+  path_seed_3: 0x94d8cd47
   event_depth: 128
   no_answer: 0xdeadbeef
 
@@ -36,6 +37,7 @@ layouts:
       time: 48
       length: 14
       reverse: 1
+      probe: [1, "It waits in each region's queue, and no core sees it"]
       route: [72, The hops that are still to come]
   header:
     about: Inside the shell, what is kept of a packet's NSH

@@ -127,7 +127,7 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
         if (writing && word == 7) buffer[255:224] <= data;
         if (writing && word == 8) buffer[287:256] <= data;
 
-        if (reading && at_identity) buffer[31:0] <= 32'h6293d506;
+        if (reading && at_identity) buffer[31:0] <= 32'h66d4bc3e;
 
         if (reading && at_width) buffer[31:0] <= WIDTH;
 

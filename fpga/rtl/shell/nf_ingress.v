@@ -109,9 +109,9 @@ module nf_ingress #(
 
     wire found = m_first ? path_found : kept_found;
     wire reverse = m_first ? path_reverse : kept_reverse;
-    wire [ROUTE-1:0] route = !m_first ? kept_route : probe ? 0 : path_route;
+    wire [ROUTE-1:0] route = m_first ? path_route : kept_route;
 
-    assign m_packet = `NF_SHELL_PACKET_PACK(named, stamped, length, reverse, route);
+    assign m_packet = `NF_SHELL_PACKET_PACK(named, stamped, length, reverse, probe, route);
     assign m_drop = fault != `NF_DROP_NONE || found ? fault : `NF_DROP_UNKNOWN_PATH;
 
     always @(posedge clk) begin

@@ -56,7 +56,9 @@ module nf_nsh_pop #(
     endgenerate
 
     wire [5:0] words = head[125:120];
+    wire [31:0] tlv = head[239:208];
     wire has_tlv = words[2];
+    wire keeps_tlv = has_tlv && tlv != 0;  // a server sends no empty one either
     wire [LENGTH-1:0] inner = length - (has_tlv ? LONG[LENGTH-1:0] : SHORT[LENGTH-1:0]);
     wire well_formed = head[111:96] == `NF_NSH_ETHERTYPE && head[119:118] == 2'd0
         && head[131:128] == `NF_NSH_MD_TYPE && head[143:136] == `NF_NSH_NEXT_ETHERNET
@@ -87,7 +89,7 @@ module nf_nsh_pop #(
             if (held_last && has_tlv) m_data[WIDTH-1 -: LONG_SHIFT*8] <= 0;
             m_first <= !begun;
             m_last <= held_last || (s_last && !spills);
-            m_header <= `NF_SHELL_HEADER_PACK(head[95:0], {head[117:112], head[127:126]}, next_key, has_tlv, head[239:208], inner);
+            m_header <= `NF_SHELL_HEADER_PACK(head[95:0], {head[117:112], head[127:126]}, next_key, keeps_tlv, tlv, inner);
             m_probe <= head[117];
             m_bad <= !well_formed;
             m_too_long <= has_tlv ? length > LONG + `NF_MAX_FRAME : length > SHORT + `NF_MAX_FRAME;

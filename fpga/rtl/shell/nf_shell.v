@@ -37,7 +37,7 @@ module nf_shell #(
     output wire                              m_axis_tlast,
     output wire [15:0]                       m_axis_tuser,
 
-    input  wire [21:0]                       s_axil_awaddr,
+    input  wire [19:0]                       s_axil_awaddr,
     input  wire                              s_axil_awvalid,
     output wire                              s_axil_awready,
     input  wire [31:0]                       s_axil_wdata,
@@ -46,7 +46,7 @@ module nf_shell #(
     output wire [1:0]                        s_axil_bresp,
     output wire                              s_axil_bvalid,
     input  wire                              s_axil_bready,
-    input  wire [21:0]                       s_axil_araddr,
+    input  wire [19:0]                       s_axil_araddr,
     input  wire                              s_axil_arvalid,
     output wire                              s_axil_arready,
     output wire [31:0]                       s_axil_rdata,

@@ -1,5 +1,7 @@
 // The packet side of a region's boundary. It keeps a packet's route while the core has the packet, so that a core
 // carries only a tag. While the region is isolated, nothing that it drives is looked at.
+//
+// A probe waits its turn, and then goes round the core. So it is lost or late whenever the chain's packets are.
 `default_nettype none
 `include "nf_defs.vh"
 `include "nf_shell.vh"
@@ -54,19 +56,24 @@ module nf_socket #(
         s_packet[`NF_SHELL_PACKET_TIME], s_packet[`NF_SHELL_PACKET_LENGTH], hop[`NF_SHELL_HOP_SLOT],
         s_packet[`NF_SHELL_PACKET_REVERSE], {`NF_USER_LABEL_BITS{1'b0}}, `NF_DROP_NONE, s_packet[`NF_SHELL_PACKET_TAG]
     );
-    wire taken = to_tready || isolated;
+    wire offered, is_probe, has_room;
     reg entering;  // the next beat into the core is a first one
+    reg passing;   // a probe has the way out
+
+    wire taken = passing ? has_room : isolated || (to_tready && !is_probe);
 
     assign {s_rest, hop} = s_packet[`NF_SHELL_PACKET_ROUTE];
+    assign to_tvalid = offered && !is_probe;
     assign given = to_tvalid && entering && to_tready && !isolated;
 
     nf_keep #(.WIDTH(WIDTH)) lanes (
         .remainder(s_packet[`NF_SHELL_PACKET_LENGTH_LOW +: $clog2(WIDTH / 8)]), .last(s_last), .keep(s_keep)
     );
 
-    nf_skid #(.BITS(REST + USER + 1 + WIDTH / 8 + WIDTH)) inward (
-        .clk(clk), .rst(rst), .s_data({s_rest, s_user, s_last, s_keep, s_data}), .s_valid(s_valid), .s_ready(s_ready),
-        .m_data({to_rest, to_tuser, to_tlast, to_tkeep, to_tdata}), .m_valid(to_tvalid), .m_ready(taken)
+    nf_skid #(.BITS(1 + REST + USER + 1 + WIDTH / 8 + WIDTH)) inward (
+        .clk(clk), .rst(rst), .s_data({s_packet[`NF_SHELL_PACKET_PROBE], s_rest, s_user, s_last, s_keep, s_data}),
+        .s_valid(s_valid), .s_ready(s_ready),
+        .m_data({is_probe, to_rest, to_tuser, to_tlast, to_tkeep, to_tdata}), .m_valid(offered), .m_ready(taken)
     );
 
     // Out of it. Once it is isolated, a packet that it had begun is ended, and each that it held is a dropped beat.
@@ -75,15 +82,20 @@ module nf_socket #(
     reg midway;
 
     wire [USER-1:0] lost_user = `NF_USER_PACK(48'd0, {LENGTH{1'b0}}, 8'd0, 1'b0, 4'd0, `NF_DROP_REGION_DOWN, lost_tag);
-    wire [USER-1:0] from_user = isolated ? lost_user : from_tuser;
-    wire from_valid = isolated ? midway || lost_valid : from_tvalid;
-    wire from_last = isolated || from_tlast;
+    wire [USER-1:0] from_user = passing ? to_tuser : isolated ? lost_user : from_tuser;
+    wire [WIDTH-1:0] from_data = passing ? to_tdata : isolated ? {WIDTH{1'b0}} : from_tdata;
+    wire from_valid = passing ? offered : isolated ? midway || lost_valid : from_tvalid;
+    wire from_last = passing ? to_tlast : isolated || from_tlast;
+    wire moves = from_valid && has_room;
+    wire between = moves ? from_last : !midway;  // packets, after this cycle
+
+    assign from_tready = has_room && !passing;
 
     nf_salvage salvage (
         .clk(clk), .rst(rst), .wiping(wiping), .wipe_address(wipe_address),
-        .enters(to_tvalid && entering), .entering_tag(to_tuser[`NF_USER_SHELL]),
-        .leaves(from_valid && from_tready && !midway), .leaving_tag(from_user[`NF_USER_SHELL]),
-        .search(isolated && !empty && !midway && !to_tvalid), .lost_tag(lost_tag), .lost_valid(lost_valid)
+        .enters(offered && entering), .entering_tag(to_tuser[`NF_USER_SHELL]),
+        .leaves(moves && !midway), .leaving_tag(from_user[`NF_USER_SHELL]),
+        .search(isolated && !empty && !midway && !offered), .lost_tag(lost_tag), .lost_valid(lost_valid)
     );
 
     wire [WIDTH-1:0] back_data, framed_data;
@@ -92,8 +104,8 @@ module nf_socket #(
     wire back_last, back_valid, back_ready, starts, framed_first, framed_last, framed_valid;
 
     nf_skid #(.BITS(USER + 1 + WIDTH)) outward (
-        .clk(clk), .rst(rst), .s_data({from_user, from_last, isolated ? {WIDTH{1'b0}} : from_tdata}), .s_valid(from_valid),
-        .s_ready(from_tready), .m_data({back_user, back_last, back_data}), .m_valid(back_valid), .m_ready(back_ready)
+        .clk(clk), .rst(rst), .s_data({from_user, from_last, from_data}), .s_valid(from_valid),
+        .s_ready(has_room), .m_data({back_user, back_last, back_data}), .m_valid(back_valid), .m_ready(back_ready)
     );
 
     nf_framer #(.WIDTH(WIDTH), .USER_BITS(USER)) framer (
@@ -105,26 +117,29 @@ module nf_socket #(
     );
 
     wire [REST-1:0] rest;
+    wire was_probe;
     reg [USER-1:0] user;
 
-    nf_ram #(.BITS(REST + `NF_USER_SLOT_BITS), .DEPTH(1 << TAG), .FORWARD(0)) routes (
-        .clk(clk), .write(to_tvalid && entering), .write_address(to_tuser[`NF_USER_SHELL]),
-        .write_data({to_rest, to_tuser[`NF_USER_SLOT]}),
-        .read(starts), .read_address(back_user[`NF_USER_SHELL]), .advance(m_ready), .read_data({rest, m_slot})
+    nf_ram #(.BITS(1 + REST + `NF_USER_SLOT_BITS), .DEPTH(1 << TAG), .FORWARD(0)) routes (
+        .clk(clk), .write(offered && entering), .write_address(to_tuser[`NF_USER_SHELL]),
+        .write_data({is_probe, to_rest, to_tuser[`NF_USER_SLOT]}),
+        .read(starts), .read_address(back_user[`NF_USER_SHELL]), .advance(m_ready), .read_data({was_probe, rest, m_slot})
     );
 
     assign m_drop = user[`NF_USER_DROP];
     assign m_packet = `NF_SHELL_PACKET_PACK(
-        user[`NF_USER_SHELL], user[`NF_USER_TIME], user[`NF_USER_LENGTH], user[`NF_USER_REVERSE], {{HOP{1'b0}}, rest}
+        user[`NF_USER_SHELL], user[`NF_USER_TIME], user[`NF_USER_LENGTH], user[`NF_USER_REVERSE], was_probe,
+        {{HOP{1'b0}}, rest}
     );
 
     wire unused = &{hop, user[`NF_USER_SLOT], user[`NF_USER_LABEL]};
 
     always @(posedge clk) begin
-        if (to_tvalid && taken) entering <= to_tlast;
-        if (from_valid && from_tready) midway <= !from_last;
+        if (offered && taken) entering <= to_tlast;
+        midway <= !between;
+        passing <= passing ? !(moves && to_tlast) : offered && is_probe && entering && between && !isolated;
         if (m_ready) {m_valid, m_first, m_last, m_data, user} <= {framed_valid, framed_first, framed_last, framed_data, framed_user};
-        if (rst) {entering, midway, m_valid} <= 3'b100;
+        if (rst) {entering, passing, midway, m_valid} <= 4'b1000;
     end
 endmodule
 

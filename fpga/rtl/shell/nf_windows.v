@@ -11,7 +11,7 @@ module nf_windows #(
 ) (
     input  wire                  clk,
     input  wire                  rst,
-    input  wire [21:0]           s_axil_awaddr,
+    input  wire [19:0]           s_axil_awaddr,
     input  wire                  s_axil_awvalid,
     output reg                   s_axil_awready,
     input  wire [31:0]           s_axil_wdata,
@@ -20,7 +20,7 @@ module nf_windows #(
     output wire [1:0]            s_axil_bresp,
     output reg                   s_axil_bvalid,
     input  wire                  s_axil_bready,
-    input  wire [21:0]           s_axil_araddr,
+    input  wire [19:0]           s_axil_araddr,
     input  wire                  s_axil_arvalid,
     output reg                   s_axil_arready,
     output reg  [31:0]           s_axil_rdata,
@@ -37,10 +37,12 @@ module nf_windows #(
     input  wire [WINDOWS*32-1:0] reg_rdata,
     input  wire [WINDOWS-1:0]    reg_done
 );
+    localparam WORD = $clog2(`NF_SHELL_WINDOW_WORDS);
+
     reg [WINDOWS*32-1:0] rdata;
     reg [WINDOWS-1:0] done, asked;
     reg [$clog2(PATIENCE):0] waited;
-    reg [3:0] window;
+    reg [17-WORD:0] window;
     reg [31:0] answer;
     reg busy, asking, waiting, is_write;
     integer i;
@@ -69,7 +71,7 @@ module nf_windows #(
 
         if (!busy && (offers_write || s_axil_arvalid)) begin
             {busy, asking, is_write, s_axil_awready, s_axil_arready} <= {2'b11, writes, writes, !writes};
-            {window, reg_addr} <= writes ? s_axil_awaddr[21:2] : s_axil_araddr[21:2];
+            {window, reg_addr[WORD-1:0]} <= writes ? s_axil_awaddr[19:2] : s_axil_araddr[19:2];
             if (writes) reg_wdata <= s_axil_wdata;
         end
         if (asking) begin
