@@ -1,0 +1,70 @@
+// Generated from fpga/registers/nat.yaml by `make reference`.
+`ifndef NF_NAT_VH
+`define NF_NAT_VH
+
+`define NF_NAT_CELLS 128
+`define NF_NAT_CELL_BYTES 256
+`define NF_NAT_ALIAS_WAYS 3
+
+`define NF_NAT_ENDPOINT_BITS 48
+`define NF_NAT_ENDPOINT_PORT 15:0
+`define NF_NAT_ENDPOINT_PORT_LOW 0
+`define NF_NAT_ENDPOINT_PORT_BITS 16
+`define NF_NAT_ENDPOINT_ADDRESS 47:16
+`define NF_NAT_ENDPOINT_ADDRESS_LOW 16
+`define NF_NAT_ENDPOINT_ADDRESS_BITS 32
+`define NF_NAT_ENDPOINT_PACK(port_, address_) {address_, port_}
+
+`define NF_NAT_TICKET_BITS 23
+`define NF_NAT_TICKET_NUMBER 6:0
+`define NF_NAT_TICKET_NUMBER_LOW 0
+`define NF_NAT_TICKET_NUMBER_BITS 7
+`define NF_NAT_TICKET_SERIAL 22:7
+`define NF_NAT_TICKET_SERIAL_LOW 7
+`define NF_NAT_TICKET_SERIAL_BITS 16
+`define NF_NAT_TICKET_PACK(number_, serial_) {serial_, number_}
+
+`define NF_NAT_FLOW_BITS 52
+`define NF_NAT_FLOW_PORT 15:0
+`define NF_NAT_FLOW_PORT_LOW 0
+`define NF_NAT_FLOW_PORT_BITS 16
+`define NF_NAT_FLOW_ADDRESS 47:16
+`define NF_NAT_FLOW_ADDRESS_LOW 16
+`define NF_NAT_FLOW_ADDRESS_BITS 32
+`define NF_NAT_FLOW_STATE 50:48
+`define NF_NAT_FLOW_STATE_LOW 48
+`define NF_NAT_FLOW_STATE_BITS 3
+`define NF_NAT_FLOW_WAITS 51:51
+`define NF_NAT_FLOW_WAITS_LOW 51
+`define NF_NAT_FLOW_WAITS_BITS 1
+`define NF_NAT_FLOW_PACK(port_, address_, state_, waits_) {waits_, state_, address_, port_}
+
+`define NF_NAT_ALIAS_BITS 112
+`define NF_NAT_ALIAS_KEY 103:0
+`define NF_NAT_ALIAS_KEY_LOW 0
+`define NF_NAT_ALIAS_KEY_BITS 104
+`define NF_NAT_ALIAS_SLOT 111:104
+`define NF_NAT_ALIAS_SLOT_LOW 104
+`define NF_NAT_ALIAS_SLOT_BITS 8
+`define NF_NAT_ALIAS_PACK(key_, slot_) {slot_, key_}
+
+`define NF_NAT_EVENT_MISS 8'd1
+`define NF_NAT_EVENT_MISS_BITS 143
+`define NF_NAT_EVENT_MISS_SLOT 7:0
+`define NF_NAT_EVENT_MISS_SLOT_LOW 0
+`define NF_NAT_EVENT_MISS_SLOT_BITS 8
+`define NF_NAT_EVENT_MISS_KIND 15:8
+`define NF_NAT_EVENT_MISS_KIND_LOW 8
+`define NF_NAT_EVENT_MISS_KIND_BITS 8
+`define NF_NAT_EVENT_MISS_NUMBER 22:16
+`define NF_NAT_EVENT_MISS_NUMBER_LOW 16
+`define NF_NAT_EVENT_MISS_NUMBER_BITS 7
+`define NF_NAT_EVENT_MISS_SERIAL 38:23
+`define NF_NAT_EVENT_MISS_SERIAL_LOW 23
+`define NF_NAT_EVENT_MISS_SERIAL_BITS 16
+`define NF_NAT_EVENT_MISS_KEY 142:39
+`define NF_NAT_EVENT_MISS_KEY_LOW 39
+`define NF_NAT_EVENT_MISS_KEY_BITS 104
+`define NF_NAT_EVENT_MISS_PACK(slot_, number_, serial_, key_) {113'd0, key_, serial_, number_, 8'd1, slot_}
+
+`endif
