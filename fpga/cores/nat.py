@@ -5,27 +5,18 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
-from typing import NamedTuple
 
 from nfweave.fpga.cores.aliases import Alias, Aliases
-from nfweave.fpga.cores.base import Alert, Commit, Core, Lease, Shape, Signal
-from nfweave.fpga.cores.table import (
-    Entry,
-    FlowTable,
-    hash_of,
-    load_transitions,
-    microseconds,
-    note_of,
-    pack_key,
-    unpack_key,
-)
+from nfweave.fpga.cores.base import Alert, Commit, Lease, Shape, Signal
+from nfweave.fpga.cores.table import Entry, load_transitions, microseconds, pack_key, unpack_key
+from nfweave.fpga.cores.tracking import Fields, TrackingCore
 from nfweave.fpga.registers import Bus, drop_reasons
 from nfweave.models.connections import ICMP, TCP, State, idle_time
-from nfweave.models.drivers import RefusedError
-from nfweave.models.flows import HASHES, FlowKey, FlowRecord
+from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.ports import Binding, Ports
 
 _PROTOCOLS = ICMP, TCP, 17
+_STATES = {each.name.lower(): each for each in State}
 _POLLS = 1000
 """An answer takes a few. It takes more only while no packet can leave the core."""
 _HIGHEST = (1 << 32) - 1
@@ -60,22 +51,14 @@ class _Flow:
         return self.chain.flows.get(self.key) is self
 
 
-class _Arrival(NamedTuple):
-    record: FlowRecord
-    binding: Binding
-    state: State
-
-
-class Nat(Core):
+class Nat(TrackingCore):
     """The core counts a flow's binding as a change, so its versions are one above their records'."""
 
     function = "nat"
     block = "translate_source"
-    has_flows = True
 
     def __init__(self, window: Bus, shape: Shape, clock: Callable[[], int]) -> None:
         super().__init__(window, shape, clock)
-        self.table = FlowTable(self.registers.part("flows"), shape.depth, clock)
         load_transitions(self.registers.part("steps"))
         self._aliases = Aliases(self.registers)
         self._value = self.registers.block.layouts["flow"]
@@ -83,19 +66,18 @@ class Nat(Core):
         self._agenda: list[_Flow] = []
         """A heap, by when each must be looked for in the core."""
 
-    def prepare(self, slot: int, lease: Lease) -> Commit:
+    def prepare_settings(self, slot: int, lease: Lease) -> Commit:
         public = IPv4Network(self.settings(lease)["public"])
-        reserved = self._reserved() | {slot: lease.role.flows}
-        self.table.check(self.function, reserved)
 
         def commit() -> None:
-            self.table.share(self._reserved() | {slot: lease.role.flows})
             chain = self._chains.setdefault(slot, _Chain(slot, public))
             chain.public = public
             for flow in list(chain.flows.values()):
                 denied = flow.binding.address not in public
                 if denied and not lease.tentative:
-                    self._end(flow)
+                    if self._entry(flow):
+                        self.table.delete(slot, pack_key(flow.key))
+                    self._release(flow)
                 elif denied != flow.barred:
                     flow.barred = denied
                     self.table.bar(slot, pack_key(flow.key), denied)
@@ -105,15 +87,14 @@ class Nat(Core):
     def forget(self, slot: int) -> None:
         for flow in list(self._chains.pop(slot).flows.values()):
             self._release(flow)
-        self.table.clear(slot)
-        self.table.share({other: flows for other, flows in self._reserved().items() if other != slot})
+        super().forget(slot)
 
     def handle(self, signal: Signal) -> Iterable[Alert]:
         """If the core cannot take an answer now, the flow's packets time out."""
         _, miss = self.registers.block.event(signal.data)
         if self._settled() is None:
             return ()
-        self.upkeep()
+        self._reap()
         chain, key = self._chains.get(signal.slot), unpack_key(miss["key"])
         # A record may have come since the miss.
         known = chain.flows.get(key) if chain else None
@@ -132,58 +113,73 @@ class Nat(Core):
         return ()
 
     def upkeep(self) -> None:
-        now = self.clock()
-        while self._agenda and self._agenda[0].due <= now:
-            flow = heapq.heappop(self._agenda)
-            if flow.held and (entry := self._entry(flow)):
-                flow.due = max(min(entry.expires, now + _shortest_life(flow.key)), now + 1)
-                heapq.heappush(self._agenda, flow)
-            elif flow.held:
-                self._release(flow)
+        super().upkeep()
+        self._reap()
 
-    def records(self, slot: int) -> Iterable[FlowRecord]:
-        return self.changed(slot, 0)
+    def fields(self, value: int) -> Fields:
+        """A flow that waits has none."""
+        flow = self._value.unpack(value)
+        tcp = {"tcp": State(flow["state"]).name.lower()} if flow["state"] else {}
+        return {} if flow["waits"] else {"address": str(IPv4Address(flow["address"])), "port": flow["port"], **tcp}
 
-    def mark(self) -> int:
-        return self.table.mark()
+    def value(self, fields: Fields) -> int:
+        port, state = fields.get("port"), _STATES.get(str(fields.get("tcp", "established")))
+        try:
+            address = IPv4Address(str(fields.get("address")))
+        except ValueError:
+            raise self.refusal(fields, "address") from None
+        if not isinstance(port, int) or not 0 <= port <= 0xFFFF:
+            raise self.refusal(fields, "port")
+        if state is None:
+            raise self.refusal(fields, "tcp")
+        return self._value.pack(address=int(address), port=port, state=state)
+
+    def lifetime(self, slot: int, key: FlowKey, value: int) -> int:
+        return microseconds(idle_time(key.proto, State(self._value.unpack(value)["state"])))
+
+    def admits(self, slot: int, key: int, value: int) -> bool:
+        return self._binding(value).address in self._chains[slot].public
 
     def changed(self, slot: int, since: int) -> Iterable[FlowRecord]:
-        return [self._record(entry) for entry in self.table.entries(slot, since) if not self._waits(entry)]
+        bound = (record for record in super().changed(slot, since) if record.state)
+        return [record._replace(version=record.version - 1 & _HIGHEST) for record in bound]
 
     def migrate(self, slot: int, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey]) -> None:
-        chain, gone = self._chains[slot], {key for key in leaving if _can_hold(key)}
+        chain, gone = self._chains[slot], set(leaving)
         # No ticket may close meanwhile: a refusal puts back what was deleted, waiting flows too.
         with self._without_timeouts():
             newer = self._newer(chain, arriving, gone)
+            bindings = {key: self._binding(self.value(record.state)) for key, record in newer.items()}
             # Of two flows with one outside key, the later is kept.
-            claims = {each.binding.outside(key): key for key, each in newer.items()}
-            kept = {key: newer[key] for key in claims.values()}
+            claims = {binding.outside(key): key for key, binding in bindings.items()}
+            kept = {key: bindings[key] for key in claims.values()}
             rivals = {chain.outside[outside].key for outside in claims.keys() & chain.outside.keys()}
             gone |= (rivals | newer.keys()) - kept.keys()
-            entries = [self._arrival(chain, each) for each in kept.values()]
-            self.table.exchange(slot, [pack_key(key) for key in gone], entries)
+            super().migrate(slot, [newer[key] for key in kept], gone)
         for key in (gone | kept.keys()) & chain.flows.keys():
-            if key in gone or chain.flows[key].binding != kept[key].binding:
+            if key in gone or chain.flows[key].binding != kept[key]:
                 self._release(chain.flows[key])
-        for key, each in kept.items():
+        for key, binding in kept.items():
             if key not in chain.flows:
-                chain.ports.adopt(key, each.binding)
-                if not self._hold(chain, key, each.binding):
+                chain.ports.adopt(key, binding)
+                if not self._hold(chain, key, binding):
                     self.table.delete(slot, pack_key(key))
 
-    def _newer(self, chain: _Chain, records: Sequence[FlowRecord], gone: set[FlowKey]) -> dict[FlowKey, _Arrival]:
-        """The records to take. A waiting flow that one replaces is added to `gone`."""
-        newer: dict[FlowKey, _Arrival] = {}
-        for arrival in map(_read, records):
-            key, version = arrival.record.key, arrival.record.version
-            allowed = self.leases[chain.slot].tentative or arrival.binding.address in chain.public
-            if not (allowed and _can_hold(key)) or (key in newer and newer[key].record.version >= version):
+    def _newer(self, chain: _Chain, records: Sequence[FlowRecord], gone: set[FlowKey]) -> dict[FlowKey, FlowRecord]:
+        """The records to take, with the core's versions. A waiting flow that one replaces is added to `gone`."""
+        newer: dict[FlowKey, FlowRecord] = {}
+        for record in records:
+            key, version = record.key, record.version + (0 <= record.version < _HIGHEST)
+            allowed = self._binding(self.value(record.state)).address in chain.public
+            translated = key.src.version == 4 and key.proto in _PROTOCOLS
+            if not (translated and (allowed or self.leases[chain.slot].tentative)):
                 continue
             own = None if key in gone else self.table.get(chain.slot, pack_key(key))
             if own and self._waits(own):
                 gone.add(key)
-            if not own or key in gone or own.version <= version:
-                newer[key] = arrival
+            held = newer.get(key) or (None if key in gone else own)
+            if not held or held.version < version:
+                newer[key] = record._replace(version=version)
         return newer
 
     def _bind(self, chain: _Chain, key: FlowKey) -> _Flow | str:
@@ -202,9 +198,9 @@ class Nat(Core):
         if not self._aliases.add(flow.alias):
             chain.ports.release(key)
             return None
-        chain.flows[key] = chain.outside[binding.outside(key)] = flow
         if len(self._agenda) > 2 * self.shape.depth:
             self._agenda = sorted(each for each in self._agenda if each.held)
+        chain.flows[key] = chain.outside[binding.outside(key)] = flow
         heapq.heappush(self._agenda, flow)
         return flow
 
@@ -213,10 +209,16 @@ class Nat(Core):
         flow.chain.ports.release(flow.key)
         del flow.chain.flows[flow.key], flow.chain.outside[flow.binding.outside(flow.key)]
 
-    def _end(self, flow: _Flow) -> None:
-        if self._entry(flow):
-            self.table.delete(flow.chain.slot, pack_key(flow.key))
-        self._release(flow)
+    def _reap(self) -> None:
+        """Take back the ports of flows that have expired."""
+        now = self.clock()
+        while self._agenda and self._agenda[0].due <= now:
+            flow = heapq.heappop(self._agenda)
+            if flow.held and (entry := self._entry(flow)):
+                flow.due = max(min(entry.expires, now + _shortest_life(flow.key)), now + 1)
+                heapq.heappush(self._agenda, flow)
+            elif flow.held:
+                self._release(flow)
 
     def _entry(self, flow: _Flow) -> Entry | None:
         """None once the flow has ended, even if its key has opened another that waits."""
@@ -226,19 +228,9 @@ class Nat(Core):
     def _waits(self, entry: Entry) -> bool:
         return bool(self._value.unpack(entry.value)["waits"])
 
-    def _record(self, entry: Entry) -> FlowRecord:
-        key, value = unpack_key(entry.key), self._value.unpack(entry.value)
-        state: dict[str, int | str] = {"address": str(IPv4Address(value["address"])), "port": value["port"]}
-        if value["state"]:
-            state["tcp"] = State(value["state"]).name.lower()
-        return FlowRecord(key, hash_of(entry.note, key), (entry.version - 1) & _HIGHEST, state)
-
-    def _arrival(self, chain: _Chain, arrival: _Arrival) -> tuple[Entry, int]:
-        record, binding, state = arrival
-        value = self._value.pack(address=int(binding.address), port=binding.port, state=state)
-        version, barred = min(record.version + 1, _HIGHEST), binding.address not in chain.public
-        entry = Entry(chain.slot, pack_key(record.key), value, version, note_of(record.hash), barred)
-        return entry, microseconds(idle_time(record.key.proto, state))
+    def _binding(self, value: int) -> Binding:
+        flow = self._value.unpack(value)
+        return Binding(IPv4Address(flow["address"]), flow["port"])
 
     def _settled(self) -> bool | None:
         """Whether the last answer was taken, once the core is done with it. None if the core is held up."""
@@ -256,30 +248,7 @@ class Nat(Core):
         finally:
             self.registers["patience"].write(patience)
 
-    def _reserved(self) -> dict[int, int]:
-        return {slot: lease.role.flows for slot, lease in self.leases.items()}
-
 
 def _shortest_life(key: FlowKey) -> int:
     """In microseconds, after any packet. A TCP flow may be reset by its next."""
     return microseconds(idle_time(key.proto, State.RESET))
-
-
-def _can_hold(key: FlowKey) -> bool:
-    return key.src.version == 4 and key.proto in _PROTOCOLS
-
-
-def _read(record: FlowRecord) -> _Arrival:
-    if not (0 <= record.hash < HASHES and 0 <= record.version <= _HIGHEST):
-        raise RefusedError("a flow's record must have a hash of 16 bits and a version of 32")
-    address, port = record.state.get("address"), record.state.get("port")
-    states = {each.name.lower(): each for each in State}
-    state = states.get(str(record.state.get("tcp", "established")))
-    if not isinstance(port, int) or not 0 <= port <= 0xFFFF:
-        raise RefusedError("a flow's record has no `port`, or a wrong one")
-    if state is None:
-        raise RefusedError("a flow's record has a wrong `tcp`")
-    try:
-        return _Arrival(record, Binding(IPv4Address(str(address)), port), state)
-    except ValueError:
-        raise RefusedError("a flow's record has no `address`, or a wrong one") from None

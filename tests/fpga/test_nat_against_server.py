@@ -43,7 +43,7 @@ class Traffic:
             frame, plain = self._frame(self.outside[flow].answer() if reverse else flow)
             if not reverse and flow not in self.lately:
                 opening.add(flow)
-            if self.rng.random() < 0.3:
+            if self.rng.random() < 0.3 and ":" not in frame.src:  # the core reads nothing of IPv6
                 packets.append((damaged(frame, self.rng), reverse, None))
             else:
                 packets.append((frame.build(), reverse, (flow, frame) if plain and not reverse else None))
