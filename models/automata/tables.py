@@ -1,12 +1,12 @@
-"""Turns placed tiles into the rows that the engine holds. fpga/rtl/sqli_detector/nf_regex_tile.v reads them.
+"""Turns placed tiles into the rows that the engine holds. fpga/rtl/regex/nf_regex_tile.v reads them.
 
-A row has one 32-bit word for each tile. A tile's logic is eight small tables of 16 words, each looked up by four bits
-of state or four tracks. Row 8 * entry + table holds an entry of a table:
+A row has one 32-bit word for each tile. Each group's logic is small tables of 16 entries, and row 8 * entry + group
+holds an entry of them all, a nibble each from the lowest:
 
-    0 to 2   by tracks 0-3, 4-7 and 8-11: the places that hear them, or that start
-    3        a nibble for each group, by its state: the places of that group that hear it
-    4        likewise: the first three places of the next group, and whether a pattern has matched
-    5 to 7   likewise: which of tracks 0-3, 4-7 and 8-11 it drives
+    0        by the group's state: its own places that hear it
+    1        likewise: the first three places of the next group, and whether a pattern has matched
+    2 to 4   likewise: which of tracks 0-3, 4-7 and 8-11 it drives
+    5 to 7   by tracks 0-3, 4-7 and 8-11: its places that hear them, or that start
 
 The next row says which tracks carry on from the tile before. Then comes one for each class of symbols that no position
 tells apart, with the places that read them.
@@ -21,9 +21,9 @@ from nfweave.models.automata.positions import Automaton
 from nfweave.models.automata.symbols import SYMBOLS, members
 
 ROWS = 256
-_ENTRIES, _TABLES = 16, 8
-_OWN_GROUP, _NEXT_GROUP, _DRIVES = 3, 4, 5
-FIRST_CLASS = _ENTRIES * _TABLES + 1
+_ENTRIES, _GROUPS = 1 << GROUP, PLACES // GROUP
+_ACCEPTS, _DRIVES, _HEARS = 7, 8, 20  # bits of a word
+FIRST_CLASS = _ENTRIES * _GROUPS + 1
 
 
 @dataclass(frozen=True)
@@ -65,24 +65,22 @@ def _numbered(tiles: Sequence[Tile]) -> Iterator[tuple[dict[Net, int], int]]:
 
 def _logic(automaton: Automaton, tile: Tile, tracks: dict[Net, int]) -> list[int]:
     where = {at: place for place, at in enumerate(tile.places) if at is not None}
-    effects: dict[tuple[int, int], int] = defaultdict(int)  # by table, and by the bit of its address that is set
-    starts = 0
+    effects: dict[tuple[int, int], int] = defaultdict(int)  # by group, and by the bit of an address that is set
+    words = [0] * _GROUPS
     for at, place in where.items():
-        position, nibble = automaton[at], place - place % GROUP
-        starts |= position.starts << place
-        effects[_NEXT_GROUP, place % GROUP] |= position.accepts << nibble + GROUP - 1
+        position, (group, member) = automaton[at], divmod(place, GROUP)
+        words[group] |= position.starts << _HEARS + member
+        effects[group, member] |= position.accepts << _ACCEPTS
         for source in (where[each] for each in position.sources if each in where and hears(place, where[each])):
-            table, bit = (_OWN_GROUP, place) if source >= nibble else (_NEXT_GROUP, place - GROUP)
-            effects[table, source % GROUP] |= 1 << bit
+            effects[divmod(source, GROUP)] |= 1 << place - source // GROUP * GROUP
         sources = sum(1 << each for each in position.sources)
         for net, track in tracks.items():
             if not net & ~sources:
-                effects[divmod(track, GROUP)] |= 1 << place
+                effects[group, track % GROUP] |= 1 << _HEARS + track // GROUP * GROUP + member
             if net >> at & 1:
-                effects[_DRIVES + track // GROUP, place % GROUP] |= 1 << nibble + track % GROUP
-    words = [starts] + [0] * (_TABLES - 1)
+                effects[group, member] |= 1 << _DRIVES + track
     for bit in range(GROUP):  # the entries with this bit set are those without it, and its effect
-        words += [word | effects[row % _TABLES, bit] for row, word in enumerate(words)]
+        words += [word | effects[row % _GROUPS, bit] for row, word in enumerate(words)]
     return words
 
 

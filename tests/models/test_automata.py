@@ -3,6 +3,9 @@
 import os
 import re
 from fractions import Fraction
+from functools import cache, reduce
+from itertools import product
+from operator import or_
 from random import Random
 
 import pytest
@@ -18,21 +21,30 @@ SEEDS = range(int(os.environ.get("NFWEAVE_SEEDS", "4")))
 
 def first_match(program: Program, text: bytes) -> str | None:
     rows = program.rows
-    enabled = [rows[0][tile] for tile in range(program.tiles)]
+
+    @cache
+    def hearing(tile: int, tracks: int) -> int:
+        return reduce(
+            or_,
+            (
+                (rows[8 * (tracks >> 4 * quad & 15) + group][tile] >> 20 + 4 * quad & 15) << 4 * group
+                for quad, group in product(range(3), range(8))
+            ),
+        )
+
+    enabled = [hearing(tile, 0) for tile in range(program.tiles)]
     for symbol in [BEGIN, *text[:-1], LAST_NEWLINE if text.endswith(b"\n") else text[-1], END]:
         tracks = 0
         for tile in range(program.tiles):
             state = enabled[tile] & rows[program.row_of[symbol]][tile]
             enabled[tile], tracks = 0, tracks & rows[128][tile]
             for group in (group for group in range(8) if state >> 4 * group & 15):
-                entry = 8 * (state >> 4 * group & 15)
-                own, onward, *drives = (rows[entry + table][tile] >> 4 * group & 15 for table in range(3, 8))
-                if onward & 8:
+                effect = rows[8 * (state >> 4 * group & 15) + group][tile]
+                if effect & 0x80:
                     return program.names[8 * tile + group]
-                enabled[tile] |= (own | onward << 4) << 4 * group
-                tracks |= drives[0] | drives[1] << 4 | drives[2] << 8
-            for table in range(3):
-                enabled[tile] |= rows[8 * (tracks >> 4 * table & 15) + table][tile]
+                enabled[tile] |= (effect & 0x7F) << 4 * group
+                tracks |= effect >> 8 & 0xFFF
+            enabled[tile] |= hearing(tile, tracks)
     return None
 
 
