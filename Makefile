@@ -50,6 +50,7 @@ lint: node board clang .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@tools/system-packages verilog
 	$(BIN)/python -m nfweave.fpga.lint
 	@clang-format --dry-run -Werror $(C_FILES)
 	run-clang-tidy -quiet -p "$$(dirname "$$($(BIN)/nfweave node build)")"

@@ -1,4 +1,7 @@
-"""Verilator's lint, with every warning on: `python -m nfweave.fpga.lint [NAME...]`. Default: every design."""
+"""Verilator's lint, with every warning on: `python -m nfweave.fpga.lint [NAME...]`. Default: every design.
+
+Icarus reads each too, as it holds to Verilog-2005 where Verilator is lenient.
+"""
 
 import subprocess
 import sys
@@ -14,20 +17,29 @@ _SHELLS = {"WIDTH": 128, "REGIONS": 1, "CHAINS": 2, "PATHS": 8}, {"WIDTH": 256, 
 
 
 def warnings(top: Path, parameters: Mapping[str, object]) -> str:
-    search = [word for folder in sources.folders() for word in ("-y", str(folder))]
-    settings = [f"-G{name}={value}" for name, value in parameters.items()]
-    command = ["verilator", "--lint-only", "-Wall", *search, *settings, str(top)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    return f"{top.stem} {' '.join(settings)}:\n{done.stderr}" if done.returncode else ""
+    folders, settings = sources.folders(), [f"{name}={value}" for name, value in parameters.items()]
+    verilator = ["verilator", "--lint-only", "-Wall", *(f"-G{each}" for each in settings)]
+    icarus = ["iverilog", "-g2005", "-tnull", *(f"-P{top.stem}.{each}" for each in settings)]
+    icarus += [f"-I{folder}" for folder in folders]
+    for command in (verilator, icarus):
+        search = (word for folder in folders for word in ("-y", folder))
+        done = subprocess.run([*command, *search, top], capture_output=True, text=True, check=False)
+        if done.returncode:
+            return f"{top.stem} {' '.join(settings)}:\n{done.stderr}"
+    return ""
 
 
-def _designs(names: Iterable[str]) -> Iterator[tuple[Path, Mapping[str, int]]]:
+def _designs(names: Iterable[str]) -> Iterator[tuple[Path, Mapping[str, object]]]:
     for name in names:
         top = sources.module(f"nf_{name}")
-        yield from ((top, {"WIDTH": width}) for width in WIDTHS)
+        if name == "opennic":
+            cores = {f"CORE_{region}": f'"{core}"' for region, core in enumerate(CORES)}
+            yield top, {"REGIONS": len(cores) + 1, **cores}
+        else:
+            yield from ((top, {"WIDTH": width}) for width in WIDTHS)
         if name == "shell":
             yield from ((top, parameters) for parameters in _SHELLS)
 
 
 if __name__ == "__main__":
-    sys.exit("".join(warnings(*design) for design in _designs(sys.argv[1:] or ["shell", *CORES])) or None)
+    sys.exit("".join(warnings(*design) for design in _designs(sys.argv[1:] or ["shell", *CORES, "opennic"])) or None)

@@ -7,8 +7,15 @@ module nf_card #(
     parameter DEPTH = 4096,
     parameter CHAINS = 64,
     parameter REGIONS = 4,
-    parameter [8*32-1:0] CORE_0 = "", CORE_1 = "", CORE_2 = "", CORE_3 = "",  // see nf_region
-    parameter [8*32-1:0] CORE_4 = "", CORE_5 = "", CORE_6 = "", CORE_7 = ""
+    parameter PATHS = 1024,
+    parameter [8*32-1:0] CORE_0 = "",  // see nf_region
+    parameter [8*32-1:0] CORE_1 = "",
+    parameter [8*32-1:0] CORE_2 = "",
+    parameter [8*32-1:0] CORE_3 = "",
+    parameter [8*32-1:0] CORE_4 = "",
+    parameter [8*32-1:0] CORE_5 = "",
+    parameter [8*32-1:0] CORE_6 = "",
+    parameter [8*32-1:0] CORE_7 = ""
 ) (
     input  wire               clk,
     input  wire               rst,
@@ -59,7 +66,7 @@ module nf_card #(
     wire [REGIONS-1:0] region_rst, to_tvalid, to_tready, to_tlast, from_tvalid, from_tready, from_tlast;
     wire [REGIONS-1:0] reg_write, reg_read, reg_done, event_valid, event_ready;
 
-    nf_shell #(.WIDTH(WIDTH), .REGIONS(REGIONS), .CHAINS(CHAINS)) shell (
+    nf_shell #(.WIDTH(WIDTH), .REGIONS(REGIONS), .CHAINS(CHAINS), .PATHS(PATHS)) shell (
         .clk(clk), .rst(rst), .now(now), .idle(idle), .irq(irq),
         .s_axis_tdata(s_axis_tdata), .s_axis_tkeep(s_axis_tkeep), .s_axis_tvalid(s_axis_tvalid),
         .s_axis_tready(s_axis_tready), .s_axis_tlast(s_axis_tlast), .s_axis_tuser(s_axis_tuser),

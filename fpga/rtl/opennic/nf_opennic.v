@@ -6,8 +6,14 @@ module nf_opennic #(
     parameter DEPTH = 4096,
     parameter CHAINS = 64,
     parameter REGIONS = 4,
-    parameter [8*32-1:0] CORE_0 = "", CORE_1 = "", CORE_2 = "", CORE_3 = "",
-    parameter [8*32-1:0] CORE_4 = "", CORE_5 = "", CORE_6 = "", CORE_7 = ""
+    parameter [8*32-1:0] CORE_0 = "",
+    parameter [8*32-1:0] CORE_1 = "",
+    parameter [8*32-1:0] CORE_2 = "",
+    parameter [8*32-1:0] CORE_3 = "",
+    parameter [8*32-1:0] CORE_4 = "",
+    parameter [8*32-1:0] CORE_5 = "",
+    parameter [8*32-1:0] CORE_6 = "",
+    parameter [8*32-1:0] CORE_7 = ""
 ) (
     // At 125 MHz.
     input  wire         axil_aclk,
