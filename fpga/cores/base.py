@@ -71,7 +71,7 @@ class Core(ABC):
     block: ClassVar[str]
     """The type of the function's block whose settings it takes, and in whose name it alerts and reports."""
     has_flows: ClassVar[bool] = False
-    """Chains reserve entries of its table, and cannot have more than `shape.depth` together."""
+    """It has a flow table, whose sweeper needs cycles."""
 
     def __init__(self, window: Bus, shape: Shape, clock: Callable[[], int]) -> None:
         """`clock` gives the core's `now`, in microseconds."""
@@ -131,10 +131,7 @@ class Core(ABC):
         return block_settings(own, lease.role.settings, bps=lease.role.bps, beside=blocks) or {}
 
     def stage(self, slot: int, lease: Lease) -> Commit:
-        """`prepare`, with the checks and the books that all cores share."""
-        reserved = lease.role.flows + sum(each.role.flows for other, each in self.leases.items() if other != slot)
-        if self.has_flows and reserved > self.shape.depth:
-            raise RefusedError(f"'{self.function}' would keep {reserved:,} flows, and holds {self.shape.depth:,}")
+        """`prepare`, with the books that all cores share."""
         try:
             commit = self.prepare(slot, lease)
         except BadValueError as error:
