@@ -6,12 +6,11 @@ meet the cores in another order. So packets go in bursts, and the pipeline empti
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from nfweave.fpga.registers import block
 from nfweave.lab.replay.targets import Packet
 
 _SECOND = 10**6
 _START, _LONGEST_GAP, _END = 1 << 36, 1 << 40, 1 << 47
-_PARKED_PACKETS, _PARKED_BYTES = 64, 8192
-"""What a NAT can always hold while it asks the host."""
 _ACROSS_FLOWS = {"rate_limiter", "syn_flood_detector"}
 """Their verdicts depend on the order of different flows' packets, which a NAT changes when it parks one."""
 _IPV4, _TCP_OR_UDP = b"\x08\x00", (b"\x06", b"\x11")
@@ -40,24 +39,28 @@ class Pacer:
     def __init__(self, cores: Sequence[str]) -> None:
         self._parks = "nat" in cores
         self._reorders = self._parks or len(cores) > 1
-        self._most = 1 if self._parks and _ACROSS_FLOWS & set(cores[cores.index("nat") :]) else _PARKED_PACKETS
+        self._cells = self._cell_bytes = 1
+        """What a NAT can always hold of one chain's packets while it asks the host."""
+        if self._parks and not _ACROSS_FLOWS & set(cores[cores.index("nat") :]):
+            sizes = block("nat").constants
+            self._cells, self._cell_bytes = sizes["cells"] // 2, sizes["cell_bytes"]
 
     def bursts(self, packets: Iterable[Packet]) -> Iterator[list[Packet]]:
         burst: list[Packet] = []
         ends: tuple[set[bytes | None], set[bytes | None]] = set(), set()
-        count = size = 0
+        parked = 0
         for packet in packets:
             frame, reverse, time = packet
             end, opposed = _far_end(frame, reverse), ends[not reverse]
             crosses = self._reorders and opposed and (end is None or end in opposed or None in opposed)
-            fills = self._parks and not reverse and (count == self._most or size + len(frame) > _PARKED_BYTES)
+            cells = -(-len(frame) // self._cell_bytes) if self._parks and not reverse else 0
+            fills = cells and parked + cells > self._cells
             if burst and (crosses or fills or time - burst[0].time >= _SECOND):
                 yield burst
-                burst, ends, count, size = [], (set(), set()), 0, 0
+                burst, ends, parked = [], (set(), set()), 0
             burst.append(packet)
             ends[reverse].add(end)
-            if not reverse:
-                count, size = count + 1, size + len(frame)
+            parked += cells
         if burst:
             yield burst
 
