@@ -37,6 +37,9 @@ class Design:
         depth = min(max(self.shape.depth, 1 << (2 * flows - 1).bit_length()), 2 * MOST_FLOWS)
         return replace(self, shape=self.shape._replace(depth=depth))
 
+    def core(self, function: str) -> int:
+        return new_model(function, **core_parameters(self.shape))
+
     def builds(self, functions: Iterable[str] = CORES) -> list[Build]:
         cores = (build.model(name, core_parameters(self.shape)) for name in dict.fromkeys(functions))
         return [build.runtime(), build.harness(), build.model("shell", self.shell), *cores]
@@ -47,13 +50,16 @@ class Design:
 
 
 class Models(Harness):
-    def __init__(self, design: Design) -> None:
-        self._shape = design.shape
-        super().__init__(library().nf_new_board(new_model("shell", **design.shell), design.shape.width))
+    """`holds` has the function in each region."""
 
-    def load(self, region: int, function: str | None) -> None:
-        """With no function, the region drives garbage at the shell."""
-        self._call("nf_board_load", region, function and new_model(function, **core_parameters(self._shape)))
+    def __init__(self, design: Design, holds: Sequence[str | None] = ()) -> None:
+        super().__init__(library().nf_new_board(new_model("shell", **design.shell), design.shape.width))
+        for region, function in enumerate(holds):
+            self.load(region, design.core(function) if function else None)
+
+    def load(self, region: int, core: int | None) -> None:
+        """It takes over a model from `Design.core`. With none, the region drives garbage at the shell."""
+        self._call("nf_board_load", region, core)
 
     def carry(self, cycles: int, *, idling: bool = False) -> tuple[bool, bool]:
         """As `run`, but an event stops it only once. Says whether an event waits, and whether a packet does."""
@@ -82,13 +88,11 @@ class VirtualBoard:
         self.models.write(address, value)
 
     def load(self, region: int, function: str) -> None:
-        self.models.load(region, function)
+        self.models.load(region, self.design.core(function))
 
     def load_all(self, functions: Sequence[str | None]) -> None:
         self.models.close()
-        self.models = Models(self.design)
-        for region, function in enumerate(functions):
-            self.models.load(region, function)
+        self.models = Models(self.design, functions)
 
     def missed(self) -> int:
         return 0
