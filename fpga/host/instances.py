@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count
 from threading import RLock
 from typing import Any
@@ -12,6 +12,8 @@ from nfweave.fpga.cores.base import Shape, Signal
 from nfweave.fpga.registers import Bus, Registers, block, identify
 from nfweave.models.agents.messages import key_rows
 from nfweave.models.drivers import DriverError, Event, RefusedError
+from nfweave.models.errors import BadValueError
+from nfweave.models.flows import FlowKey, FlowRecord
 
 _MOST_SIGNALS = 1 << 16
 _starts = count()
@@ -52,6 +54,13 @@ class Instance:
         slot = self.slots.pop(chain)
         del self._chains[slot], self._alerts[slot]
         self.core.release(slot)
+
+    def migrate(self, chain: str, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey]) -> None:
+        try:
+            with self.lock:
+                self.core.migrate(self.slots[chain], arriving, leaving)
+        except BadValueError as error:
+            raise RefusedError(str(error)) from None
 
     def answer(self) -> Iterator[Event]:
         """Hands the core its events, and gives the alerts among them."""

@@ -112,7 +112,7 @@ class FpgaRig:
     def migrate(self, function: str, now: int, arriving: Sequence[FlowRecord]) -> None:
         self._keep_up(self._clock.at(now))
         if own := self.logic.instances.get(function):
-            own.core.migrate(own.slots[_CHAIN], arriving, ())
+            own.migrate(_CHAIN, arriving, ())
 
     def _note(self, event: Event) -> None:
         if len(self._events) < _MOST_ALERTS:
