@@ -1,15 +1,21 @@
-"""The command that makes a server a device."""
+"""The commands that make a server or an FPGA a device."""
 
 import math
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from nfweave.cli.boards import DepthOption, RegionsOption, WidthOption, design_of, read_holds, read_offset, read_seconds
+from nfweave.cli.client.service import say
+
 if TYPE_CHECKING:
+    from nfweave.models.drivers import Device
     from nfweave.models.wiring import Endpoint
 
-commands = typer.Typer()
+commands = typer.Typer(name="agent")
 
 MAX_WORKERS = 64
 
@@ -17,10 +23,14 @@ KeysOption = Annotated[Path | None, typer.Option(metavar="FOLDER", help="From `n
 NameOption = Annotated[str | None, typer.Option(metavar="DEVICE", help="The name that its certificate was made for.")]
 
 
-@commands.command()
+@commands.callback(invoke_without_command=True, subcommand_metavar="| fpga [OPTIONS]")
 def agent(
-    listen: Annotated[str, typer.Option(metavar="ADDRESS", help="HOST:PORT, or unix:PATH.")],
-    port: Annotated[list[str], typer.Option(metavar="DEVARGS", help="A NIC's PCI address, or a DPDK virtual device.")],
+    context: typer.Context,
+    listen: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Required. HOST:PORT, or unix:PATH.")] = None,
+    port: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DEVARGS", help="Required. A NIC's PCI address, or a DPDK virtual device."),
+    ] = None,
     keys: KeysOption = None,
     name: NameOption = None,
     cores: Annotated[str | None, typer.Option(metavar="LIST", help="Pin a worker to each, like 2,4-7.")] = None,
@@ -64,14 +74,13 @@ def agent(
     ] = None,
 ) -> None:
     """Run the DPDK node on this server, and take commands from the controller."""
-    import logging
-    import signal
-    import time
-    from contextlib import ExitStack, closing, suppress
+    if context.invoked_subcommand:
+        if any(getattr(context.get_parameter_source(each), "name", "") == "COMMANDLINE" for each in context.params):
+            raise typer.BadParameter(f"give the options after '{context.invoked_subcommand}'")
+        return
+    if listen is None or not port:
+        context.fail(f"Missing option '{'--listen' if listen is None else '--port'}'.")
 
-    from nfweave.models.tls import Tls
-    from nfweave.nodes.agent.listening import Listener
-    from nfweave.nodes.agent.server import Agent
     from nfweave.nodes.server.device import ServerDevice
     from nfweave.nodes.server.options import ServerOptions
 
@@ -94,14 +103,94 @@ def agent(
         run_to_completion=run_to_completion,
         stand_in=stand_in,
     )
+    _serve(listen, keys, name, lambda running: running.enter_context(ServerDevice(options)))
+
+
+@commands.command()
+def fpga(
+    listen: Annotated[str, typer.Option(metavar="ADDRESS", help="HOST:PORT, or unix:PATH.")],
+    keys: KeysOption = None,
+    name: NameOption = None,
+    port: Annotated[
+        str | None, typer.Option(metavar="INTERFACE", help="Run the virtual board, on this network interface.")
+    ] = None,
+    bar: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Drive a real board: its BAR's file in sysfs.")
+    ] = None,
+    offset: Annotated[str, typer.Option(metavar="BYTES", help="Of the shell's registers in the BAR.")] = "0",
+    loader: Annotated[str | None, typer.Option(metavar="COMMAND", help="Loads a real board's bitstreams.")] = None,
+    holds: Annotated[
+        str, typer.Option(metavar="LIST", help="The regions' functions at the start, like firewall,-,nat.")
+    ] = "",
+    reconfiguration: Annotated[
+        Literal["partial", "full"], typer.Option(help="`full` loads the whole FPGA to change one region.")
+    ] = "partial",
+    time: Annotated[
+        str | None,
+        typer.Option("--time", metavar="TIME", help="That the virtual board takes for it. Default: 2.5s, or 12s."),
+    ] = None,
+    regions: RegionsOption = None,
+    width: WidthOption = None,
+    depth: DepthOption = None,
+    capacity: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=N", help="Refuse instances past this. May be repeated.")
+    ] = None,
+    skip_unknown: Annotated[
+        bool, typer.Option("--skip-unknown", help="For a lab: pass packets through functions that list no blocks.")
+    ] = False,
+) -> None:
+    """Drive an FPGA board, real or virtual, and take commands from the controller."""
+    from nfweave.fpga.board.live import LiveBoard
+    from nfweave.fpga.board.port import open_port
+    from nfweave.fpga.host.device import FpgaDevice, FpgaOptions
+    from nfweave.fpga.host.pcie import PcieCard
+    from nfweave.models.drivers import DriverError
+    from nfweave.models.errors import Fault, InputError
+
+    if (port is None) == (bar is None):
+        raise typer.BadParameter("give either --port, for the virtual board, or --bar, for a real one")
+    real = {"--loader": loader, "--offset": offset != "0"}
+    virtual = {"--time": time, "--regions": regions, "--width": width, "--depth": depth}
+    for option in (option for option, given in (virtual if bar else real).items() if given):
+        raise typer.BadParameter(f"it does not go with {'--bar' if bar else '--port'}", param_hint=option)
+    options = FpgaOptions(dict(map(_amount, capacity or ())), read_holds(holds), reconfiguration, skip_unknown)
+    design, start, seconds = design_of(regions, width, depth), read_offset(offset), read_seconds(reconfiguration, time)
+
+    if port and len(options.holds) > design.regions:
+        raise typer.BadParameter(f"the board has {design.regions} regions", param_hint="--holds")
+
+    def device(running: ExitStack) -> "Device":
+        if bar:
+            card: PcieCard | LiveBoard = PcieCard(bar, start, loader)
+        else:
+            interface = running.enter_context(open_port(port or ""))
+            design.compile(say)
+            card = LiveBoard(interface, design, options.holds, partial=seconds, full=seconds)
+        running.callback(card.close)
+        try:
+            return running.enter_context(FpgaDevice(card, options))
+        except DriverError as error:
+            raise InputError(Fault(f"the board cannot be used: {error}")) from None
+
+    _serve(listen, keys, name, device)
+
+
+def _serve(listen: str, keys: Path | None, name: str | None, device: Callable[[ExitStack], "Device"]) -> None:
+    import logging
+    import signal
+    import time
+
+    from nfweave.models.tls import Tls
+    from nfweave.nodes.agent.listening import Listener
+    from nfweave.nodes.agent.server import Agent
+
     endpoint = read_address(listen, keys, name, "--listen", any_port=True)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     tls = Tls.in_folder(keys, "agent", name) if keys and name else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as running:
         listener = running.enter_context(closing(Listener(endpoint, tls)))
-        device = running.enter_context(ServerDevice(options))
-        print(f"listening on {running.enter_context(Agent(device, listener)).address}", flush=True)
+        print(f"listening on {running.enter_context(Agent(device(running), listener)).address}", flush=True)
         while True:
             time.sleep(1)
 

@@ -1,4 +1,4 @@
-"""A server's counters, as tables."""
+"""A device's counters, as tables."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +8,32 @@ from nfweave.cli.tables import console, table
 
 
 def print_stats(found: Mapping[str, Any]) -> None:
+    (_print_board if "regions" in found else _print_server)(found)
+
+
+def _print_board(found: Mapping[str, Any]) -> None:
+    terminal, shell = console(), found["shell"]
+    lost = _drops(shell["drops"] | {"misframed": shell["misframed"], "missed_by_port": shell["missed"]})
+    terminal.print(table(["Received", "Sent", "Drops"], [(f"{shell['received']:,}", f"{shell['sent']:,}", lost)], {2}))
+    regions = ((str(n), each["holds"] or "", each["instance"] or "") for n, each in enumerate(found["regions"]))
+    terminal.print("", table(["Region", "Core", "Instance"], regions, {1, 2}))
+    for chain, roles in found["chains"].items():
+        terminal.print(f"\nChain {chain}")
+        rows = (
+            (name, *(f"{role[each]:,}" for each in ("region", "packets", "octets", "alerts")), _drops(role["drops"]))
+            for name, role in roles.items()
+        )
+        terminal.print(table(["Instance", "Region", "Packets", "Bytes", "Alerts", "Drops"], rows, {0, 5}))
+        _print_reports(roles)
+
+
+def _print_reports(roles: Mapping[str, Any]) -> None:
+    for instance, role in roles.items():
+        for block, report in role.get("reports", {}).items():
+            console().print(f"{instance}, {block}: {json.dumps(report, indent=2)}")
+
+
+def _print_server(found: Mapping[str, Any]) -> None:
     terminal = console()
     headings = ["Process", "PID", "Restarts", "Received", "Sent", "Free buffers", "Drops"]
     terminal.print(table(headings, map(_process, found["processes"]), {0, 6}))
@@ -15,9 +41,7 @@ def print_stats(found: Mapping[str, Any]) -> None:
         terminal.print(f"\nChain {chain}")
         headings = ["Instance", "Flows", "Block", "Workers", "Packets", "Bytes", "Cycles each", "Alerts", "Drops"]
         terminal.print(table(headings, (row for each in roles.items() for row in _blocks(*each)), {0, 2, 3, 8}))
-        for instance, role in roles.items():
-            for block, shards in role.get("reports", {}).items():
-                terminal.print(f"{instance}, {block}: {json.dumps(shards, indent=2)}")
+        _print_reports(roles)
 
 
 def _process(process: Mapping[str, Any]) -> Sequence[str]:
