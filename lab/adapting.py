@@ -7,11 +7,13 @@ from dataclasses import replace
 from ipaddress import IPv4Network
 from typing import Any
 
+from nfweave.fpga.cores import core_for, does_nothing
 from nfweave.lab.hosts import GATEWAY_MAC
 from nfweave.lab.limits import MAX_CHAINS, MAX_LINKS, MAX_SITES
 from nfweave.models.blocks import Block
 from nfweave.models.chains import Chain
 from nfweave.models.claims import claims_of
+from nfweave.models.devices import Function, Profile
 from nfweave.models.errors import BadValueError, Fault, InputError
 from nfweave.models.rules import NAT_PORTS_PER_ADDRESS, Match
 from nfweave.models.scenario import Scenario
@@ -59,7 +61,23 @@ def adapted(scenario: Scenario) -> tuple[Scenario, list[str]]:
     if narrowed:
         notes.append(f"The lab gave a match to {_listed(narrowed)}, as another chain claims the same sites' packets.")
     scenario = replace(scenario, chains={name: chains[name] for name in scenario.chains})
+    if any(each.kind == "fpga" for each in scenario.devices.values()) and (moved := _without_cores(scenario)):
+        notes.append(f"The lab keeps {_listed(moved)} off FPGAs, as no core has the blocks that the scenario lists.")
+        scenario = replace(scenario, functions={**scenario.functions, **moved})
     return scenario, [*notes, *_stand_ins(scenario)]
+
+
+def _without_cores(scenario: Scenario) -> dict[str, Function]:
+    """A virtual board cannot run these, and to pass their packets unchanged could let through what they would drop."""
+    return {
+        name: each.model_copy(update={"fpga": None, "server": each.server or _on_a_server(each.fpga)})
+        for name, each in scenario.functions.items()
+        if each.fpga and each.blocks and not (core_for(each) or does_nothing(each))
+    }
+
+
+def _on_a_server(profile: Profile) -> Profile:
+    return profile.model_copy(update={"needs": {"cores": 1}, "needs_per_gbps": {}})
 
 
 def _check_size(scenario: Scenario) -> None:
@@ -118,7 +136,9 @@ def _stand_ins(scenario: Scenario) -> Iterator[str]:
         yield f"Packets pass unchanged through {_listed(empty)}, for which the scenario lists no blocks."
     if any(block.type == "encapsulate" for name in used for block in scenario.functions[name].blocks or ()):
         yield "A tunnel's packets reach the far host as ESP, which it does not answer."
-    if kinds := sorted({each.kind for each in scenario.devices.values()} - {"server"}):
+    if any(each.kind == "fpga" for each in scenario.devices.values()):
+        yield "Each device of kind fpga is a virtual board: the real RTL, simulated, at a small part of its speed."
+    if kinds := sorted({each.kind for each in scenario.devices.values()} - {"server", "fpga"}):
         yield f"A software node stands in for each device of kind {' or '.join(kinds)}."
     if any(chain.max_latency for chain in scenario.chains.values()):
         yield "Latency is this machine's, not the plan's: links add none, and switches and nodes share its cores."

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from nfweave.fpga.board.virtual import Design
     from nfweave.models.devices import DeviceType
     from nfweave.models.scenario import Scenario
 
@@ -38,8 +39,43 @@ class Server:
         return [f"--stand-in={device.kind}", *_capacity(device)]
 
 
+class Fpga:
+    """The virtual board."""
+
+    def build(self, scenario: "Scenario", say: Say) -> None:
+        for design in {_design(each, scenario) for each in scenario.devices.values() if each.kind == "fpga"}:
+            design.compile(say)
+
+    def command(self, berth: Berth) -> list[str]:
+        return ["agent", "fpga", f"--listen=unix:{berth.socket}", "--port=eth0", "--skip-unknown"]
+
+    def options(self, device: "DeviceType", scenario: "Scenario") -> list[str]:
+        design, how = _design(device, scenario), scenario.timeline.rebalancing
+        sizes = f"--regions={design.regions}", f"--depth={design.shape.depth}"
+        return [
+            *sizes,
+            f"--reconfiguration={how.reconfiguration}",
+            f"--time={how.reconfiguration_time}ns",
+            *_capacity(device),
+        ]
+
+
+def _design(device: "DeviceType", scenario: "Scenario") -> "Design":
+    """With the device's regions, and tables for the flows that the plan may put in one."""
+    from nfweave.fpga.board.virtual import REGIONS, Design
+    from nfweave.fpga.cores import core_for
+
+    most = 0
+    for name, function in scenario.functions.items():
+        if function.fpga and core_for(function):
+            reserved = sum(chain.flows for chain in scenario.chains.values() if name in chain.functions)
+            most = max(most, function.fpga.max_flows or reserved)
+    regions = int((device.capacity or {}).get("regions", Design.regions))
+    return Design(regions=min(max(regions, REGIONS[0]), REGIONS[-1])).holding(most)
+
+
 def _capacity(device: "DeviceType") -> list[str]:
     return [f"--capacity={resource}={amount}" for resource, amount in (device.capacity or {}).items()]
 
 
-KINDS = {"server": Server(), "fpga": Server(), "p4": Server()}
+KINDS: dict[str, Server | Fpga] = {"server": Server(), "fpga": Fpga(), "p4": Server()}

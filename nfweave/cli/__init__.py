@@ -140,7 +140,9 @@ def init(
     ),
     example: Annotated[
         str,
-        typer.Option(metavar="NAME", help="starter, hybrid-chain, regional-isp, abilene, germany50, busy-day or lab."),
+        typer.Option(
+            metavar="NAME", help="starter, hybrid-chain, regional-isp, abilene, germany50, busy-day, lab or hybrid-lab."
+        ),
     ] = "starter",
 ) -> None:
     """Write a scenario to start from. No file is overwritten."""
