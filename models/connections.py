@@ -63,9 +63,7 @@ def segment_of(flags: int) -> Segment | None:
 
 def next_state(state: State, responder: bool, segment: Segment) -> State | None:
     """None if the segment is stray: it is no part of the connection."""
-    if segment == Segment.RST:
-        return None if responder and state == State.RESET else State.RESET
-    return _MOVES[state][responder][segment]
+    return State.RESET if segment == Segment.RST else _MOVES[state][responder][segment]
 
 
 def first_state(segment: Segment) -> State:

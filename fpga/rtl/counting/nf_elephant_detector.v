@@ -105,7 +105,10 @@ module nf_elephant_detector #(
     wire [OCTETS-1:0] alone = {{OCTETS - LENGTH{1'b0}}, length7};
     wire [OCTETS-1:0] octets = found ? had + alone : alone;
 
-    nf_flow_table #(.VALUE_BITS(1 + OCTETS), .META_BITS(DROP + 2), .DEPTH(DEPTH), .CHAINS(CHAINS), .CLASSES(1)) flows (
+    // As on a server, opening a flow and counting its first packet are a version each.
+    nf_flow_table #(
+        .VALUE_BITS(1 + OCTETS), .META_BITS(DROP + 2), .DEPTH(DEPTH), .CHAINS(CHAINS), .CLASSES(1), .FIRST_VERSION(2)
+    ) flows (
         .clk(clk), .rst(rst), .now(now), .ready(ready), .wants_gap(wants_gap),
         .s_valid(parsed), .s_slot(slot), .s_key(header[`NF_HDR_KEY]), .s_time(user[`NF_USER_TIME]),
         .s_timeouts({2'd0, timeout}), .s_meta({fault, header[`NF_HDR_UNREADABLE], user[`NF_USER_REVERSE]}),

@@ -12,6 +12,7 @@ module nf_flow_table #(
     parameter DEPTH = 4096,     // a power of two, from 32
     parameter CHAINS = 64,
     parameter CLASSES = 4,      // of timeout
+    parameter FIRST_VERSION = 1,
     parameter SLOT_BITS = CHAINS > 1 ? $clog2(CHAINS) : 1,
     parameter CLASS_BITS = CLASSES > 1 ? $clog2(CLASSES) : 1,
     parameter TIME = `NF_FLOW_TABLE_TIME_BITS,
@@ -152,7 +153,7 @@ module nf_flow_table #(
     wire [PAYLOAD-1:0] from_walker = putting
         ? {order_barred, mark, order_note, order_version, order_value[VALUE_BITS-1:0]}
         : {barring ? order_barred : m_barred, payload[PAYLOAD-2:0]};
-    wire [PAYLOAD-1:0] from_core = !m_found ? {1'b0, mark, {NOTE + VERSION - 1{1'b0}}, 1'b1, u_value}
+    wire [PAYLOAD-1:0] from_core = !m_found ? {1'b0, mark, {NOTE{1'b0}}, FIRST_VERSION[VERSION-1:0], u_value}
         : u_changed ? {m_barred, mark, note, version + 1'b1, u_value} : {payload[PAYLOAD-1:VALUE_BITS], u_value};
 
     reg [CLASSES*TIMEOUT-1:0] timeouts;

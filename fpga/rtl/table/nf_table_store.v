@@ -3,7 +3,7 @@
 //   1, 2  hash            5  compare keys and times         7  the caller decides
 //   3, 4  read            6  pick the entry, or a victim    8  write
 //
-// A slot owns entries up to its share. Any more are borrowed, and a slot under its share may evict them.
+// A slot owns entries up to its share. Any more are borrowed, and another slot that is under its share may evict them.
 // A peek reads the entry whose number is in the key's low bits, and never writes.
 `default_nettype none
 `include "nf_flow_table.vh"
@@ -87,6 +87,7 @@ module nf_table_store #(
     wire [ROWS-1:0] rows3;
     wire [KEY_BITS-1:0] peeked_key5;
     wire [WAYS-1:0] stale5, stale6, kept_way6, near_second6, near_ahead6, near_behind6, match6, used6, owned6, live6;
+    wire [WAYS-1:0] lent6;
     wire [WAYS*SLOT_BITS-1:0] slots6;
     wire [STATE_BITS-1:0] read_state6, kept_state6;
     wire [2:1] same6;
@@ -102,8 +103,8 @@ module nf_table_store #(
     ) ways (
         .clk(clk), .write(write8 ? way8 : NONE), .write_rows(rows8), .write_key(key8), .write_state(state8),
         .read3(read3), .rows3(rows3), .read5(read5), .key5(key5), .time5(time5), .stale5(stale5), .peeked5(peeked5),
-        .peeked_key5(peeked_key5), .match6(match6), .used6(used6), .owned6(owned6), .live6(live6), .slots6(slots6),
-        .state6(read_state6)
+        .peeked_key5(peeked_key5), .match6(match6), .used6(used6), .owned6(owned6), .live6(live6), .lent6(lent6),
+        .slots6(slots6), .state6(read_state6)
     );
 
     nf_table_hazards #(.KEY_BITS(KEY_BITS), .STATE_BITS(STATE_BITS), .ROW_BITS(ROW_BITS), .WAYS(WAYS)) hazards (
@@ -148,7 +149,7 @@ module nf_table_store #(
     // Neighbours cannot see each other's choice in time, so each keeps off the rows that the other may want.
     wire [WAYS-1:0] open = ~stale & ~near_ahead6 & ~(near_behind6 & used6);
     wire [WAYS-1:0] free6 = open & ~(used6 & live6);
-    wire [WAYS-1:0] evictable6 = under6 ? open & ~owned6 : NONE;
+    wire [WAYS-1:0] evictable6 = under6 ? open & lent6 : NONE;
 
     // Stage 7. If the operation just ahead wrote this key, its entry is on the bus.
     reg follows7, placed7, torn7, under7, over7;

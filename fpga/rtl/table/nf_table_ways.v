@@ -30,6 +30,7 @@ module nf_table_ways #(
     output reg  [WAYS-1:0]           used6,
     output reg  [WAYS-1:0]           owned6,
     output reg  [WAYS-1:0]           live6,
+    output reg  [WAYS-1:0]           lent6,    // another slot has borrowed it
     output reg  [WAYS*SLOT_BITS-1:0] slots6,
     output reg  [STATE_BITS-1:0]     state6    // of the way that matched
 );
@@ -55,6 +56,7 @@ module nf_table_ways #(
                 if (read5) begin
                     match6[w] <= used && !stale5[w] && (peeked5 != 0 ? peeked5[w] : key == key5);
                     {used6[w], owned6[w], live6[w]} <= {used, owned, expires > time5};
+                    lent6[w] <= !owned && key[KEY_BITS-1-:SLOT_BITS] != key5[KEY_BITS-1-:SLOT_BITS];
                     slots6[w*SLOT_BITS+:SLOT_BITS] <= key[KEY_BITS-1-:SLOT_BITS];
                     state <= {used, owned, expires, payload};
                 end
