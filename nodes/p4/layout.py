@@ -18,6 +18,8 @@ _REACH = 256
 _SPARE = ("spare bytes", 64)
 """SWX reads and writes eight bytes for any field, even a struct's last."""
 _FIELD = re.compile(r"(?<!\S)(?:m|t|h\.\w+)\.\w+")
+_CONSTANT_ADDITION = re.compile(r"(^|: )regadd \S+ \d\w* \d\w*$")
+"""DPDK 22.11 makes it in the first register, whichever is named."""
 
 
 class Action(TypedDict):
@@ -156,6 +158,8 @@ class Layout:
 
     def _checked(self, instructions: Sequence[str], arguments: str | None) -> list[str]:
         for text in instructions:
+            if _CONSTANT_ADDITION.search(text):
+                raise ValueError(f"in '{text}', the index or the value must be a field")
             for name in _FIELD.findall(text):
                 if self._field(name, arguments).offset >= _REACH and "hash" not in text.split():
                     raise ValueError(f"in '{text}', {name} lies beyond its struct's first {_REACH} bytes")

@@ -154,7 +154,10 @@ def test_a_refused_commit_changes_nothing(switch, change, words):
     assert (results(switch, [frame(1)]), switch.read("cells", 0, 1)[0]) == ([0], 0)
 
 
-@pytest.mark.parametrize(("wrong", "words"), [("X : mul m.a 2", "'X : mul m.a 2'"), ("mov m.z 1", "no field m.z")])
+@pytest.mark.parametrize(
+    ("wrong", "words"),
+    [("X : mul m.a 2", "'X : mul m.a 2'"), ("mov m.z 1", "no field m.z"), ("regadd cells 1 1", "must be a field")],
+)
 def test_a_wrong_instruction_is_named(switch, wrong, words):
     with pytest.raises(NodeRefusedError, match=words):
         switch.load(pipeline("jmpeq END m.a 1", "table t", "jmp END", wrong))

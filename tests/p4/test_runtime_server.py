@@ -40,7 +40,7 @@ PIPELINE = {
     "headers": {"p": "packet_t"},
     "metadata": "meta_t",
     "digest": "digest_t",
-    "registers": {"cells": 4096, "seen_packets": 4, "seen_bytes": 4},
+    "registers": {"cells": 4096},
     "meters": {"police": 4},
     "actions": {
         "give": {"args": "give_t", "instructions": ["mov m.port t.port", "mov h.p.out t.value", "return"]},
@@ -58,13 +58,13 @@ PIPELINE = {
     },
     "instructions": [
         *("rx m.port", "extern f.arrival", "extract h.p", "table rules", "table routes"),
-        *("regadd seen_packets 1 1", "regadd seen_bytes 1 f.arrival.length", "mov e.police.index h.p.a"),
+        "mov e.police.index h.p.a",
         *("mov e.police.amount 1", "extern e.police.execute", "mov h.p.colour e.police.colour"),
         *("emit h.p", "tx m.port"),
     ],
 }
 RULES, ROUTES, GIVE, TELL, SKIP = 0x2000001, 0x2000002, 0x1000001, 0x1000002, 0x1000003
-CELLS, SEEN, POLICE, DIGEST = 0x16000001, 0x12000001, 0x14000001, 0x17000001
+CELLS, POLICE, DIGEST = 0x16000001, 0x14000001, 0x17000001
 
 
 def named(number, name):
@@ -88,7 +88,6 @@ P4INFO = text_format.Parse(
         params {{id: 1 name: "port" bitwidth: 9}} params {{id: 2 name: "value" bitwidth: 16}}}}
     actions {{{named(TELL, "tell")}}} actions {{{named(SKIP, "skip")}}}
     registers {{{named(CELLS, "cells")} {bits(64)} size: 4096}}
-    counters {{{named(SEEN, "seen")} spec {{unit: BOTH}} size: 4}}
     meters {{{named(POLICE, "police")} spec {{unit: PACKETS}} size: 4}}
     digests {{{named(DIGEST, "digest_t")} type_spec {{struct {{name: "digest_t"}}}}}}
     controller_packet_metadata {{{named(0x4000001, "packet_in")}}}
@@ -238,10 +237,8 @@ def test_finsys_controller_drives_it(fresh):
             found = await read(fy.P4TableEntry())
             assert [each.encode(schema) for each in found] == [telling.encode(schema), route.encode(schema)]
             assert [each.data for each in await read(fy.P4RegisterEntry("cells"))][8:11] == [0, 2**64 - 1, 0]
-            (counted,) = await read(fy.P4CounterEntry("seen", index=1))
-            assert (counted.packet_count, counted.byte_count) == (1, 9)
             assert [each.config for each in await read(fy.P4MeterEntry("police"))] == [None, rates, None, None]
-            await switch.delete_many([fy.P4TableEntry()])
+            await switch.delete_all()
             assert await read(fy.P4TableEntry()) == []
 
     asyncio.run(control())
@@ -334,11 +331,11 @@ def test_a_malformed_entry_is_refused(shared, text, code):
         (0, rule(1), "INVALID_ARGUMENT"),
         (INSERT, entity(f"meter_entry {{meter_id: {POLICE}}}"), "INVALID_ARGUMENT"),
         (MODIFY, entity(f"meter_entry {{meter_id: {POLICE} config {{cir: 2 pir: 1}}}}"), "INVALID_ARGUMENT"),
-        (MODIFY, entity(f"counter_entry {{counter_id: {SEEN} index {{index: -1}}}}"), "INVALID_ARGUMENT"),
-        (MODIFY, entity(f"counter_entry {{counter_id: {SEEN} index {{index: 4}}}}"), "OUT_OF_RANGE"),
+        (MODIFY, entity(f"meter_entry {{meter_id: {POLICE} index {{index: -1}}}}"), "INVALID_ARGUMENT"),
+        (MODIFY, entity(f"meter_entry {{meter_id: {POLICE} index {{index: 4}}}}"), "OUT_OF_RANGE"),
         (MODIFY, entity(f"register_entry {{register_id: {CELLS} data {{bool: true}}}}"), "INVALID_ARGUMENT"),
         (MODIFY, entity(f"digest_entry {{digest_id: {DIGEST}}}"), "NOT_FOUND"),
-        (INSERT, entity("value_set_entry {}"), "UNIMPLEMENTED"),
+        (INSERT, entity("counter_entry {}"), "NOT_FOUND"),
         (MODIFY, externs.entity(Extern.CELLS, ["cells", 4095, 2, 0]), "OUT_OF_RANGE"),
         (MODIFY, externs.entity(Extern.SWAP, [["other", 0, 0, 0]]), "NOT_FOUND"),
         (MODIFY, externs.entity(Extern.SWAP, b"\xff"), "INVALID_ARGUMENT"),

@@ -1,4 +1,4 @@
-"""Registers, counters and meters as P4Runtime entities."""
+"""Registers and meters as P4Runtime entities. A tenant's counters are cells of a register."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from finsy.proto import p4i, p4r
 from grpc import StatusCode
 
-from nfweave.models.p4.changes import MOST_READ, Cells, Change, Fill, Meter, Rates
+from nfweave.models.p4.changes import Cells, Change, Fill, Meter, Rates
 from nfweave.models.p4.runtime.schema import EntityError, meter_entry, number, shortest
 from nfweave.nodes.p4.switch import Switch
 
@@ -19,20 +19,19 @@ class _Array(NamedTuple):
     size: int
 
 
-_Indexed = p4r.RegisterEntry | p4r.CounterEntry | p4r.MeterEntry
+_Indexed = p4r.RegisterEntry | p4r.MeterEntry
 
 
 class Arrays:
-    """Its methods raise EntityError. A counter is two of the switch's registers, NAME_packets and NAME_bytes."""
+    """Its methods raise EntityError."""
 
     def __init__(self, p4info: p4i.P4Info, switch: Switch) -> None:
         self._switch = switch
-        self._registers, self._counters, self._meters = (
+        self._registers, self._meters = (
             {each.preamble.id: _Array(each.preamble.id, each.preamble.alias, each.size) for each in arrays}
-            for arrays in (p4info.registers, p4info.counters, p4info.meters)
+            for arrays in (p4info.registers, p4info.meters)
         )
         self._sizes = {each.name: each.size for each in self._registers.values()}
-        self._sizes |= {name: each.size for each in self._counters.values() for name in _halves(each)}
         self._rates: dict[tuple[str, int], Rates] = {}
 
     def check_cells(self, register: str, start: int, count: int) -> None:
@@ -45,15 +44,12 @@ class Arrays:
         register = _named(self._registers, entry.register_id)
         if not entry.data.HasField("bitstring"):
             raise EntityError("a register's data is a bitstring")
-        return [_written(register.name, _indices(register, entry), number(entry.data.bitstring, 64))]
-
-    def write_counter(self, entry: p4r.CounterEntry) -> list[Change | Fill]:
-        counter = _named(self._counters, entry.counter_id)
-        indices, values = _indices(counter, entry), (entry.data.packet_count, entry.data.byte_count)
-        if min(values) < 0:
-            raise EntityError("a count cannot be negative")
-        halves = zip(_halves(counter), values, strict=True)
-        return [_written(name, indices, value) for name, value in halves] if entry.HasField("data") else []
+        indices, value = _indices(register, entry), number(entry.data.bitstring, 64)
+        return [
+            Cells(register.name, indices[0], [value])
+            if len(indices) == 1
+            else Fill(register.name, 0, len(indices), value)
+        ]
 
     def write_meter(self, entry: p4r.MeterEntry) -> list[Change | Fill]:
         meter, config = _named(self._meters, entry.meter_id), entry.config
@@ -74,38 +70,16 @@ class Arrays:
 
     def read_registers(self, wanted: p4r.RegisterEntry) -> Iterator[p4r.Entity]:
         for register, indices in _selected(self._registers, wanted.register_id, wanted):
-            for index, value in zip(indices, self._cells(register.name, indices), strict=True):
+            for index, value in zip(indices, self._switch.read(register.name, indices[0], len(indices)), strict=True):
                 found = p4r.Entity()
                 entry = found.register_entry
                 entry.register_id, entry.index.index, entry.data.bitstring = register.id, index, shortest(value)
-                yield found
-
-    def read_counters(self, wanted: p4r.CounterEntry) -> Iterator[p4r.Entity]:
-        for counter, indices in _selected(self._counters, wanted.counter_id, wanted):
-            counts = (self._cells(name, indices) for name in _halves(counter))
-            for index, packets, octets in zip(indices, *counts, strict=True):
-                found = p4r.Entity()
-                entry = found.counter_entry
-                entry.counter_id, entry.index.index = counter.id, index
-                entry.data.packet_count, entry.data.byte_count = packets % (1 << 63), octets % (1 << 63)
                 yield found
 
     def read_meters(self, wanted: p4r.MeterEntry) -> Iterator[p4r.Entity]:
         for meter, indices in _selected(self._meters, wanted.meter_id, wanted):
             for index in indices:
                 yield p4r.Entity(meter_entry=meter_entry(meter.id, index, self._rates.get((meter.name, index))))
-
-    def _cells(self, register: str, indices: range) -> Iterator[int]:
-        for start in indices[::MOST_READ]:
-            yield from self._switch.read(register, start, min(MOST_READ, indices.stop - start))
-
-
-def _halves(counter: _Array) -> tuple[str, str]:
-    return f"{counter.name}_packets", f"{counter.name}_bytes"
-
-
-def _written(register: str, indices: range, value: int) -> Cells | Fill:
-    return Cells(register, indices[0], [value]) if len(indices) == 1 else Fill(register, 0, len(indices), value)
 
 
 def _named(arrays: Mapping[int, _Array], array_id: int) -> _Array:

@@ -76,8 +76,6 @@ class Forwarding:
                 return (nested(wanted.TABLE_ENTRY_FIELD_NUMBER, each) for each in self._tables.read(wanted.table_entry))
             case "register_entry":
                 found = self._arrays.read_registers(wanted.register_entry)
-            case "counter_entry":
-                found = self._arrays.read_counters(wanted.counter_entry)
             case "meter_entry":
                 found = self._arrays.read_meters(wanted.meter_entry)
             case "digest_entry":
@@ -87,7 +85,9 @@ class Forwarding:
             case None:
                 raise EntityError("the entity is empty")
             case _:
-                raise EntityError(f"the switch has no {kind}", StatusCode.UNIMPLEMENTED)
+                if any(field.name.endswith("_id") for field, _ in getattr(wanted, kind).ListFields()):
+                    raise EntityError(f"the pipeline has no {kind}", StatusCode.NOT_FOUND)
+                found = []
         return (each.SerializeToString() for each in found)
 
     def _steps(self, place: int, update: p4r.Update) -> Sequence[_Step]:
@@ -99,14 +99,12 @@ class Forwarding:
             return [self._tables.update(update.type, entity.table_entry)]
         if kind == "digest_entry":
             return [self.digests.check(update.type, entity.digest_entry)]
-        if kind not in ("register_entry", "counter_entry", "meter_entry", "extern_entry"):
-            raise EntityError(f"the switch has no {kind}", StatusCode.UNIMPLEMENTED)
+        if kind not in ("register_entry", "meter_entry", "extern_entry"):
+            raise EntityError(f"the pipeline has no {kind}", StatusCode.NOT_FOUND)
         if update.type != update.MODIFY:
             raise EntityError(f"a {kind} can only be modified")
         if kind == "register_entry":
             return self._arrays.write_register(entity.register_entry)
-        if kind == "counter_entry":
-            return self._arrays.write_counter(entity.counter_entry)
         if kind == "meter_entry":
             return self._arrays.write_meter(entity.meter_entry)
         if _extern(entity.extern_entry, Extern.CELLS, Extern.SWAP) == Extern.CELLS:
