@@ -165,6 +165,13 @@ module nf_table_store #(
     wire owns = !u_remove && (was_owned ? !(u_settle && over7) : under7);
     wire [CLASS_BITS-1:0] timer = CLASSES > 1 ? u_class : {CLASS_BITS{1'b0}};
 
+    reg [TIME-1:0] renewed;
+    integer t;
+    always @* begin
+        renewed = ends7[TIME-1:0];
+        for (t = 1; t < CLASSES; t = t + 1) if (timer == t[CLASS_BITS-1:0]) renewed = ends7[t*TIME+:TIME];
+    end
+
     assign m_key = key7;
     assign m_payload = state[PAYLOAD_BITS-1:0];
     assign m_earlier = state7[PAYLOAD_BITS-1:0];
@@ -202,8 +209,7 @@ module nf_table_store #(
         way8 <= clearing ? ~NONE : follows7 ? way8 : placed7 ? place7 : free7 != NONE ? lowest(free7) : lowest(evictable7);
         rows8 <= clearing ? {WAYS{cleared[ROW_BITS-1:0]}} : rows7;
         key8 <= key7;
-        state8 <= {!clearing && !u_remove, !clearing && owns,
-                   refreshes ? ends7[timer*TIME+:TIME] : m_expires, u_payload};
+        state8 <= {!clearing && !u_remove, !clearing && owns, refreshes ? renewed : m_expires, u_payload};
         {placed8, was_owned8, owned8, slots8} <= {placed7, was_owned, owned7, slots7};
         if (rst) {cleared, ready} <= 0;
     end
