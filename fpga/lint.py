@@ -6,7 +6,6 @@ Icarus reads each too, as it holds to Verilog-2005 where Verilator is lenient.
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
 from nfweave.fpga import sources
 from nfweave.fpga.cores import CORES
@@ -16,22 +15,22 @@ _SHELLS = {"WIDTH": 128, "REGIONS": 1, "CHAINS": 2, "PATHS": 8}, {"WIDTH": 256, 
 """Both ends of each range."""
 
 
-def warnings(top: Path, parameters: Mapping[str, object]) -> str:
-    folders, settings = sources.folders(), [f"{name}={value}" for name, value in parameters.items()]
+def warnings(top: str, parameters: Mapping[str, object]) -> str:
+    settings = [f"{name}={value}" for name, value in parameters.items()]
     verilator = ["verilator", "--lint-only", "-Wall", *(f"-G{each}" for each in settings)]
-    icarus = ["iverilog", "-g2005", "-tnull", *(f"-P{top.stem}.{each}" for each in settings)]
-    icarus += [f"-I{folder}" for folder in folders]
+    icarus = ["iverilog", "-g2005", "-tnull", "-s", top, *(f"-P{top}.{each}" for each in settings)]
     for command in (verilator, icarus):
-        search = (word for folder in folders for word in ("-y", folder))
-        done = subprocess.run([*command, *search, top], capture_output=True, text=True, check=False)
+        files = [sources.module(top)] if command is verilator else sources.modules_in(top)
+        includes = (f"-I{folder}" for folder in sources.folders())
+        done = subprocess.run([*command, *includes, *files], capture_output=True, text=True, check=False)
         if done.returncode:
-            return f"{top.stem} {' '.join(settings)}:\n{done.stderr}"
+            return f"{top} {' '.join(settings)}:\n{done.stderr}"
     return ""
 
 
-def _designs(names: Iterable[str]) -> Iterator[tuple[Path, Mapping[str, object]]]:
+def _designs(names: Iterable[str]) -> Iterator[tuple[str, Mapping[str, object]]]:
     for name in names:
-        top = sources.module(f"nf_{name}")
+        top = f"nf_{name}"
         if name == "opennic":
             cores = {f"CORE_{region}": f'"{core}"' for region, core in enumerate(CORES)}
             yield top, {"REGIONS": len(cores) + 1, **cores}

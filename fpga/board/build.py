@@ -1,7 +1,6 @@
 """Compiles the models. Each core is a library of its own, so that a region can be given another."""
 
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -51,7 +50,7 @@ def harness() -> Build:
 def model(name: str, parameters: Mapping[str, int]) -> Build:
     """Of a function's core, or of the `shell`."""
     top, adapter = f"nf_{name}", HARNESS / ("shell.cpp" if name == "shell" else "core.cpp")
-    files = [*_used_by(top), adapter, HARNESS / "ports.h", HARNESS / "pins.h"]
+    files = [*sources.used_by(top), adapter, HARNESS / "ports.h", HARNESS / "pins.h"]
     settings = [f"{key}={value}" for key, value in sorted(parameters.items())]
     make = partial(_verilate, top, adapter, settings)
     return _build(f"the model of the FPGA's {name}", "-".join([name, *settings]).lower(), files, make)
@@ -84,16 +83,6 @@ def _verilate(top: str, adapter: Path, settings: list[str], folder: Path, _: boo
         _cxx(*options, "-c", whole.name, cwd=work)
     _cxx("-shared", *work.glob("*.o"), "-o", folder / LIBRARY)
     shutil.rmtree(work)
-
-
-def _used_by(top: str) -> set[Path]:
-    """The module's file, and those of every module and header that is named there, and so on."""
-    files = [path for folder in sources.folders() for path in folder.glob("*.v*")]
-    used, names = set[Path](), {top}
-    while more := {path for path in files if path.stem in names} - used:
-        used |= more
-        names = {name for path in more for name in re.findall(r"\w+", re.sub("//.*", "", path.read_text()))}
-    return used
 
 
 @cache

@@ -15,10 +15,10 @@ def test_synthesis_infers_no_latch(name, tmp_path):
 
 def test_both_synthesis_and_the_lint_would_find_one(tmp_path, monkeypatch):
     (rtl := tmp_path / "sources").mkdir()
-    (top := rtl / "nf_latch.v").write_text(
+    (rtl / "nf_latch.v").write_text(
         "module nf_latch (input wire on, input wire in, output reg out);\nalways @* if (on) out = in;\nendmodule\n"
     )
     monkeypatch.setattr(sources, "RTL", rtl)
-    assert "LATCH" in warnings(top, {})
+    assert "LATCH" in warnings("nf_latch", {})
     with pytest.raises(InputError, match="dlatch"):
         elaborated(Design("nf_latch", {}), tmp_path, [])
