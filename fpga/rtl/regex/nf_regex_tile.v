@@ -6,7 +6,7 @@
 `default_nettype none
 `include "nf_regex.vh"
 
-// The inputs are public so that Verilator compiles one tile, and not each with its neighbours' signals written in.
+// The inputs are public, and it calls no function, so that a simulator's compiler finds all tiles alike and builds one.
 module nf_regex_tile (
     input wire clk,
     input wire [5:0] index /*verilator public_flat_rd*/,
@@ -32,59 +32,66 @@ module nf_regex_tile (
         .read(1'b1), .read_address(token_in[`NF_TOKEN_ADDRESS]), .advance(1'b1), .read_data(row)
     );
 
-    // Rows 0 to 127 are 16 entries of 8 rows. Row 128 is `carried`.
-    wire loads_entry = token[`NF_TOKEN_LOAD] && !token[7];
-    wire [3:0] entry = token[6:3];
+    wire steps = token[`NF_TOKEN_STEP], clears = token[`NF_TOKEN_CLEAR], loads = token[`NF_TOKEN_LOAD];
+    wire [3:0] entry = token[6:3];  // of rows 0 to 127. Row 128 is `carried`
 
-    reg [31:0] state;
-    reg [`NF_TRACKS-1:0] carried, tracks;
-    wire [31:0] heard, own, onward;
-    wire [8*`NF_TRACKS-1:0] driven;
-    wire [7:0] accepts;
+    reg [`NF_TRACKS-1:0] carried;
+    wire [`NF_TRACKS-1:0] tracks;
 
-    genvar g, q;
+    genvar g;
     generate
         for (g = 0; g < 8; g = g + 1) begin : group
-            wire loads = loads_entry && token[2:0] == g;
             (* ram_style = "distributed" *) reg [19:0] effects [0:15];
-            always @(posedge clk) if (loads) effects[entry] <= row[19:0];
+            (* ram_style = "distributed" *) reg [3:0] hear_low [0:15];
+            (* ram_style = "distributed" *) reg [3:0] hear_middle [0:15];
+            (* ram_style = "distributed" *) reg [3:0] hear_high [0:15];
+            reg [3:0] state;
 
-            wire [19:0] effect = effects[state[4*g+:4]];
-            assign {driven[`NF_TRACKS*g+:`NF_TRACKS], accepts[g], onward[4*g+:3], own[4*g+:4]} = effect;
-            assign onward[4*g+3] = 1'b0;
-
-            wire [11:0] hearing;
-            for (q = 0; q < 3; q = q + 1) begin : quad
-                (* ram_style = "distributed" *) reg [3:0] hearers [0:15];
-                always @(posedge clk) if (loads) hearers[entry] <= row[20+4*q+:4];
-                assign hearing[4*q+:4] = hearers[tracks[4*q+:4]];
+            wire [19:0] effect = effects[state];
+            wire [`NF_TRACKS-1:0] drives = effect[19:8];
+            wire [3:0] near;
+            if (g == 0) begin : head
+                assign near = effect[3:0];
+            end else begin : tail
+                assign near = effect[3:0] | {1'b0, group[g-1].effect[6:4]};
             end
-            assign heard[4*g+:4] = hearing[3:0] | hearing[7:4] | hearing[11:8];
+
+            always @(posedge clk) begin
+                if (loads && !token[7] && token[2:0] == g) begin
+                    effects[entry] <= row[19:0];
+                    hear_low[entry] <= row[23:20];
+                    hear_middle[entry] <= row[27:24];
+                    hear_high[entry] <= row[31:28];
+                end
+                if (clears) state <= 4'd0;
+                else if (steps)
+                    state <= row[4*g+:4] & (near | hear_low[tracks[3:0]] | hear_middle[tracks[7:4]] | hear_high[tracks[11:8]]);
+            end
         end
     endgenerate
 
-    integer i;
-    always @* begin
-        tracks = tracks_in & carried;
-        for (i = 0; i < 8; i = i + 1) tracks = tracks | driven[`NF_TRACKS*i+:`NF_TRACKS];
-    end
+    assign tracks = tracks_in & carried | (group[0].drives | group[1].drives | group[2].drives | group[3].drives) |
+                                          (group[4].drives | group[5].drives | group[6].drives | group[7].drives);
 
-    function [2:0] lowest(input [6:0] bits);
-        lowest = bits[0] ? 0 : bits[1] ? 1 : bits[2] ? 2 : bits[3] ? 3 : bits[4] ? 4 : bits[5] ? 5 : bits[6] ? 6 : 7;
-    endfunction
-
-    reg [7:0] accepted;
+    reg accepts;
+    reg [2:0] accepting;
     always @(posedge clk) begin
         {token, token_out} <= {token_out, token_in};
-        if (token[`NF_TOKEN_LOAD] && token[7]) carried <= row[`NF_TRACKS-1:0];
-        if (token[`NF_TOKEN_STEP]) state <= row & (heard | own | onward << 4);
-        if (token[`NF_TOKEN_CLEAR]) state <= 32'd0;
+        if (loads && token[7]) carried <= row[`NF_TRACKS-1:0];
         tracks_out <= tracks;
-        accepted <= accepts;
-        found_out <= found_in[`NF_GROUP_BITS] ? found_in : {|accepted, index, lowest(accepted[6:0])};
+        accepts <= 1'b1;
+        if (group[0].effect[7]) accepting <= 3'd0;
+        else if (group[1].effect[7]) accepting <= 3'd1;
+        else if (group[2].effect[7]) accepting <= 3'd2;
+        else if (group[3].effect[7]) accepting <= 3'd3;
+        else if (group[4].effect[7]) accepting <= 3'd4;
+        else if (group[5].effect[7]) accepting <= 3'd5;
+        else if (group[6].effect[7]) accepting <= 3'd6;
+        else {accepts, accepting} <= {group[7].effect[7], 3'd7};
+        found_out <= found_in[`NF_GROUP_BITS] ? found_in : {accepts, index, accepting};
     end
 
-    wire unused = &token[10:8];
+    wire unused = &{token[10:8], group[7].effect[6:4]};
 endmodule
 
 `default_nettype wire
