@@ -31,19 +31,20 @@ module nf_sqli_alerts #(
     output wire m_event_valid,
     input wire m_event_ready
 );
-    localparam SLOT = $clog2(CHAINS), LANE = LANES > 1 ? $clog2(LANES) : 1;
+    localparam SLOT = $clog2(CHAINS);
     localparam PIECE = `NF_SQLI_DETECTOR_EVENT_INJECTION_PATH_BITS / 8, QUEUE = 16;
     localparam MOST_QUEUED = QUEUE - (`NF_SQLI_DETECTOR_QUOTED_BYTES / PIECE + 1);  // with room for the longest alert
     localparam [2:0] TURN = 3'd0, FETCH = 3'd1, WEIGH = 3'd2, DECIDE = 3'd3, SEEK = 3'd4, COPY = 3'd5, LEAVE = 3'd6;
 
     reg [2:0] state, waited;
-    reg [LANE-1:0] lane;
+    reg [LANES-1:0] lane;  // one bit, for whose turn it is
     reg [`NF_ALERT_BITS-1:0] alert;
     reg [`NF_TEXT_BITS-1:0] text;
     reg [SLOT-1:0] slot;
     reg host_waits, for_host, tells, counts;
 
-    wire [3:0] heard, told = tally[`NF_SQLI_DETECTOR_TALLY_TOLD];
+    wire [3:0] heard;
+    wire [3:0] told = tally[`NF_SQLI_DETECTOR_TALLY_TOLD];
     reg [`NF_SQLI_DETECTOR_TALLY_MISSED_BITS-1:0] now_missed;
     reg [3:0] now_told;
     nf_ram #(.BITS(`NF_SQLI_DETECTOR_TALLY_BITS), .DEPTH(CHAINS), .FORWARD(0)) tallies (
@@ -70,11 +71,20 @@ module nf_sqli_alerts #(
         .m_data(m_event_data), .m_valid(m_event_valid), .m_ready(m_event_ready), .count(queued)
     );
 
-    wire [`NF_TEXT_BITS-1:0] next_text = texts[`NF_TEXT_BITS*lane+:`NF_TEXT_BITS];
-    wire [`NF_ALERT_BITS-1:0] next_alert = alerts[`NF_ALERT_BITS*lane+:`NF_ALERT_BITS];
+    reg [`NF_TEXT_BITS-1:0] next_text;
+    reg [`NF_ALERT_BITS-1:0] next_alert;
+    integer i;
+    always @* begin
+        {next_text, next_alert} = 0;
+        for (i = 0; i < LANES; i = i + 1)
+            if (lane[i]) begin
+                next_text = next_text | texts[`NF_TEXT_BITS*i+:`NF_TEXT_BITS];
+                next_alert = next_alert | alerts[`NF_ALERT_BITS*i+:`NF_ALERT_BITS];
+            end
+    end
+
     wire [3:0] unheard = told - heard;
-    wire [LANES-1:0] this_lane = 1 << lane;
-    wire [LANE-1:0] next_lane = this_lane[LANES-1] ? 0 : lane + 1'b1;
+    wire [LANES-1:0] next_lane = lane[LANES-1] ? 1 : lane << 1;
 
     always @(posedge clk) begin
         {quote, alerted, tally_done, counts, sends, waited} <= 0;
@@ -87,7 +97,7 @@ module nf_sqli_alerts #(
             TURN: begin
                 for_host <= host_waits;
                 slot <= host_waits ? host_slot[SLOT-1:0] : next_alert[SLOT-1:0];
-                if (host_waits || alerting[lane]) state <= FETCH;
+                if (host_waits || |(alerting & lane)) state <= FETCH;
                 else lane <= next_lane;
             end
             FETCH: begin
@@ -103,8 +113,8 @@ module nf_sqli_alerts #(
                 {counts, now_told} <= {1'b1, told + {3'd0, tells}};
                 now_missed <= tally[`NF_SQLI_DETECTOR_TALLY_MISSED] + {47'd0, !tells};
                 {path, filled, quoted, first} <= {{8 * PIECE + PIECE - 1{1'b0}}, 1'b1, 7'd0, 1'b1};
-                if (tells) {state, quote} <= {SEEK, this_lane};
-                else {state, alerted} <= {LEAVE, this_lane};
+                if (tells) {state, quote} <= {SEEK, lane};
+                else {state, alerted} <= {LEAVE, lane};
             end
             SEEK: begin  // until the lane's earlier text has gone by
                 waited <= waited + 3'd1;
@@ -113,7 +123,7 @@ module nf_sqli_alerts #(
             COPY:
                 if (text[`NF_TEXT_VALID]) begin
                     if (stops || quoted == `NF_SQLI_DETECTOR_QUOTED_BYTES) begin
-                        {state, alerted, sends, last} <= {LEAVE, this_lane, 2'b11};
+                        {state, alerted, sends, last} <= {LEAVE, lane, 2'b11};
                     end else begin
                         path <= {sends ? {8 * PIECE - 8{1'b0}} : path[8*PIECE-9:0], text[`NF_TEXT_BYTE]};
                         {filled, quoted} <= {filled[PIECE-2:0], filled[PIECE-1], quoted + 7'd1};
@@ -122,7 +132,8 @@ module nf_sqli_alerts #(
                 end
             default: {state, lane} <= {TURN, next_lane};
         endcase
-        if (rst) {state, lane, host_waits, counts, sends} <= 0;
+        if (rst) {state, host_waits, counts, sends} <= 0;
+        if (rst) lane <= 1;
     end
 
     wire unused = &{text, host_slot};
