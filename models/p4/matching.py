@@ -61,7 +61,7 @@ class Rows:
             self.entries.append(ir.Entry(values, masks, priority, call))
 
     def ranked(self) -> tuple[ir.Entry, ...]:
-        """The highest priority first. Where entries of equal priority could both fit, the earlier now has the higher."""
+        """The highest priority first. Of entries that had equal priorities, the earlier now has the higher."""
         entries = sorted(self.entries, key=lambda entry: -entry.priority)
         if not self._ordered:
             return tuple(entries)

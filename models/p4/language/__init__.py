@@ -13,10 +13,15 @@ from nfweave.models.p4.language.builder import Builder
 from nfweave.models.p4.language.limits import SourceError
 
 
-def read_program(source: str, name: str, defines: Mapping[str, int] | None = None) -> ir.Program:
-    """`name` is the file's, for errors. `defines` are macros, as a C compiler's -D gives. Raises InputError."""
+def read_program(
+    source: str, name: str, defines: Mapping[str, int] | None = None, library: Mapping[str, str] | None = None
+) -> ir.Program:
+    """`name` is the file's, for errors. Raises InputError.
+
+    `defines` are macros, as a C compiler's -D gives, and `library` has the text of more files that it may include.
+    """
     try:
-        return _program(tokens.tokenize(source, defines or {}), name)
+        return _program(tokens.tokenize(source, defines or {}, library or {}), name)
     except SourceError as error:
         raise InputError(Fault(error.cause, error.fix, name, error.line or 1)) from None
     except RecursionError:  # the limit on nesting assumes that the caller has left most of Python's stack

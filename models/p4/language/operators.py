@@ -1,4 +1,4 @@
-"""P4's operators and casts: their typing rules, and what each becomes on an unsigned 64-bit machine with no multiplier."""
+"""P4's operators and casts: their types, and what each becomes on an unsigned 64-bit machine with no multiplier."""
 
 import operator
 from collections.abc import Callable

@@ -106,9 +106,9 @@ def _switch(build: Builder, scope: Scope, node: syntax.Switch) -> None:
     if early := [label for label in labels[:-1] if label.kind == "_"]:
         raise SourceError("default must be a switch's last label", line=early[0].line)
     subject = node.subject
-    if subject.kind == "member" and subject.text == "action_run":
-        if table := calls.applied_table(build, scope, subject.operands[0]):
-            return _switch_on_action(build, scope, node, table)
+    on_action = subject.kind == "member" and subject.text == "action_run"
+    if on_action and (table := calls.applied_table(build, scope, subject.operands[0])):
+        return _switch_on_action(build, scope, node, table)
     return _switch_on_value(build, scope, node)
 
 

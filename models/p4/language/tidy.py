@@ -1,4 +1,7 @@
-"""Removes what cannot affect a packet, so that it takes no room on the switch."""
+"""Removes what cannot affect a packet, so that it takes no room on the switch.
+
+Every register stays, since the control plane may keep its own state in one.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -42,7 +45,6 @@ def tidied(program: ir.Program) -> ir.Program:
         headers=_among(program.headers.items(), headers),
         metadata=tuple(field for field in fields if field.header is None and field not in ir.STANDARD),
         emits=tuple(name for name in program.emits if name in validated),
-        registers=_among(program.registers.items(), {i.register for i in items if isinstance(i, ir.Read | ir.Write)}),
         counters=_among(program.counters.items(), {item.counter for item in items if isinstance(item, ir.Count)}),
         meters=_among(program.meters.items(), {item.meter for item in items if isinstance(item, ir.Mark)}),
         digests=_among(program.digests.items(), {item.digest for item in items if isinstance(item, ir.Send)}),

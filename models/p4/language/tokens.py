@@ -40,10 +40,10 @@ class _Macro(NamedTuple):
     body: tuple[Token, ...]
 
 
-def tokenize(source: str, defines: Mapping[str, int]) -> list[Token]:
+def tokenize(source: str, defines: Mapping[str, int], library: Mapping[str, str]) -> list[Token]:
     if len(source) > limits.SOURCE_CHARACTERS:
         raise SourceError(f"the program is longer than {limits.SOURCE_CHARACTERS:,} characters", line=1)
-    preprocessor = _Preprocessor(defines)
+    preprocessor = _Preprocessor(defines, library)
     preprocessor.read(source.removeprefix("\ufeff"))
     return [*preprocessor.tokens, Token("end", "the end of the file", source.rstrip().count("\n") + 1)]
 
@@ -83,7 +83,8 @@ def _lines(source: str) -> Iterator[list[Token]]:
 
 
 class _Preprocessor:
-    def __init__(self, defines: Mapping[str, int]) -> None:
+    def __init__(self, defines: Mapping[str, int], library: Mapping[str, str]) -> None:
+        self._library = library
         self.tokens: list[Token] = []
         self._macros = {name: _Macro(None, (Token("number", str(value), 0),)) for name, value in defines.items()}
         self._seen: set[str] = set()
@@ -145,11 +146,11 @@ class _Preprocessor:
         written = "".join(token.text for token in rest)
         if word.text == "include":
             name = written[1:-1]
-            if name not in INCLUDES or written[0] + written[-1] not in ("<>", '""'):
+            if name not in (*INCLUDES, *self._library) or written[0] + written[-1] not in ("<>", '""'):
                 raise unsupported(f"#include of {shorten(written)}", _ONLY)
             if name not in self._seen:
                 self._seen.add(name)
-                self.read(_included(name), word.line)
+                self.read(self._library.get(name) or _included(name), word.line)
         elif word.text == "define":
             self._macros[_macro_name(rest)] = _macro(rest[1:])
         elif word.text == "undef":

@@ -1,0 +1,12 @@
+"""The catalogue's functions as P4 programs, each with its host side. They give the server's verdicts, for IPv4."""
+
+from collections.abc import Mapping
+
+from nfweave.models.p4.functions.base import DEFAULT_FLOWS, MOST_FLOWS, Host
+from nfweave.models.p4.functions.elephants import ElephantDetector
+from nfweave.models.p4.functions.firewall import MOST_RULES, Firewall, rule_entries
+from nfweave.models.p4.functions.nat import Nat
+
+__all__ = ["DEFAULT_FLOWS", "HOSTS", "MOST_FLOWS", "MOST_RULES", "Host", "rule_entries"]
+
+HOSTS: Mapping[str, type[Host]] = {host.function: host for host in (Firewall, Nat, ElephantDetector)}

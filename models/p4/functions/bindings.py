@@ -1,0 +1,100 @@
+"""A copy of the NAT's flows. Only the host adds and ends those, so it stays true from call to call."""
+
+from ipaddress import IPv4Address
+from secrets import randbits
+from typing import NamedTuple
+
+from nfweave.models.flows import FlowKey, FlowRecord
+from nfweave.models.p4.changes import Swap
+from nfweave.models.p4.functions import tracking
+from nfweave.models.p4.functions.base import PORTS
+from nfweave.models.p4.functions.cells import Cells, tag_of
+from nfweave.models.p4.memory import Memory
+from nfweave.models.ports import Binding, Ports
+
+_FORWARD, _REVERSE = PORTS
+_SERIAL = 0
+"""The cell of `books` that each change sets anew. The next expects it, so a stale copy writes nothing."""
+
+
+class Flow(NamedTuple):
+    number: int
+    """Of its record."""
+    binding: Binding
+    hash: int
+
+
+class Bindings:
+    """Changes are only planned until `commit`."""
+
+    def __init__(self, memory: Memory, bits: int) -> None:
+        self.memory = memory
+        self.flows: dict[FlowKey, Flow] = {}
+        self.ports = Ports()
+        self._serial = memory.read("books", _SERIAL, 1)[0]
+        self._planned: list[Swap] = []
+        self._records: dict[int, tuple[int, int]] = {}
+        """The lives and versions that the present plan has read or written."""
+        self._cells = Cells(memory, ("ends", "ports", "values"), bits, lambda cell: not cell[1])
+        self._cells.read_all()
+        for _, cell in self._cells.taken():
+            if cell[1] >> 40 & 0xFF == _FORWARD:
+                key, hashed, *_ = tracking.record_of(cell, 0, {})
+                binding = Binding(IPv4Address(cell[2] >> 16 & 0xFFFFFFFF), cell[2] & 0xFFFF)
+                self.flows[key] = Flow(cell[2] >> 48, binding, hashed)
+                self.ports.adopt(key, binding)
+        used = {flow.number for flow in self.flows.values()}
+        self._free = [number for number in reversed(range(len(memory.read("lives")))) if number not in used]
+
+    def is_bound(self, outside: FlowKey) -> bool:
+        return self._cells.get(tag_of(outside, _REVERSE)) is not None
+
+    def version_of(self, key: FlowKey, now: int) -> int | None:
+        """None if the flow is over. No packet revives one."""
+        number = self.flows[key].number
+        if number not in self._records:
+            (life,), (version,) = self.memory.read_together(("lives", "versions"), number, 1)
+            self._records[number] = life, version
+        life, version = self._records[number]
+        return None if tracking.is_over(life, now) else version >> 32
+
+    def add(self, record: FlowRecord, binding: Binding, life: int, now: int) -> bool:
+        """The flow holds its binding in `ports` already. With no room, it gives that up and says False."""
+        key, number = record.key, self._free[-1] if self._free else 0
+        inward = (*tag_of(binding.outside(key), _REVERSE), number << 48 | int(key.src) << 16 | key.src_port)
+        outward = tracking.cell_of(record, number << 48 | int(binding.address) << 16 | binding.port)
+        if not (self._free and self._cells.put(inward) and self._cells.put(outward)):
+            self._remove(key, binding)
+            return False
+        self.flows[key] = Flow(self._free.pop(), binding, record.hash)
+        self._records[number] = life, version = life, tracking.version(record.version, now)
+        self._plan(("lives", number, None, life), ("versions", number, None, version))
+        return True
+
+    def end(self, key: FlowKey) -> None:
+        flow = self.flows.pop(key)
+        self._free.append(flow.number)
+        self._remove(key, flow.binding)
+
+    def sweep(self, now: int) -> None:
+        if self.flows:
+            self._records = (
+                dict(enumerate(zip(*self.memory.read_together(("lives", "versions")), strict=True))) | self._records
+            )
+        for key in [key for key, flow in self.flows.items() if tracking.is_over(self._records[flow.number][0], now)]:
+            self.end(key)
+
+    def commit(self) -> bool:
+        """False if the switch is not as the copy had it. The copy is then of no more use."""
+        planned, self._planned, self._records = self._planned, [], {}
+        return all(self.memory.swap(planned or [[("books", _SERIAL, self._serial, self._serial)]]))
+
+    def _remove(self, key: FlowKey, binding: Binding) -> None:
+        self.ports.release(key)
+        self._cells.remove(tag_of(key))
+        self._cells.remove(tag_of(binding.outside(key), _REVERSE))
+        self._plan()
+
+    def _plan(self, *steps: tuple[str, int, int | None, int]) -> None:
+        before, self._serial = self._serial, randbits(64)
+        self._planned.append([("books", _SERIAL, before, self._serial), *self._cells.change(), *steps])

@@ -1,0 +1,124 @@
+"""The host's side of the cuckoo table in flows.p4.
+
+Changes are planned on a copy of the cells, and then written only if no packet has changed those meanwhile.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from ipaddress import IPv4Address
+from typing import TypeAlias
+
+from nfweave.models.flows import FlowKey
+from nfweave.models.p4.changes import Swap
+from nfweave.models.p4.interpreter import digest
+from nfweave.models.p4.memory import Memory
+
+Cell: TypeAlias = tuple[int, ...]
+"""What the table's registers have at one index. The first two are `ends` and `ports`."""
+Tag: TypeAlias = tuple[int, int]
+"""A key as those two have it."""
+
+TAG_BITS = 48
+_LONGEST_MOVE = 64
+
+
+def tag_of(key: FlowKey, side: int = 1) -> Tag:
+    return int(key.src) << 32 | int(key.dst), side << 40 | key.proto << 32 | key.src_port << 16 | key.dst_port
+
+
+def tag_in(cell: Cell) -> Tag:
+    return cell[0], cell[1] % (1 << TAG_BITS)
+
+
+def key_of(ends: int, ports: int) -> FlowKey:
+    src, dst = map(IPv4Address, divmod(ends, 1 << 32))
+    return FlowKey(src, dst, ports >> 32 & 0xFF, ports >> 16 & 0xFFFF, ports & 0xFFFF)
+
+
+def way_bits(keys: int) -> int:
+    """A quarter full at most. Two ways begin to fail near a half."""
+    return max(10, (2 * keys - 1).bit_length())
+
+
+@lru_cache(maxsize=1 << 12)
+def places(tag: Tag, bits: int) -> tuple[int, int]:
+    crc = digest("crc32c", tag[0].to_bytes(8) + tag[1].to_bytes(TAG_BITS // 8))
+    way, high = 1 << bits, crc >> 32 - bits
+    return (crc + high) % way, way + (high - (crc >> 3)) % way
+
+
+class Cells:
+    """They are read as they are needed, unless `read_all` has been called."""
+
+    def __init__(self, memory: Memory, registers: Sequence[str], bits: int, is_free: Callable[[Cell], bool]) -> None:
+        self.memory, self._registers, self._bits, self._is_free = memory, registers, bits, is_free
+        self._empty = (0,) * len(registers)
+        self._known: dict[int, Cell] = {}
+        self._complete = False
+        self._before: dict[int, Cell] = {}
+        """The cells that the change being planned rests on, as they were."""
+
+    def read_all(self) -> None:
+        columns = self.memory.read_together(self._registers)
+        self._known = {index: tuple(each[index] for each in columns) for index, ports in enumerate(columns[1]) if ports}
+        self._complete = True
+
+    def taken(self) -> Iterator[tuple[int, Cell]]:
+        """After `read_all`."""
+        return ((index, cell) for index, cell in list(self._known.items()) if not self._is_free(cell))
+
+    def __getitem__(self, index: int) -> Cell:
+        if index not in self._known and not self._complete:
+            self._known[index] = tuple(each[0] for each in self.memory.read_together(self._registers, index, 1))
+        return self._known.get(index, self._empty)
+
+    def __setitem__(self, index: int, cell: Cell) -> None:
+        self._before.setdefault(index, self[index])
+        self._known[index] = cell
+
+    def get(self, tag: Tag) -> Cell | None:
+        index = self._index(tag)
+        return None if index is None or self._is_free(self[index]) else self[index]
+
+    def remove(self, tag: Tag) -> None:
+        if (index := self._index(tag)) is not None:
+            self[index] = self._empty
+
+    def put(self, cell: Cell) -> bool:
+        """False if there is no room."""
+        if (index := self.room(tag_in(cell))) is not None:
+            self[index] = cell
+        return index is not None
+
+    def room(self, tag: Tag) -> int | None:
+        """The key's cell, or else one of its places that is free, after moving other flows if need be."""
+        if (index := self._index(tag)) is not None:
+            return index
+        paths = [[index] for index in places(tag, self._bits)]
+        for _ in range(_LONGEST_MOVE):
+            for path in paths:
+                if self._is_free(self[path[-1]]):
+                    for source, target in reversed(list(zip(path, path[1:], strict=False))):
+                        self[target], self[source] = self[source], self._empty
+                    for index in places(tag, self._bits):  # a packet must not put the key in the other meanwhile
+                        self[index] = self[index]
+                    return path[0]
+            onward = (sum(places(tag_in(self[path[-1]]), self._bits)) - path[-1] for path in paths)
+            paths = [[*path, index] for path, index in zip(paths, onward, strict=True) if index not in path]
+        return None
+
+    def change(self, restless: Sequence[str] = ()) -> Swap:
+        """What has been planned since the last call. It holds though packets change a live flow's `restless`."""
+        steps = []
+        for index, before in self._before.items():
+            loose = () if self._is_free(before) else restless
+            for register, old, new in zip(self._registers, before, self._known[index], strict=True):
+                if register not in loose:
+                    steps.append((register, index, old, new))
+                elif self._known[index] != before:
+                    steps.append((register, index, None, new))
+        self._before = {}
+        return steps
+
+    def _index(self, tag: Tag) -> int | None:
+        return next((index for index in places(tag, self._bits) if tag_in(self[index]) == tag), None)

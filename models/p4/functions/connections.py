@@ -1,0 +1,86 @@
+"""What the firewall and the NAT share: the kinds of packet in connections.p4, and the states that they lead to."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from ipaddress import IPv4Address
+from typing import Any
+
+from nfweave.models import connections
+from nfweave.models.connections import ICMP, TCP, Segment, State
+from nfweave.models.flows import FlowKey
+from nfweave.models.p4.functions import tracking
+from nfweave.models.p4.functions.base import entry
+
+UDP, SCTP = 17, 132
+NO_FLOW = 0xFF
+"""In place of a state."""
+
+
+class Kind(IntEnum):
+    """The first five are TCP's segments."""
+
+    SYN, SYN_ACK, ACK, FIN, RST = Segment
+    BAD_FLAGS, DATAGRAM, REQUEST, REPLY, ICMP_ERROR, OTHER_ICMP, OTHER = range(5, 12)
+
+    @property
+    def proto(self) -> int:
+        """One whose flows last as long."""
+        return TCP if self <= Kind.BAD_FLAGS else UDP if self in (Kind.DATAGRAM, Kind.OTHER) else ICMP
+
+
+MACROS = {"NO_FLOW": NO_FLOW, "OTHER": Kind.OTHER.value, "ICMP_ERROR": Kind.ICMP_ERROR.value}
+_ICMP_TYPES = {Kind.REQUEST: (8, 13), Kind.REPLY: (0, 14), Kind.ICMP_ERROR: (3, 4, 5, 11, 12)}
+
+
+def kinds() -> dict[str, Any]:
+    """What the table of that name holds."""
+    matches: list[tuple[dict[str, int | str], int]] = [
+        ({"protocol": TCP, "flags": f"{flags}&&&{connections.FLAG_MASK}"}, segment)
+        for flags, segment in connections.SEGMENTS.items()
+    ]
+    matches += [({"protocol": ICMP, "icmp_type": each}, kind) for kind, own in _ICMP_TYPES.items() for each in own]
+    matches += [({"protocol": TCP}, Kind.BAD_FLAGS), ({"protocol": ICMP}, Kind.OTHER_ICMP)]
+    matches += [({"protocol": UDP}, Kind.DATAGRAM)]
+    return {"entries": [entry(match, "set_kind", found=int(kind)) for match, kind in matches]}
+
+
+def situations() -> Iterator[tuple[Kind, State | None]]:
+    """Each kind of packet that may pass, with each state of its flow, and with no flow."""
+    for kind in Kind:
+        if kind != Kind.BAD_FLAGS:
+            states = State if kind <= Kind.RST or kind == Kind.ICMP_ERROR else [State.ESTABLISHED]
+            yield from ((kind, state) for state in (*states, None))
+
+
+def opened(kind: Kind) -> State:
+    return connections.first_state(Segment(kind)) if kind <= Kind.RST else State.ESTABLISHED
+
+
+def followed(kind: Kind, state: State, responder: bool) -> State | None:
+    """None if the packet is stray. It is no ICMP error."""
+    if kind <= Kind.RST:
+        return connections.next_state(state, responder, Segment(kind))
+    return None if kind.proto == ICMP and kind != (Kind.REPLY if responder else Kind.REQUEST) else state
+
+
+def lasts(kind: Kind, state: State) -> int:
+    return tracking.microseconds(connections.idle_time(kind.proto, state))
+
+
+def tcp_field(state: int) -> dict[str, str]:
+    return {"tcp": State(state).name.lower()} if state else {}
+
+
+def state_in(key: FlowKey, record: tracking.State) -> State:
+    state = tracking.field(record, "tcp", lambda name: State[name.upper()], "established")
+    return state if key.proto == TCP else State.ESTABLISHED
+
+
+def opening(frame: bytes, reverse: bool) -> tuple[FlowKey, State]:
+    """The flow that a packet would open. A program has found it to be whole, and fit to open one."""
+    ip = frame[14:] if frame[12:14] == b"\x08\x00" else frame[18:]
+    proto, transport = ip[9], ip[4 * (ip[0] & 15) :]
+    ports = transport[4:6] + bytes(2) if proto == ICMP else transport[:4] if proto in (TCP, UDP, SCTP) else b""
+    key = FlowKey(IPv4Address(ip[12:16]), IPv4Address(ip[16:20]), proto, *divmod(int.from_bytes(ports), 1 << 16))
+    segment = connections.segment_of(transport[13]) if proto == TCP else None
+    return key.mirrored() if reverse else key, opened(Kind.OTHER if segment is None else Kind(segment))

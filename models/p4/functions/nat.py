@@ -1,0 +1,156 @@
+"""The host's side of nat.p4: the state proxy, which chooses each flow's binding."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, cached_property
+from ipaddress import IPv4Address, IPv4Network
+from typing import Any, TypeVar
+
+from nfweave.models.connections import ICMP, TCP, State, idle_time
+from nfweave.models.drivers import RefusedError
+from nfweave.models.flows import HASHES, FlowKey, FlowRecord
+from nfweave.models.p4.functions import connections, tracking
+from nfweave.models.p4.functions.base import PORTS, REASONS, Host, check_flows, entry
+from nfweave.models.p4.functions.bindings import Bindings
+from nfweave.models.p4.functions.cells import way_bits
+from nfweave.models.p4.functions.connections import NO_FLOW, UDP, Kind
+from nfweave.models.p4.memory import Memory
+from nfweave.models.ports import Binding
+
+T = TypeVar("T")
+
+_SWEEP_GAP = 10**6
+"""µs. A NAT that is full looks for ended flows no more often."""
+
+
+class Nat(Host):
+    function, block = "nat", "translate_source"
+    _bindings: Bindings | None = None
+    _swept = -_SWEEP_GAP
+
+    @classmethod
+    def _macros(cls, flows: int) -> dict[str, int]:
+        check_flows(flows)
+        return super()._macros(flows) | connections.MACROS | {"BITS": way_bits(2 * flows), "RECORDS": max(flows, 1)}
+
+    @cached_property
+    def _public(self) -> IPv4Network:
+        return IPv4Network(self.settings["public"])
+
+    def _config(self) -> Mapping[str, Any]:
+        public = {"entries": [entry({"outside": str(self._public)}, "NoAction")]}
+        return {"tables": {"kinds": connections.kinds(), "steps": _steps(), "public": public}}
+
+    def _changing(self, memory: Memory, plan: Callable[[Bindings], T]) -> T:
+        """Plan on what it knows, and read the switch afresh if that proves out of date."""
+        for _ in range(tracking.ATTEMPTS):
+            bindings, self._bindings = self._bindings or Bindings(memory, way_bits(2 * self.flows)), None
+            bindings.memory = memory
+            result = plan(bindings)
+            if bindings.commit():
+                self._bindings = bindings
+                return result
+        raise RefusedError("something else keeps changing the NAT's flows")
+
+    def admit(self, memory: Memory, packets: Sequence[tuple[bytes, bool]]) -> list[str | None]:
+        flows = [connections.opening(*packet) for packet in packets]
+
+        def plan(bindings: Bindings) -> list[str | None]:
+            self._swept = swept
+            return [self._bind(bindings, key, state, now) for key, state in flows]
+
+        now, swept = memory.now(), self._swept
+        return tracking.counted(memory, self._changing(memory, plan))
+
+    def _bind(self, bindings: Bindings, key: FlowKey, state: State, now: int) -> str | None:
+        if key in bindings.flows:
+            if bindings.version_of(key, now) is not None:
+                return None
+            bindings.end(key)
+        hashes = next((each for each in self.hashes if each[0] <= key.flow_hash() < each[1]), (0, HASHES))
+        record = FlowRecord(key, key.flow_hash(), 1, {})
+        life = tracking.life(now, idle_time(key.proto, state), state)
+        while True:
+            binding = bindings.ports.take(key, self._public, hashes, bindings.is_bound)
+            if binding and bindings.add(record, binding, life, now):
+                return None
+            if 0 <= now - self._swept < _SWEEP_GAP:
+                return "table_full" if binding else "no_ports"
+            self._swept = now
+            bindings.sweep(now)
+
+    def age(self, memory: Memory) -> None:
+        self._changing(memory, lambda bindings: bindings.sweep(memory.now()))
+
+    def settle(self, memory: Memory) -> None:
+        def plan(bindings: Bindings) -> None:
+            for key, flow in list(bindings.flows.items()):
+                if flow.binding.address not in self._public:
+                    bindings.end(key)
+
+        self._changing(memory, plan)
+
+    def records(self, memory: Memory, since: int = 0) -> list[FlowRecord]:
+        flows = self._changing(memory, lambda bindings: bindings.flows)
+        (lives, versions), now = memory.read_together(("lives", "versions")), memory.now()
+        return [
+            FlowRecord(key, hashed, versions[number] >> 32, _state(binding, lives[number] & 0xFF))
+            for key, (number, binding, hashed) in flows.items()
+            if not tracking.is_over(lives[number], now) and tracking.rose_since(versions[number], since, now)
+        ]
+
+    def migrate(self, memory: Memory, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()) -> None:
+        def plan(bindings: Bindings) -> None:
+            bindings.sweep(now)
+            for key in bindings.flows.keys() & leaving:
+                bindings.end(key)
+            for record, binding, state in coming:
+                key = record.key
+                if key in bindings.flows:
+                    if (bindings.version_of(key, now) or 0) >= record.version:
+                        continue
+                    bindings.end(key)
+                if bindings.is_bound(binding.outside(key)):
+                    continue
+                bindings.ports.adopt(key, binding)
+                if not bindings.add(record, binding, tracking.life(now, idle_time(key.proto, state), state), now):
+                    raise RefusedError(f"'nat' keeps {self.flows:,} flows, and has no room for those that arrive")
+
+        now = memory.now()
+        read = (
+            (each, _binding(each), connections.state_in(each.key, each.state)) for each in tracking.checked(arriving)
+        )
+        coming = [each for each in read if each[1].address in self._public and each[0].key.proto in (TCP, UDP, ICMP)]
+        self._changing(memory, plan)
+
+    def drops(self, memory: Memory) -> Counter[str]:
+        return super().drops(memory) + tracking.refused(memory)
+
+
+def _state(binding: Binding, state: int) -> tracking.State:
+    return {"address": str(binding.address), "port": binding.port, **connections.tcp_field(state)}
+
+
+def _binding(record: FlowRecord) -> Binding:
+    address = tracking.field(record.state, "address", IPv4Address)
+    return Binding(address, tracking.field(record.state, "port", tracking.below(1 << 16)))
+
+
+@cache
+def _steps() -> dict[str, Any]:
+    situations = connections.situations()
+    return {"entries": [_step(kind, state, reverse) for kind, state in situations for reverse in (False, True)]}
+
+
+def _step(kind: Kind, state: State | None, reverse: bool) -> dict[str, Any]:
+    match = {"kind": int(kind), "before": NO_FLOW if state is None else int(state), "direction": PORTS[reverse]}
+    if kind in (Kind.OTHER, Kind.OTHER_ICMP):
+        return entry(match, "refuse", reason=REASONS.index("unsupported_protocol"))
+    backwards = kind == (Kind.REQUEST if reverse else Kind.REPLY)
+    if backwards or (state is None and (reverse or kind == Kind.ICMP_ERROR)):
+        return entry(match, "refuse", reason=REASONS.index("no_binding"))
+    if state is None:
+        return entry(match, "ask_host")
+    if kind == Kind.ICMP_ERROR or (after := connections.followed(kind, state, reverse)) is None:
+        return entry(match, "pass")
+    return entry(match, "enter", state=int(after), lasts=connections.lasts(kind, after))

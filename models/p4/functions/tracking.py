@@ -1,0 +1,161 @@
+"""What the functions that keep flows share. flows.p4 has the layout of their registers."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import ClassVar, TypeAlias, TypeVar
+
+from nfweave.models.drivers import RefusedError
+from nfweave.models.flows import HASHES, FlowKey, FlowRecord
+from nfweave.models.p4.functions.base import REASONS, Host, check_flows
+from nfweave.models.p4.functions.cells import TAG_BITS, Cell, Cells, Tag, key_of, tag_in, tag_of, way_bits
+from nfweave.models.p4.memory import Memory
+
+T = TypeVar("T")
+State: TypeAlias = Mapping[str, int | str]
+
+ATTEMPTS = 8
+MANY = 64
+"""For more flows than this, it is quicker to read the whole table."""
+_WORD = 1 << 32
+
+
+def life(now: int, idle: int, state: int) -> int:
+    """`now` is in µs, and `idle` in ns."""
+    return now + microseconds(idle) << 8 | state
+
+
+def microseconds(nanoseconds: int) -> int:
+    return -(-nanoseconds // 1000)
+
+
+def is_over(life: int, now: int) -> bool:
+    return life >> 8 <= now
+
+
+def version(number: int, now: int) -> int:
+    return number % _WORD << 32 | now % _WORD
+
+
+def rose_since(version: int, since: int, now: int) -> bool:
+    """Only the time's low bits are kept, so one that rose some 72 minutes earlier may seem to have too."""
+    return not since or (version - since) % _WORD <= now - since
+
+
+def cell_of(record: FlowRecord, *rest: int) -> Cell:
+    """The spare bits of `ports` say how the record's hash differs from its key's."""
+    ends, ports = tag_of(record.key)
+    return ends, (record.hash ^ record.key.flow_hash()) << TAG_BITS | ports, *rest
+
+
+def record_of(cell: Cell, version: int, state: State) -> FlowRecord:
+    key = key_of(cell[0], cell[1])
+    return FlowRecord(key, key.flow_hash() ^ cell[1] >> TAG_BITS, version >> 32, state)
+
+
+def field(state: State, name: str, read: Callable[[str], T], default: str | None = None) -> T:
+    """Raises RefusedError."""
+    try:
+        return read(str(state[name] if default is None else state.get(name, default)))
+    except (KeyError, ValueError):
+        raise RefusedError(f"a flow's record has {'a wrong' if name in state else 'no'} `{name}`") from None
+
+
+def below(limit: int) -> Callable[[str], int]:
+    return lambda text: range(limit).index(int(text))
+
+
+def checked(arriving: Sequence[FlowRecord]) -> list[FlowRecord]:
+    """Those of IPv4. Raises RefusedError."""
+    if any(not (0 <= each.hash < HASHES and 0 <= each.version < _WORD) for each in arriving):
+        raise RefusedError("a flow's record must have a hash of 16 bits and a version of 32")
+    return [each for each in arriving if each.key.src.version == 4]
+
+
+def add_to_books(memory: Memory, index: int, amount: int = 1) -> None:
+    memory.swap([[("books", index, None, memory.read("books", index, 1)[0] + amount)]])
+
+
+def counted(memory: Memory, reasons: list[str | None]) -> list[str | None]:
+    for reason, count in Counter(filter(None, reasons)).items():
+        add_to_books(memory, REASONS.index(reason), count)
+    return reasons
+
+
+def refused(memory: Memory) -> Counter[str]:
+    """The packets that the host has dropped."""
+    return +Counter(dict(zip(REASONS[1:], memory.read("books", 1), strict=True)))
+
+
+class Tracker(Host):
+    """Packets open its flows themselves. A flow is one cell: its key, its life, its version, and then any more."""
+
+    registers: ClassVar[tuple[str, ...]] = ("ends", "ports", "values", "versions")
+    restless: ClassVar[tuple[str, ...]] = ("values",)
+    """Those that every packet of a flow changes."""
+
+    @classmethod
+    def _macros(cls, flows: int) -> dict[str, int]:
+        check_flows(flows)
+        return super()._macros(flows) | {"BITS": way_bits(flows), "RECORDS": 2 << way_bits(flows)}
+
+    def _state(self, cell: Cell) -> State:
+        raise NotImplementedError
+
+    def _cell(self, record: FlowRecord, now: int) -> Cell:
+        """Raises RefusedError."""
+        raise NotImplementedError
+
+    def _admits(self, cell: Cell) -> bool:
+        return True
+
+    def _cells(self, memory: Memory, *, whole: bool) -> Cells:
+        now = memory.now()
+        cells = Cells(memory, self.registers, way_bits(self.flows), lambda cell: is_over(cell[2], now))
+        if whole:
+            cells.read_all()
+        return cells
+
+    def _each(self, memory: Memory, items: Sequence[T], plan: Callable[[Cells, T], object]) -> None:
+        """Plan a change for each item and write them, again for those that a packet got in the way of."""
+        for attempt in range(ATTEMPTS):
+            cells = self._cells(memory, whole=len(items) > MANY)
+            changes = []
+            for item in items:
+                plan(cells, item)
+                # A busy flow never stands still. Moving it then forgets the packets that came since it was read.
+                if change := cells.change(self.restless if attempt else ()):
+                    changes.append((item, change))
+            written = memory.swap([change for _, change in changes]) if changes else []
+            items = [item for (item, _), done in zip(changes, written, strict=True) if not done]
+            if not items:
+                return
+        raise RefusedError(f"the flows of '{self.function}' change too fast to be moved")
+
+    def records(self, memory: Memory, since: int = 0) -> list[FlowRecord]:
+        cells = [cell for _, cell in self._cells(memory, whole=True).taken()]
+        now = memory.now()
+        return [record_of(cell, cell[3], self._state(cell)) for cell in cells if rose_since(cell[3], since, now)]
+
+    def settle(self, memory: Memory) -> None:
+        def end(cells: Cells, tag: Tag) -> None:
+            if (cell := cells.get(tag)) and not self._admits(cell):
+                cells.remove(tag)
+
+        cells = self._cells(memory, whole=True)
+        self._each(memory, [tag_in(cell) for _, cell in cells.taken() if not self._admits(cell)], end)
+
+    def migrate(self, memory: Memory, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()) -> None:
+        def move(cells: Cells, item: tuple[Tag, Cell | None]) -> None:
+            tag, cell = item
+            if tag in gone:
+                cells.remove(tag)
+            held = cells.get(tag)
+            if cell and (not held or held[3] >> 32 < cell[3] >> 32) and not cells.put(cell):
+                raise RefusedError(f"'{self.function}' has no room for the flows that arrive")
+
+        now = memory.now()
+        gone = {tag_of(key) for key in leaving if key.src.version == 4}
+        coming = (self._cell(each, now) for each in sorted(checked(arriving), key=lambda each: each.version))
+        items: dict[Tag, Cell | None] = dict.fromkeys(gone)
+        items |= {tag_in(cell): cell for cell in coming if self._admits(cell)}
+        self._each(memory, list(items.items()), move)
