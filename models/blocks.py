@@ -137,6 +137,11 @@ class Behaviour(Strict):
         return self
 
     @property
+    def source(self) -> str | None:
+        """Its P4, if it is a program of the user's."""
+        return None
+
+    @property
     def declared(self) -> bool:
         return self.blocks is not None or self.actions is not None
 

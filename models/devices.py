@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, model_validator
+from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, TypeAdapter, model_validator
 
 from nfweave.models.blocks import Behaviour
 from nfweave.models.errors import BadValueError
@@ -134,19 +134,38 @@ class Profile(Priced):
     """Packets that its queue holds, the one in service included."""
 
 
+def _figures_or_a_program(schema: dict[str, Any]) -> None:
+    schema["anyOf"] = [{"required": keys} for keys in (schema.pop("required"), ["program"], ["source"])]
+
+
+class P4Profile(Profile):
+    """With a program, the compiler gives `needs`, and the figures that are left out."""
+
+    model_config = ConfigDict(json_schema_extra=_figures_or_a_program)
+
+    program: Annotated[str, Field(max_length=4096)] | None = None
+    """A P4-16 file beside the scenario."""
+    source: str | None = None
+    """The program's text, in place of a file."""
+
+
 class Function(Behaviour):
     """A network function, on each kind of device that can run it."""
 
     description: str | None = None
     server: Profile | None = None
     fpga: Profile | None = None
-    p4: Profile | None = None
+    p4: P4Profile | None = None
 
     @model_validator(mode="after")
     def _runs_somewhere(self) -> Self:
         if not self.profiles:
             raise BadValueError("the function runs on no kind of device", "add server, fpga or p4")
         return self
+
+    @property
+    def source(self) -> str | None:
+        return self.p4.source if self.p4 else None
 
     @property
     def profiles(self) -> dict[Kind, Profile]:

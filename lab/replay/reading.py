@@ -15,6 +15,7 @@ from nfweave.models.errors import BadValueError, Fault, InputError, shorten, sug
 from nfweave.models.fields import Name, Strict
 from nfweave.models.readers.chains import ChainChecker
 from nfweave.models.readers.document import Document, KeyPath
+from nfweave.models.readers.programs import with_programs
 from nfweave.models.readers.scenario import Resolver
 from nfweave.models.readers.topology import build_network, read_source
 from nfweave.models.readers.validation import validate
@@ -32,6 +33,10 @@ class _Function(Behaviour):
     server: Any = None
     fpga: Any = None
     p4: Any = None
+
+    @property
+    def source(self) -> str | None:
+        return self.p4.get("source") if isinstance(self.p4, dict) else None
 
 
 class _Needed(Strict):
@@ -51,7 +56,8 @@ class ChainReader:
     def __init__(self, document: Document) -> None:
         self._document = document
         validate(ScenarioFile, dict.fromkeys(document.data), document.fault)
-        needed = validate(_Needed, {key: document.data.get(key) for key in _Needed.known_keys}, document.fault)
+        data = with_programs(document, document.data)
+        needed = validate(_Needed, {key: data.get(key) for key in _Needed.known_keys}, document.fault)
         self._listed = needed.chains
         self.own: Mapping[str, Behaviour] = needed.functions
         self.behaviours = {name: template(name) for name in template_data()["functions"]} | dict(self.own)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nfweave.models.capacity.queueing import Burden, Service, burden, wait_at_load
 from nfweave.models.compiled import Ints, Records
-from nfweave.models.devices import KINDS, Kind, Profile
+from nfweave.models.devices import KINDS, Function, Kind, Profile
 from nfweave.models.scenario import Scenario
 from nfweave.models.traffic import Traffic
 from nfweave.models.units import GBPS, SECOND
@@ -112,15 +112,24 @@ class Inventory:
             groups=groups,
             first_group=np.searchsorted(groups["site"], bounds),
             capacity=self._amounts([device.capacity for device in self.types]),
-            profiles=np.array([self._profile_row(*each) for each in enumerate(self.profiles)], PROFILE),
-            needs=self._amounts([profile.needs if profile else None for profile in self.profiles]),
-            needs_per_gbps=self._amounts([each.needs_per_gbps if each else None for each in self.profiles]),
+            **self._profile_tables(0),
         )
         self._burdens = lru_cache(maxsize=2048)(self._burden)
 
     @property
     def services(self) -> list[Service]:
         return list(self._services)
+
+    def declare(self, name: str, function: Function) -> None:
+        """Add a function to the scenario. If it replaces one, that keeps its rows, which queues may still name."""
+        self.scenario.functions[name], self.function_index[name] = function, len(self.functions)
+        self.functions.append(name)
+        first = len(self.profiles)
+        self.profiles += [function.profiles.get(kind) for kind in KINDS]
+        added = self._profile_tables(first)
+        self.tables = self.tables._replace(
+            **{key: np.concatenate([getattr(self.tables, key), rows]) for key, rows in added.items()}
+        )
 
     def burden(self, traffic: Traffic) -> Burden:
         """On every service that has been numbered so far."""
@@ -201,6 +210,14 @@ class Inventory:
             if device.count_at(site)
         ]
         return np.array(sorted(rows, key=lambda row: row[2]), GROUP)
+
+    def _profile_tables(self, first: int) -> dict[str, Any]:
+        profiles = self.profiles[first:]
+        return {
+            "profiles": np.array([self._profile_row(*each) for each in enumerate(profiles, first)], PROFILE),
+            "needs": self._amounts([each.needs if each else None for each in profiles]),
+            "needs_per_gbps": self._amounts([each.needs_per_gbps if each else None for each in profiles]),
+        }
 
     def _profile_row(self, index: int, profile: Profile | None) -> tuple[int, int, int, int, float]:
         if profile is None:

@@ -20,7 +20,7 @@ import numpy as np
 from nfweave.models.capacity import accounts as books
 from nfweave.models.capacity.accounts import DEVICE, ENTRY, LOAD_FIELDS, NONE, QUEUE, STOCK, Accounts, Flow, Shape
 from nfweave.models.capacity.failures import Elements, Failures
-from nfweave.models.capacity.inventory import UNLIMITED, Inventory
+from nfweave.models.capacity.inventory import UNLIMITED, Inventory, Tables
 from nfweave.models.capacity.outages import Outages
 from nfweave.models.capacity.pools import Pool
 from nfweave.models.capacity.ports import Ports, Prefix
@@ -86,7 +86,6 @@ class Trial:
 class Ledger:
     def __init__(self, inventory: Inventory) -> None:
         self.inventory = inventory
-        self.tables = inventory.tables
         self.ports = Ports()
         self.arc_count = self.queue_count = len(self.tables.arcs)
         self.device_count = 0
@@ -101,6 +100,10 @@ class Ledger:
         """By queue, and by -1 - device."""
         self._load = np.zeros(LOAD_FIELDS + len(THETAS), np.int64)
         self._undo: list[Callable[[], None]] | None = None
+
+    @property
+    def tables(self) -> Tables:
+        return self.inventory.tables
 
     def book(
         self,

@@ -1,7 +1,7 @@
 """What a tenant writes under a chain's `config` for a P4 program, and the same as numbers that fit the program."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from ipaddress import ip_address
 from typing import Annotated
@@ -150,7 +150,7 @@ def _filling(
                     meter = program.meters[table.meter]
                     meters.setdefault(meter.name, {})[rows.count] = _rates(meter, entry.meter)
             with _under("match"):
-                choices = _choices(table, entry)
+                choices = _choices(table, entry.match)
             rows.add(choices, entry.priority or 0, _call(table, entry, "defaultonly"))
     default = table.default
     if config.default is not None:
@@ -179,15 +179,20 @@ def _call(table: ir.Table, written: ActionCall, barred: str) -> ir.Call:
     return ir.Call(action.name, tuple(arguments))
 
 
-def _choices(table: ir.Table, entry: TableEntry) -> list[list[matching.Pattern]]:
-    given = _by_full_name("key", entry.match, [key.name for key in table.keys])
+def identity(table: ir.Table, match: Mapping[str, bool | int | str], priority: int | None) -> Hashable:
+    """The same for two entries that differ only in their actions, or in how they are written. Raises BadValueError."""
+    return tuple(map(tuple, _choices(table, match))), priority or 0
+
+
+def _choices(table: ir.Table, match: Mapping[str, bool | int | str]) -> list[list[matching.Pattern]]:
+    given = _by_full_name("key", match, [key.name for key in table.keys])
     choices = []
     for key in table.keys:
         if key.name not in given:
             choices.append([(0, 0)])
             continue
         with _under(given[key.name]):
-            choices.append(_patterns(key, entry.match[given[key.name]]))
+            choices.append(_patterns(key, match[given[key.name]]))
     return choices
 
 

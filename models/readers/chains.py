@@ -52,8 +52,15 @@ class ChainChecker:
     def _check_config(self, chain: Chain) -> None:
         for name, settings in chain.configs.items():
             # A firewall's and a NAT's are models, checked as they were read.
-            if isinstance(settings, dict) and (blocks := self._functions[name].blocks):
-                try:
-                    check_settings(blocks, settings)
-                except BadValueError as error:
-                    raise BadValueError(error.cause, error.fix, "config", name, *error.at) from None
+            if not isinstance(settings, dict):
+                continue
+            function = self._functions[name]
+            try:
+                if function.source:
+                    from nfweave.models.p4.profiles import check_contents
+
+                    check_contents(function.source, settings)
+                elif function.blocks:
+                    check_settings(function.blocks, settings)
+            except BadValueError as error:
+                raise BadValueError(error.cause, error.fix, "config", name, *error.at) from None

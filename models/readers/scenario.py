@@ -17,6 +17,7 @@ from nfweave.models.readers.demands import demand_chains, placed
 from nfweave.models.readers.devices import settled_device
 from nfweave.models.readers.document import Document, KeyPath, read_document
 from nfweave.models.readers.profiles import Profiles
+from nfweave.models.readers.programs import with_programs
 from nfweave.models.readers.source import Source
 from nfweave.models.readers.timeline import read_timeline
 from nfweave.models.readers.topology import build_network, read_source
@@ -49,7 +50,7 @@ def scenario_document(given: str | PathLike[str] | Mapping[str, Any]) -> Documen
 class Resolver:
     def __init__(self, document: Document) -> None:
         profiles = Profiles(document)
-        self.written = validate(ScenarioFile, profiles.data, document.fault)
+        self.written = validate(ScenarioFile, with_programs(document, profiles.data), document.fault)
         self.stock = profiles.stock
         self.document = document
         self.notes = profiles.notes

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
+from nfweave.models.devices import Function
 from nfweave.models.plan import ChainPlan, Part
 
 State = Literal["pending", "active", "degraded", "failed", "deleting", "deleted"]
@@ -42,6 +43,15 @@ class PartRecord(NamedTuple):
     use: Use = "open"
     down: bool = False
     fault: Fault | None = None
+
+
+class ProgramRecord(NamedTuple):
+    function: str
+    """The name that chains give."""
+    tenant: str | None
+    """None for the operators', which every chain may name."""
+    declaration: Function
+    updated: float
 
 
 class Placement(Part):

@@ -123,18 +123,20 @@ def _check_still_granted(books: Books, tenant: str, patch: TenantPatch) -> None:
     """Earlier placements count, since a change that fails goes back to one."""
     for record in (each for each in books.records.values() if each.tenant == tenant):
         for chain in (books.chain_of(record, each) for each in record.reserved.placements):
-            if lost := outside(ends_of(chain, books.stated), patch.prefixes or ()):
+            if lost := outside(ends_of(chain, books.scenario), patch.prefixes or ()):
                 raise RejectedError("conflict", f"The chain '{record.name}' ({record.id}) uses {lost[1]}.")
 
 
 @router.delete("/tenants/{name:path}", status_code=204, responses=problems(404, 409))
 async def delete_tenant(call: Operator, name: TenantName) -> None:
-    """Its chains must be deleted first. Its tokens go with it, and its history passes to the operators."""
+    """Its chains must be deleted first. Its tokens and programs go with it, and its history passes to the operators."""
 
     def work(session: Session) -> None:
         tenants.get(session.connection, name)
         if count := sum(each.tenant == name for each in session.books.records.values()):
             raise RejectedError("conflict", f"The tenant has chains ({count:,}). Delete them first.")
+        for program in [each for each in session.books.programs.values() if each.tenant == name]:
+            session.set_program(program.function, None)
         tenants.remove(session.connection, name)
         session.audit(call.caller, "tenant.delete", name)
 

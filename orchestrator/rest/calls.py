@@ -13,6 +13,7 @@ from nfweave.models.fields import MAX_NAME_LENGTH
 from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.records import Caller
 from nfweave.models.service.resources import Operation
+from nfweave.orchestrator.rest.compiler import Compiler
 from nfweave.orchestrator.rest.door import Door
 from nfweave.orchestrator.rest.feed import Feed
 from nfweave.orchestrator.rest.reader import Reader
@@ -37,8 +38,10 @@ class Replica:
         """For what must not wait behind a long list."""
         self.door = Door(self.read_quickly, rate_limit)
         self.feed = Feed(self.read_quickly, self.door)
+        self.compiler = Compiler()
 
     def close(self) -> None:
+        self.compiler.close()
         self.read.close()
         self.read_quickly.close()
 

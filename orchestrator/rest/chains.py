@@ -121,7 +121,7 @@ async def change_chain(
     request: Request, response: Response, call: Anyone, chain_id: ChainId, if_match: IfMatch = None
 ) -> Operation:
     """A JSON Merge Patch (RFC 7396) of the chain's keys. A refused or failed change leaves the old chain running."""
-    patch, revisions = await read_object(request), _revisions(if_match)
+    patch, revisions = await read_object(request), revisions_in(if_match)
     return await call.start(
         "chain.change", chain_id, lambda each: bookings.change(each, call.caller, chain_id, patch, revisions), response
     )
@@ -130,7 +130,7 @@ async def change_chain(
 @router.delete("/chains/{id}", status_code=202, responses=accepted(404, 412))
 async def delete_chain(response: Response, call: Anyone, chain_id: ChainId, if_match: IfMatch = None) -> Operation:
     """It is `deleting` until the devices have let go of it. Its SLA history stays readable."""
-    revisions = _revisions(if_match)
+    revisions = revisions_in(if_match)
     return await call.start(
         "chain.delete", chain_id, lambda session: bookings.delete(session, call.caller, chain_id, revisions), response
     )
@@ -188,11 +188,11 @@ async def quote_chain(
 @router.get("/catalogue")
 async def get_catalogue(call: Anyone) -> Catalogue:
     """The functions and sites that a chain may name."""
-    scenario = await call.look(lambda books: books.stated)
+    scenario, functions = await call.look(lambda books: (books.stated, books.functions_for(call.caller.tenant)))
     return Catalogue(
         functions=[
             OfferedFunction(name=name, description=each.description, kinds=list(each.profiles))
-            for name, each in scenario.functions.items()
+            for name, each in functions.items()
         ],
         sites=[OfferedSite(name=name, prefix=str(each.prefix)) for name, each in scenario.network.sites.items()],
         currency=scenario.currency,
@@ -205,7 +205,7 @@ def _answer(call: Call, record: ChainRecord, status: int = 200, **more: str) -> 
     return Response(view.model_dump_json(), status, {"ETag": f'"{record.revision}"', **more}, "application/json")
 
 
-def _revisions(if_match: str | None) -> list[int] | None:
+def revisions_in(if_match: str | None) -> list[int] | None:
     """A weak tag counts too, since a proxy that compresses makes them so."""
     if if_match is None or if_match.strip() == "*":
         return None

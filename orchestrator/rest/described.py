@@ -25,6 +25,7 @@ The examples fit the scenario `example:starter`.
 """
 TAGS = {
     "Chains": "For tenants and operators. A tenant sees only its own.",
+    "Programs": "P4 programs and their tables, for tenants and operators. A tenant sees only its own.",
     "Activity": "For tenants and operators. A tenant sees only its own.",
     "Network": "For operators.",
     "Studies": "For operators.",

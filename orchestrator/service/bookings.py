@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from ipaddress import ip_network
@@ -13,7 +13,7 @@ from sqlalchemy import select
 from nfweave.models.capacity.ports import Prefix
 from nfweave.models.chains import Chain
 from nfweave.models.claims import Ends, claims_of, ends_of
-from nfweave.models.errors import BadValueError, InputError
+from nfweave.models.errors import BadValueError, InputError, check_known
 from nfweave.models.plan import Binding, ChainPlan
 from nfweave.models.readers.document import Document
 from nfweave.models.readers.validation import validate
@@ -53,7 +53,7 @@ _FOR_TENANTS: dict[Binding, str] = {
 """An operator's reason names links and loads, which tell of other tenants' traffic."""
 
 
-def read_chain(books: Books, spec: Any) -> Chain:
+def read_chain(books: Books, spec: Any, tenant: str | None) -> Chain:
     locate = Document(spec).fault
     chain = validate(Chain, spec, locate)
     try:
@@ -63,6 +63,8 @@ def read_chain(books: Books, spec: Any) -> Chain:
             raise BadValueError(
                 "this network states no availability for its devices", "leave it out", "min_availability"
             )
+        if any(name not in books.stated.functions for name in chain.functions):
+            check_known("function", chain.functions, books.functions_for(tenant), "functions")
         return books.settle(chain)
     except BadValueError as error:
         raise InputError(locate(error.at, error.cause, error.fix)) from None
@@ -86,7 +88,7 @@ def create(
 
 def quote(session: Session, caller: Caller, spec: Spec, instead_of: str | None = None) -> Quote:
     """For a new chain, or for one as a change to the chain with the id `instead_of`."""
-    record, chain = _draft(session, caller, spec, _own(session, caller, instead_of, None) if instead_of else None)
+    record, chain = _draft(session, caller, spec, own(session.books, caller, instead_of, None) if instead_of else None)
     flow, scenario = flow_of(chain, Fraction(1)), session.books.scenario
     limits = Limits(
         rate_bps=flow.rate,
@@ -114,16 +116,23 @@ def quote(session: Session, caller: Caller, spec: Spec, instead_of: str | None =
 
 
 def change(session: Session, caller: Caller, chain_id: str, patch: Spec, revisions: list[int] | None = None) -> str:
-    """`patch` is a JSON Merge Patch, and one of `revisions` must be the chain's. Returns the operation's id."""
-    record = _own(session, caller, chain_id, revisions)
+    """`patch` is a JSON Merge Patch."""
+    return revise(session, caller, chain_id, lambda spec: merge_patch(spec, patch), revisions)
+
+
+def revise(
+    session: Session, caller: Caller, chain_id: str, edit: Callable[[Spec], Spec], revisions: list[int] | None
+) -> str:
+    """One of `revisions` must be the chain's. Returns the operation's id."""
+    record = own(session.books, caller, chain_id, revisions)
     if record.state == "deleting":
         raise RejectedError("conflict", "The chain is being deleted.")
     if len(record.reserved.held) >= MAX_UNAPPLIED:
         raise RejectedError("conflict", "Too many of the chain's changes are waiting to be applied." + _UNCHANGED)
-    spec, revision = merge_patch(record.spec, patch), record.revision + 1
+    spec, revision = edit(record.spec), record.revision + 1
     if len(json.dumps(spec, separators=(",", ":"))) > MAX_SPEC_BYTES:
         raise RejectedError("invalid", f"The chain would be larger than {MAX_SPEC_BYTES >> 20} MiB.{_UNCHANGED}")
-    asked = read_chain(session.books, spec)
+    asked = read_chain(session.books, spec, record.tenant)
     chain = session.books.internal(asked, record.id, record.tenant)
     try:
         placement = _placed(session, caller, record, chain, revision, spec)
@@ -140,7 +149,7 @@ def change(session: Session, caller: Caller, chain_id: str, patch: Spec, revisio
 
 def delete(session: Session, caller: Caller, chain_id: str, revisions: list[int] | None = None) -> str:
     """Its capacity is free once the devices have let go of it. Returns the operation's id."""
-    record = _own(session, caller, chain_id, revisions)
+    record = own(session.books, caller, chain_id, revisions)
     session.put(replace(record, state="deleting"))
     session.audit(caller, "chain.delete", record.id)
     return operations.start(session, record.tenant, "delete", record.id)
@@ -156,15 +165,15 @@ def merge_patch(target: Any, patch: Any) -> Any:
 
 
 def _draft(session: Session, caller: Caller, spec: Spec, old: ChainRecord | None = None) -> tuple[ChainRecord, Chain]:
-    chain, now = read_chain(session.books, spec), session.now
+    chain, now = read_chain(session.books, spec, old.tenant if old else caller.tenant), session.now
     record = old or ChainRecord(
         new_id(), caller.tenant, chain.name, "pending", spec, 1, None, None, Reserved(), now, now
     )
     return record, session.books.internal(chain, record.id, record.tenant)
 
 
-def _own(session: Session, caller: Caller, chain_id: str, revisions: list[int] | None) -> ChainRecord:
-    record = session.books.records.get(chain_id)
+def own(books: Books, caller: Caller, chain_id: str, revisions: list[int] | None = None) -> ChainRecord:
+    record = books.records.get(chain_id)
     if not record or caller.tenant not in (None, record.tenant):
         raise RejectedError("not_found", "There is no such chain.")
     if revisions is not None and record.revision not in revisions:

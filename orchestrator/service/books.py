@@ -4,7 +4,7 @@ A decision is tried on the ledger and undone. Only its record is booked, so ever
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,11 +16,21 @@ from nfweave.models.capacity.ports import Prefix, public_prefix
 from nfweave.models.chains import Chain
 from nfweave.models.claims import claims_of
 from nfweave.models.deployment import Deployment, FixedDeployment
+from nfweave.models.devices import Function
+from nfweave.models.errors import BadValueError
 from nfweave.models.plan import Device, Plan
 from nfweave.models.readers.chains import ChainChecker
 from nfweave.models.readers.scenario import read_scenario
 from nfweave.models.scenario import Scenario
-from nfweave.models.service.records import ChainRecord, NetworkRecord, PartRecord, Placement, Reserved, Spec
+from nfweave.models.service.records import (
+    ChainRecord,
+    NetworkRecord,
+    PartRecord,
+    Placement,
+    ProgramRecord,
+    Reserved,
+    Spec,
+)
 from nfweave.models.walks import Hop
 from nfweave.orchestrator.service.claims import Claims
 from nfweave.orchestrator.service.names import Names
@@ -37,6 +47,8 @@ from nfweave.solvers.recovery import as_it_runs
 from nfweave.solvers.refusals import plain_refusal
 from nfweave.solvers.verifier import RunningVerifier
 
+_MOST_DEAD_PROGRAMS = 10_000
+
 
 class StandingBy(NamedTuple):
     bookings: list[Booking]
@@ -47,6 +59,10 @@ class Books:
     def __init__(self, network: NetworkRecord) -> None:
         self.network = network
         self.stated = read_scenario(network.scenario)
+        self.programs: dict[str, ProgramRecord] = {}
+        self.offered = replace(self.stated, functions=dict(self.stated.functions))
+        """With the programs among its functions, as `scenario` has them too. Both change in place."""
+        self.uploads = 0
         self.chains: dict[str, Chain] = {}
         """By id, which is also each one's name here: those that are placed, or waiting to be."""
         self.scenario = replace(with_revisions(self.stated, network.revisions), chains=self.chains, notes=())
@@ -78,6 +94,39 @@ class Books:
         return [
             FixedDeployment(instances[n].name, instances[n].function, self.names.devices[h.device]) for n, h in holds
         ]
+
+    @property
+    def worn(self) -> bool:
+        """Each upload leaves rows in the ledger's tables, until the books are built again."""
+        return self.uploads > len(self.programs) + _MOST_DEAD_PROGRAMS
+
+    def set_program(self, function: str, program: ProgramRecord | None) -> None:
+        """No chain may be booked with the one that it replaces."""
+        if program is None:
+            if self.programs.pop(function, None):
+                del self.offered.functions[function], self.scenario.functions[function]
+            return
+        if function in self.stated.functions:
+            raise BadValueError(f"'{function}' is the name of an uploaded program")
+        self.programs[function], self.offered.functions[function] = program, program.declaration
+        self.ledger.inventory.declare(function, program.declaration)
+        self.solution.admission.empty.forms.forget(function)
+        self.uploads += 1
+
+    @contextmanager
+    def offering(self, changes: Mapping[str, ProgramRecord | None]) -> Iterator[None]:
+        """Programs come before the chains that are put meanwhile, and go after them."""
+        for function, program in changes.items():
+            if program:
+                self.set_program(function, program)
+        yield
+        for function in (function for function, program in changes.items() if not program):
+            self.set_program(function, None)
+
+    def functions_for(self, tenant: str | None) -> dict[str, Function]:
+        """What its chains may name."""
+        own = {name: each.declaration for name, each in self.programs.items() if each.tenant in (None, tenant)}
+        return self.stated.functions | own
 
     def internal(self, chain: Chain, chain_id: str, tenant: str | None) -> Chain:
         """Named by its id. An anti-affinity group is one tenant's own."""
@@ -201,7 +250,8 @@ class Books:
         names = {row: each.name for row, each in enumerate(self.names.devices)}, self.names.instances
         with self.as_desired():
             plan = export(self.solution, refusals, 0, refusals_proved=False, names=names)
-        return replace(self.scenario, chains=dict(self.chains)), plan.model_copy(update={"solver": "online"})
+        scenario = replace(self.scenario, chains=dict(self.chains), functions=dict(self.scenario.functions))
+        return scenario, plan.model_copy(update={"solver": "online"})
 
     @contextmanager
     def as_desired(self) -> Iterator[None]:

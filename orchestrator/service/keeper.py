@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
 from nfweave.models.chains import Chain
-from nfweave.models.service.records import Caller, ChainRecord, NetworkRecord, PartRecord
+from nfweave.models.devices import Function
+from nfweave.models.service.records import Caller, ChainRecord, NetworkRecord, PartRecord, ProgramRecord
+from nfweave.models.written import entry
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.store import tables
 from nfweave.orchestrator.store.database import Database
@@ -18,6 +20,7 @@ _HEAD = tables.books.c.version, tables.books.c.epoch
 _LOCK = update(tables.books).values(version=tables.books.c.version + 1).returning(*_HEAD)
 _CHAINS_SINCE = select(tables.chains).where(tables.chains.c.version > bindparam("seen"))
 _PARTS_SINCE = select(tables.parts).where(tables.parts.c.version > bindparam("seen"))
+_PROGRAMS_SINCE = select(tables.programs).where(tables.programs.c.version > bindparam("seen"))
 _REWRITE = update(tables.chains).where(tables.chains.c.id == bindparam("key"))
 
 
@@ -43,6 +46,7 @@ class Session:
         self._before: dict[str, ChainRecord | None] = {}
         self._after: dict[str, ChainRecord] = {}
         self._parts: dict[str, PartRecord] = {}
+        self._programs: dict[str, ProgramRecord | None] = {}
         self._events: list[dict[str, Any]] = []
         self._audit: list[dict[str, Any]] = []
 
@@ -64,6 +68,15 @@ class Session:
     def set_part(self, name: str, **changes: Any) -> None:
         self._parts.setdefault(name, old := self.books.parts.get(name, PartRecord()))
         self.books.set_part(name, old._replace(**changes))
+
+    def set_program(self, function: str, program: ProgramRecord | None) -> None:
+        self._programs.setdefault(function, self.books.programs.get(function))
+        self.books.set_program(function, program)
+        stored = {"tenant": program.tenant, "declaration": entry(program.declaration)} if program else {}
+        self.connection.execute(delete(tables.programs).where(tables.programs.c.function == function))
+        self.connection.execute(
+            insert(tables.programs).values(function=function, updated=self.now, version=self.version, **stored)
+        )
 
     def set_network(self, network: NetworkRecord) -> None:
         """Every replica builds its books again, this one at its next transaction."""
@@ -110,12 +123,19 @@ class Session:
     def undo(self) -> None:
         for name, part in self._parts.items():
             self.books.set_part(name, part)
-        for name, record in self._before.items():
-            self.books.put(name, record)
+        with self.books.offering(self._programs):
+            for name, record in self._before.items():
+                self.books.put(name, record)
         self.books.verifier.trust()
 
     def event(self, tenant: str | None, chain_id: str | None, kind: str, detail: dict[str, Any]) -> None:
         self._events.append({"time": self.now, "tenant": tenant, "chain_id": chain_id, "kind": kind, "detail": detail})
+
+
+def _program(row: Row[Any]) -> ProgramRecord | None:
+    if row.declaration is None:
+        return None
+    return ProgramRecord(row.function, row.tenant, Function.model_validate(row.declaration), row.updated)
 
 
 class Keeper:
@@ -163,15 +183,16 @@ class Keeper:
     def _caught_up(self, connection: Connection, version: int, epoch: int) -> Books:
         books, self._books = self._books, None
         # A version that went back means that the database was restored.
-        if books is None or epoch != self._epoch or version < self.version:
+        if books is None or epoch != self._epoch or version < self.version or books.worn:
             books = Books(NetworkRecord.model_validate(connection.scalar(select(tables.books.c.network))))
             self.version, changes = -1, _CHAINS_SINCE.where(tables.chains.c.state != "deleted")
         else:
             changes = _CHAINS_SINCE
         if version != self.version:
             seen = {"seen": self.version}
-            for row in connection.execute(changes.order_by(tables.chains.c.version), seen).mappings():
-                books.put(row["id"], ChainRecord.from_row(row))
+            with books.offering({row.function: _program(row) for row in connection.execute(_PROGRAMS_SINCE, seen)}):
+                for row in connection.execute(changes.order_by(tables.chains.c.version), seen).mappings():
+                    books.put(row["id"], ChainRecord.from_row(row))
             for part in connection.execute(_PARTS_SINCE, seen):
                 books.set_part(part.name, PartRecord(part.use, part.down, part.fault))
             books.verifier.trust()

@@ -72,6 +72,10 @@ def sweep(connection: Connection, now: float) -> None:
     chains = tables.chains.c
     history.expire(connection, now)
     connection.execute(delete(tables.operations).where(tables.operations.c.finished < now - _LOG_DAYS * _DAY))
+    programs = tables.programs.c
+    connection.execute(
+        delete(tables.programs).where(programs.declaration.is_(None), programs.updated < now - _LOG_DAYS * _DAY)
+    )
     connection.execute(delete(tables.events).where(tables.events.c.time < now - _LOG_DAYS * _DAY))
     connection.execute(
         delete(tables.chains).where(chains.state == "deleted", chains.updated < now - _DELETED_DAYS * _DAY)

@@ -168,6 +168,8 @@ def _objection(books: Books, document: dict[str, Any]) -> str | None:
     """Why the bookings would not all hold on this network."""
     try:
         other = Books(_network(books, document))
+        for function, program in books.programs.items():
+            other.set_program(function, program)
         for name, record in books.records.items():
             for placement in record.reserved.placements:
                 other.chain_of(record, placement)
@@ -185,8 +187,8 @@ def _objection(books: Books, document: dict[str, Any]) -> str | None:
                 if gone:
                     return f"the chain '{record.name}' uses '{gone[0]}'"
             other.put(name, record)
-            if name in books.chains and claims_of(books.chains[name], books.stated) != claims_of(
-                other.chains[name], other.stated
+            if name in books.chains and claims_of(books.chains[name], books.scenario) != claims_of(
+                other.chains[name], other.scenario
             ):
                 return f"the chain '{record.name}' would claim other packets"
     except (InputError, BadValueError, LookupError) as error:

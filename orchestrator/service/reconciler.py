@@ -84,7 +84,7 @@ class Reconciler:
         try:
             if not term or term.token != token:
                 log.info("taking over the devices", extra={"lease": token})
-                mediator = Mediator(books.stated, self.driver)
+                mediator = Mediator(books.offered, self.driver)
                 term = Term(
                     self._keeper, self._lease, token, mediator, self._background, self._clock, simulate=self._simulate
                 )

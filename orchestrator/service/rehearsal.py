@@ -52,7 +52,9 @@ class Rehearsal:
         chains = {name: books.chains[name] for name in self._placements}
         packets = sum((each.rate + each.rate_back) / each.traffic.mean_bits for each in chains.values())
         simulation = Simulation.model_construct(duration=math.ceil(min(_PACKETS / packets, _MOST_SECONDS) * SECOND))
-        self._scenario: Scenario = replace(books.scenario, chains=chains, simulation=simulation)
+        self._scenario: Scenario = replace(
+            books.scenario, chains=chains, functions=dict(books.scenario.functions), simulation=simulation
+        )
 
     def __call__(self) -> dict[str, Miss]:
         """By chain of the batch: those that miss their SLA, or make a neighbour miss its own."""

@@ -56,7 +56,8 @@ class Term:
             for name, record in books.records.items()
             if (each := books.deployment(record, record.reserved.applied))
         }
-        mediator.use(books.stated)
+        mediator.use(books.offered)
+        self._uploads = books.uploads
         mediator.take_over(token, running, books.fixed)
         self._applier = Applier(mediator, self._writing, background, simulate=simulate)
         self._mover = Mover()
@@ -89,8 +90,11 @@ class Term:
     def _current(self) -> Books:
         if (books := self._keeper.current()) is not self._books:
             self._books, self._healed, self._due["heal"] = books, -1, 0
-            self._mediator.use(books.stated)
+            self._mediator.use(books.offered)
             self._mediator.fix(books.fixed)
+        elif books.uploads != self._uploads:
+            self._mediator.use(books.offered)
+        self._uploads = books.uploads
         return books
 
     @contextmanager

@@ -96,6 +96,16 @@ parts = Table(
     _required("version", BigInteger),
 )
 
+programs = Table(
+    "programs",
+    metadata,
+    Column("function", Text, primary_key=True),  # TENANT/NAME, or NAME for the operators' own
+    Column("tenant", Text),
+    Column("declaration", _Json),  # null once it is deleted, until every replica has seen that
+    _required("updated", Double),
+    _required("version", BigInteger, index=True),
+)
+
 operations = Table(
     "operations",
     metadata,

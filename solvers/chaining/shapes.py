@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from nfweave.models.capacity.inventory import ANY_FLOWS, Inventory, flow_room
 from nfweave.models.capacity.queueing import Service
 from nfweave.models.chains import Chain
 from nfweave.models.compiled import Ints, Records
-from nfweave.models.devices import KINDS
+from nfweave.models.devices import KINDS, Kind, Profile
 from nfweave.models.fit import fit, is_limited
 from nfweave.models.plan import Graph
 from nfweave.models.walks import HEADER_COPY_NS
@@ -42,18 +43,9 @@ class Form:
 class Forms:
     def __init__(self, inventory: Inventory) -> None:
         self._inventory = inventory
-        self._forms: dict[tuple[object, ...], Form] = {}
+        self._forms: dict[tuple[Any, ...], Form] = {}
         self._pins = lru_cache(1024)(self._pin_table)
-        offered = {each.kind for each in inventory.types}
-        self._limited = {
-            name: limited
-            for name, function in inventory.scenario.functions.items()
-            if (
-                limited := [
-                    (kind, each) for kind, each in function.profiles.items() if kind in offered and is_limited(each)
-                ]
-            )
-        }
+        self._limited = cache(self._limited_profiles)
         self._known: dict[str, tuple[Chain, Form]] = {}
 
     def __call__(self, chain: Chain) -> Form:
@@ -91,10 +83,22 @@ class Forms:
     def _pin_table(self, pins: tuple[tuple[str, ...] | None, ...]) -> Records:
         return np.array([[not sites or site in sites for site in self._inventory.sites] for sites in pins], np.uint8)
 
+    def forget(self, function: str) -> None:
+        """It has been declared anew."""
+        self._limited.cache_clear()
+        self._forms = {key: form for key, form in self._forms.items() if function not in key[0]}
+
+    def _limited_profiles(self, function: str) -> list[tuple[Kind, Profile]]:
+        offered, profiles = (
+            {each.kind for each in self._inventory.types},
+            self._inventory.scenario.functions[function].profiles,
+        )
+        return [(kind, each) for kind, each in profiles.items() if kind in offered and is_limited(each)]
+
     def _floors(self, chain: Chain) -> Iterator[tuple[int, int, int]]:
         """By function and kind, the fewest flows to book. Where it cannot run, that is more than any instance has."""
         for position, name in enumerate(chain.functions):
-            for kind, profile in self._limited.get(name, ()):
+            for kind, profile in self._limited(name):
                 share, obstacle = fit(chain, name, profile, self._inventory.scenario)
                 yield position, KINDS.index(kind), _BARRED if obstacle else math.ceil(share * flow_room(profile))
 

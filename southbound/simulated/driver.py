@@ -33,7 +33,9 @@ class SimulatedDriver:
         # A function keeps the speed that it first had. Profiles learned from a slowed one would slow it further.
         for name, function in scenario.functions.items():
             for kind, profile in function.profiles.items():
-                self._abilities.profiles.setdefault((name, kind), profile)
+                first = self._abilities.profiles.setdefault((name, kind), profile)
+                if first.needs != profile.needs:  # another program has taken the name
+                    self._abilities.profiles[name, kind] = profile
         fabric.links = scenario.network.links
         fabric.switches = {
             site: fabric.switches.get(site) or SimulatedSwitch(self._world, site, self._traffic.probe)

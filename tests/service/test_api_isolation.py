@@ -2,9 +2,12 @@
 
 import re
 
+from tests.programs import FILTER
 from tests.service.api import chain
 
-OPEN_TO_TENANTS = "/v1/me", "/v1/catalogue", "/v1/quotes", "/v1/chains", "/v1/operations", "/v1/events"
+OPEN_TO_TENANTS = tuple(
+    f"/v1/{each}" for each in ("me", "catalogue", "quotes", "chains", "programs", "operations", "events")
+)
 
 
 def routes(api):
@@ -29,7 +32,9 @@ def test_no_route_answers_a_tenant_with_anothers_data(api):
     made = owner.active(chain(1, "10.77", name="secret-chain", rate="7Gbps"))["id"]
     operation = owner.finish("PATCH", f"/chains/{made}", {"max_latency": "7777us"})["id"]
     token = api.operator.items("/tokens", tenant="secret-tenant")[0]["id"]
+    owner.expect(201, "PUT", "/programs/secret-program", {"source": FILTER})
     names = [made, operation, token, "secret-tenant", "server-office-1", "office-metro", "device:server-office-1"]
+    names.append("secret-program")
     secrets = [*names, "secret-chain", "10.77.", "7777", "7 Gbps", "7Gbps"]
     before, audited = owner.read(f"/chains/{made}"), api.operator.items("/audit")[0]["id"]
     # Its packets are claimed; its links are full; and a patch that would do harm.
@@ -45,7 +50,7 @@ def test_no_route_answers_a_tenant_with_anothers_data(api):
                     assert not [each for each in secrets if each in answer.text], (method, path, answer.text)
                     if not path.startswith(OPEN_TO_TENANTS):
                         assert answer.status_code == 403, (method, path)
-                    elif name:
+                    elif name and (method, path) != ("PUT", "/v1/programs/{name}"):  # it makes the caller's own
                         absent = other.request(method, target.replace(name, "none"), json=body)
                         assert (answer.status_code, answer.text) == (404, absent.text), (method, path)
 

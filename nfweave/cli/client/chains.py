@@ -18,8 +18,8 @@ from nfweave.models.errors import Fault, InputError, shorten
 commands = typer.Typer()
 _chains = group(commands, "chains", "Quote, book, change and delete chains on a running service.")
 
-_Chain = Annotated[str, typer.Argument(metavar="CHAIN", help="Its id, or its name.")]
-_IfRevision = Annotated[int | None, typer.Option(metavar="N", help="Only if nobody has changed it since.")]
+ChainName = Annotated[str, typer.Argument(metavar="CHAIN", help="Its id, or its name.")]
+IfRevision = Annotated[int | None, typer.Option(metavar="N", help="Only if nobody has changed it since.")]
 
 _BRIEF: Columns = {key: key for key in ("id", "name", "tenant", "state", "from", "to", "functions", "rate")}
 _PLANNED: Columns = {"planned p99": figure("latency_us", "us"), "availability": figure("availability", "availability")}
@@ -56,7 +56,7 @@ def _limit(limits: Any, way: str) -> str:
     return f"{shown(limits[f'{way}rate_bps'], 'bps')}, {limits[f'{way}packets_per_second']:,} packets/s"
 
 
-def _id(service: Service, chain: str, tenant: str | None) -> str:
+def chain_id(service: Service, chain: str, tenant: str | None) -> str:
     if re.fullmatch(r"[0-9a-f]{26}", chain):
         return chain
     ids = [each["id"] for each in service.items("chains", name=chain, tenant=tenant)]
@@ -67,7 +67,7 @@ def _id(service: Service, chain: str, tenant: str | None) -> str:
     return str(ids[0])
 
 
-def _guard(revision: int | None) -> dict[str, str]:
+def guard(revision: int | None) -> dict[str, str]:
     return {} if revision is None else {"If-Match": f'"{revision}"'}
 
 
@@ -88,7 +88,7 @@ def quote(
     instead_of: Annotated[str | None, typer.Option(metavar="CHAIN", help="Quote it as a change to this one.")] = None,
 ) -> None:
     """See what a chain would get and cost. Nothing is reserved."""
-    spec, replaced = read_body(file, settings), instead_of and _id(service, instead_of, tenant)
+    spec, replaced = read_body(file, settings), instead_of and chain_id(service, instead_of, tenant)
     answer = service.call("POST", "quotes", spec, tenant=tenant, chain=replaced)
     service.show(answer, fields(_QUOTE if answer["accepted"] else {"accepted": "accepted"}))
     if not answer["accepted"]:
@@ -129,45 +129,45 @@ def list_(
 
 
 @command(_chains, "show")
-def show(service: Service, chain: _Chain, tenant: OfTenant = None) -> None:
+def show(service: Service, chain: ChainName, tenant: OfTenant = None) -> None:
     """Show a chain's state and routes; with --json, all its keys."""
-    service.show(service.get(f"chains/{_id(service, chain, tenant)}"), _print_chain)
+    service.show(service.get(f"chains/{chain_id(service, chain, tenant)}"), _print_chain)
 
 
 @command(_chains, "change")
 def change(
     service: Service,
-    chain: _Chain,
+    chain: ChainName,
     file: OptionalFile = None,
     settings: Settings = None,
     tenant: OfTenant = None,
-    if_revision: _IfRevision = None,
+    if_revision: IfRevision = None,
     wait: Wait = True,
     timeout: Timeout = PATIENCE,
 ) -> None:
     """Change the keys given; null removes one. If it fails, the old chain keeps running."""
-    patch, where = read_body(file, settings), f"chains/{_id(service, chain, tenant)}"
-    operate(service, lambda: service.call("PATCH", where, patch, _guard(if_revision)), timeout, wait=wait)
+    patch, where = read_body(file, settings), f"chains/{chain_id(service, chain, tenant)}"
+    operate(service, lambda: service.call("PATCH", where, patch, guard(if_revision)), timeout, wait=wait)
 
 
 @command(_chains, "delete")
 def delete(
     service: Service,
-    chain: _Chain,
+    chain: ChainName,
     tenant: OfTenant = None,
-    if_revision: _IfRevision = None,
+    if_revision: IfRevision = None,
     wait: Wait = True,
     timeout: Timeout = PATIENCE,
 ) -> None:
     """Delete a chain. Its SLA history stays, under its id."""
-    where = f"chains/{_id(service, chain, tenant)}"
-    operate(service, lambda: service.call("DELETE", where, None, _guard(if_revision)), timeout, wait=wait)
+    where = f"chains/{chain_id(service, chain, tenant)}"
+    operate(service, lambda: service.call("DELETE", where, None, guard(if_revision)), timeout, wait=wait)
 
 
 @command(_chains, "sla")
 def sla(
     service: Service,
-    chain: _Chain,
+    chain: ChainName,
     start: Annotated[
         str | None, typer.Option("--from", metavar="TIME", help="Like 2031-01-31, or 7d for so long ago.")
     ] = None,
@@ -182,7 +182,7 @@ def sla(
             print_table(report["outages"], {**_PERIOD, "down": figure("seconds", "seconds")})
 
     period = {"from": start and _moment(start, "--from"), "to": end and _moment(end, "--to")}
-    service.show(service.get(f"chains/{_id(service, chain, tenant)}/sla", **period), print_report)
+    service.show(service.get(f"chains/{chain_id(service, chain, tenant)}/sla", **period), print_report)
 
 
 def _moment(text: str, option: str) -> str:

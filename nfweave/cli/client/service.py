@@ -117,9 +117,9 @@ class Service:
         with self._answer(method, where, body, headers or {}, query) as answer:
             return json.loads(answer.read())
 
-    def do(self, method: str, where: str, done: str, body: "Document | None" = None) -> None:
+    def do(self, method: str, where: str, done: str, body: "Document | None" = None, **query: Any) -> None:
         """A call whose answer is empty."""
-        with self._answer(method, where, body, {}, {}):
+        with self._answer(method, where, body, {}, query):
             self.show({}, lambda _: say(done))
 
     def events(self, **query: Any) -> Iterator[Any]:
