@@ -68,6 +68,12 @@ class ChainConfig(NamedTuple):
     damaged: bool = False
     """In a read-back: it was given this, but some of the entries that it holds for it differ."""
 
+    @property
+    def branching(self) -> list[str]:
+        """Those of its functions that have a part in a branch."""
+        parts = {name for branch in self.branches for name in (branch.source, *branch.to)}
+        return [role.function for role in self.roles.values() if role.function in parts]
+
 
 class Rule(NamedTuple):
     """What a switch does with a path's packet at `position`."""

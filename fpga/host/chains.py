@@ -14,9 +14,8 @@ Routes = dict[tuple[int, int], Route]
 
 def check_no_branches(config: ChainConfig) -> None:
     """Other functions of a chain with branches may run here, as the shell carries a packet's branch bits."""
-    branching = {name for branch in config.branches for name in (branch.source, *branch.to)}
-    for role in (role for role in config.roles.values() if role.function in branching):
-        raise RefusedError(f"'{role.function}' has a part in a branch, and an FPGA runs no branches")
+    if branching := config.branching:
+        raise RefusedError(f"'{branching[0]}' has a part in a branch, and an FPGA runs no branches")
 
 
 def lease_of(config: ChainConfig, instance: str) -> Lease:

@@ -18,14 +18,14 @@ def checked(source: str) -> ir.Program:
     return read_program(source, "program")
 
 
-def check_contents(source: str, settings: dict[str, Any]) -> None:
+def check_contents(source: str, settings: dict[str, Any]) -> ir.Contents:
     """A chain's `config` for the program. Raises BadValueError."""
     try:
         config = ProgramConfig.model_validate(settings)
     except ValidationError as error:
         at, cause, fix = explain(error.errors(include_url=False)[0])
         raise BadValueError(cause, fix, *at) from None
-    resolve(checked(source), config)
+    return resolve(checked(source), config)
 
 
 def profile_of(program: ir.Program) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from nfweave.cli import (
     keys,
     lab,
     node,
+    p4,
     replay,
     serve,
     state,
@@ -47,6 +48,7 @@ app.add_typer(keys.commands)
 app.add_typer(agent.commands)
 app.add_typer(node.commands)
 app.add_typer(fpga.commands)
+app.add_typer(p4.commands)
 
 
 def _show_version(wanted: bool) -> None:

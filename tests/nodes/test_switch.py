@@ -207,6 +207,15 @@ def test_a_flood_of_notices_costs_only_its_owner(switch):
     assert not select.select([switch.doorbell], [], [], 0)[0]
 
 
+def test_an_owners_digests_have_a_rate(switch):
+    switch.load(pipeline("mov f.digest.owner m.a", "extern f.digest"))
+    began, heard = switch.call("counts")["time"], 0
+    for _ in range(20):
+        switch.inject([frame(0x0303)] * 200)
+        heard += len(switch.notices())
+    assert 1000 <= heard <= 1001 + (switch.call("counts")["time"] - began) / 1000
+
+
 def test_a_run_can_stop_at_the_first_packet_for_the_control_plane(switch):
     switch.load(pipeline("mov m.port m.a"))
     frames = [frame(1), frame(CPU_PORT), frame(2)]

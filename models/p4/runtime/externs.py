@@ -21,7 +21,8 @@ class Extern(IntEnum):
     SWAP = TYPE_ID << 24 | 2
     """Written with a `changes.Swap`. If a cell is not as expected, the update fails as ABORTED."""
     STATUS = TYPE_ID << 24 | 3
-    """Read. It has the switch's clock, and its counts of packets."""
+    """Read. It has the switch's clock, its counts of packets, and a `revision` that each write of anything but swaps
+    raises by one."""
 
 
 def entity(extern: Extern, content: object = None) -> p4r.Entity:

@@ -78,7 +78,7 @@ class Schema:
         self.tables = {each.preamble.id: _table(each, actions) for each in p4info.tables}
         self.named = {table.name: table for table in self.tables.values()}
         self._action_ids = {action.name: action.id for action in actions.values()}
-        self.meter_ids = {each.preamble.alias: each.preamble.id for each in p4info.meters}
+        self.array_ids = {each.preamble.alias: each.preamble.id for each in (*p4info.registers, *p4info.meters)}
 
     def encode(self, entry: Entry, metadata: bytes = b"") -> bytes:
         """A TableEntry, byte for byte as protobuf would write it. With no action it is only the key.

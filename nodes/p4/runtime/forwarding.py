@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from secrets import randbits
 from typing import Annotated, Any, NamedTuple
 
 from finsy.proto import p4r
@@ -42,6 +43,7 @@ class Forwarding:
         self._switch = switch
         self._tables, self._arrays = Tables(schema), Arrays(schema.p4info, switch)
         self.digests = Digests(schema.p4info)
+        self._revision = randbits(62)
 
     def write(self, request: p4r.WriteRequest) -> dict[int, EntityError]:
         """The errors, by each update's place. All are checked before any reaches the switch."""
@@ -62,6 +64,7 @@ class Forwarding:
                 if errors:
                     undone = EntityError("another update of the batch failed", StatusCode.ABORTED)
                     return dict.fromkeys(range(len(request.updates)), undone) | errors
+            self._revision += not all(isinstance(step, _Swapping) for step in steps)
             errors |= self._perform(steps, atomic=request.atomicity == request.DATAPLANE_ATOMIC)
             self._tables.keep()
         finally:
@@ -138,7 +141,7 @@ class Forwarding:
 
     def _read_extern(self, wanted: p4r.ExternEntry) -> p4r.Entity:
         if _extern(wanted, Extern.CELLS, Extern.STATUS) == Extern.STATUS:
-            return externs.entity(Extern.STATUS, self._switch.call("counts"))
+            return externs.entity(Extern.STATUS, self._switch.call("counts") | {"revision": self._revision})
         runs = _content(_RUNS, wanted)
         for run in runs:
             self._arrays.check_cells(*run)

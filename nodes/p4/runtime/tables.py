@@ -11,8 +11,6 @@ from nfweave.models.p4.runtime.schema import EntityError, Schema, Table, read_ca
 
 MAX_METADATA = 512 << 20
 """Bytes, of all entries together."""
-_TAG_BYTES = 32
-"""Metadata up to this long is indexed, so that reading by it costs no more among many entries."""
 _UNSUPPORTED = {"meter_config", "counter_data", "meter_counter_data", "idle_timeout_ns", "time_since_last_hit"}
 
 _Identity = tuple[tuple[Match, ...] | None, int]
@@ -30,7 +28,6 @@ class Tables:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._held: dict[int, dict[_Identity, _Held]] = {number: {} for number in schema.tables}
-        self._tagged: dict[tuple[int, bytes], dict[_Identity, _Held]] = {}
         self._metadata_bytes = 0
         self._undo: list[tuple[int, _Identity, _Held | None]] = []
 
@@ -95,8 +92,7 @@ class Tables:
             found = [one] if (one := held.get(_identity(table, wanted))) else []
         else:
             key = read_key(table, wanted) if wanted.match else None
-            among = self._tagged.get((table.id, metadata), {}) if 0 < len(metadata) <= _TAG_BYTES else held
-            found = [each for (own, _), each in among.items() if own is not None and key in (None, own)]
+            found = [each for (own, _), each in held.items() if own is not None and key in (None, own)]
         return [each.message for each in found if metadata in (b"", each.metadata)]
 
     def _change(self, table: int, identity: _Identity, new: _Held | None) -> None:
@@ -105,15 +101,9 @@ class Tables:
     def _put(self, table: int, identity: _Identity, new: _Held | None) -> _Held | None:
         if old := self._held[table].pop(identity, None):
             self._metadata_bytes -= len(old.metadata)
-            if tagged := self._tagged.get((table, old.metadata)):
-                del tagged[identity]
-                if not tagged:
-                    del self._tagged[table, old.metadata]
         if new:
             self._held[table][identity] = new
             self._metadata_bytes += len(new.metadata)
-            if 0 < len(new.metadata) <= _TAG_BYTES:
-                self._tagged.setdefault((table, new.metadata), {})[identity] = new
         return old
 
 

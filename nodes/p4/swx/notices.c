@@ -2,9 +2,14 @@
 
 #include <sys/eventfd.h>
 
+#include <rte_common.h>
+
 /* For each owner, between two calls. */
 #define MOST_NOTICES 256
-#define MOST_BYTES 65536
+#define MOST_BYTES (256 * 1024)
+
+/* For each owner, in a second, so that none can keep the controller to itself. A second's worth may come at once. */
+static const uint64_t rates[] = {[NOTICE_PACKET] = 10000, [NOTICE_DIGEST] = 1000};
 
 struct notice {
     uint16_t kind, length;
@@ -12,6 +17,7 @@ struct notice {
 
 struct room {
     uint32_t round, notices, bytes;
+    uint64_t paid_until[RTE_DIM(rates)];
 };
 
 struct takings {
@@ -24,12 +30,23 @@ static struct room rooms[UINT16_MAX + 1];
 static uint32_t current_round;
 static int bell = -1;
 
+static bool has_room(struct room *room, enum notice_kind kind, uint16_t length)
+{
+    const uint64_t now = clock_now(), until = RTE_MAX(room->paid_until[kind], now) + NF_SECOND / rates[kind];
+    if (room->notices >= MOST_NOTICES || room->bytes + length > MOST_BYTES || until > now + NF_SECOND)
+        return false;
+    room->paid_until[kind] = until;
+    return true;
+}
+
 void notice_add(enum notice_kind kind, const uint8_t *data, uint16_t length, bool always)
 {
     struct room *room = &rooms[length < 2 ? 0 : data[0] << 8 | data[1]];
-    if (room->round != current_round)
-        *room = (struct room){current_round};
-    if (!always && (room->notices >= MOST_NOTICES || room->bytes + length > MOST_BYTES)) {
+    if (room->round != current_round) {
+        room->round = current_round;
+        room->notices = room->bytes = 0;
+    }
+    if (!always && !has_room(room, kind, length)) {
         waiting.lost++;
         return;
     }

@@ -1,0 +1,34 @@
+"""The commands about P4 programs, and the pipeline that runs them."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+p4 = typer.Typer(name="p4", help="Work with P4 programs, and the pipeline that runs them.", no_args_is_help=True)
+commands.add_typer(p4)
+
+
+@p4.command()
+def pipeline(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write the hypervisor's P4Info, and its P4-16 source for BMv2, which no P4 compiler has been run on."""
+    from google.protobuf import text_format
+
+    from nfweave.models.errors import Fault, InputError
+    from nfweave.models.p4.bmv2 import source_of
+    from nfweave.models.p4.pipeline import PIPELINE
+    from nfweave.models.p4.runtime.p4info import p4info_of
+
+    texts = {
+        folder / "hypervisor.p4": source_of(PIPELINE),
+        folder / "hypervisor.p4info.txtpb": text_format.MessageToString(p4info_of(PIPELINE)),
+    }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, text in texts.items():
+            path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(Fault(f"it cannot be written: {error.strerror}", file=str(error.filename or folder))) from None
+    print(f"Wrote {' and '.join(map(str, texts))}", file=sys.stderr)
