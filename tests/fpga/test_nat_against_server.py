@@ -1,6 +1,5 @@
 """The NAT's core, its parser and its proxy give what the server's NAT gives, byte for byte."""
 
-import os
 import random
 from collections import Counter
 from ipaddress import ip_address
@@ -12,11 +11,9 @@ from nfweave.lab.replay.targets import Packet, Trial, open_target
 from nfweave.models.flows import HASHES
 from nfweave.models.templates import template
 from tests.fpga.bench import Bench, In
-from tests.fpga.damage import damaged, reshaped
+from tests.fpga.damage import MORE_WIDTHS, ROUNDS, damaged, reshaped
 
-ROUNDS = int(os.environ.get("NFWEAVE_ROUNDS", "120"))
-SHAPES = [{"width": 512}, {"width": 64, "depth": 512}]
-SHAPES += [{"width": 128}, {"width": 256}] * ("NFWEAVE_ROUNDS" in os.environ)
+SHAPES = [{"width": 512}, {"width": 64, "depth": 512}, *({"width": width} for width in MORE_WIDTHS)]
 SECOND = 10**6
 FLAGS = [SYN, SYN, SYN | ACK, SYN | ACK, ACK, ACK, ACK, ACK | 8, FIN | ACK, RST, RST | ACK, FIN, 0]
 

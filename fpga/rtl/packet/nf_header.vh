@@ -67,5 +67,9 @@
 // The ICMP type and code are both zero, of the packet or else of an error's quote.
 `define NF_HDR_PLAIN_ECHO_REPLY 396
 
-`define NF_HDR_BITS 397
+// There is a TCP header, as in a first fragment too, and these are its two ports. They mean nothing with a fault.
+`define NF_HDR_HAS_TCP_HEADER 397
+`define NF_HDR_TCP_PORTS 429:398
+
+`define NF_HDR_BITS 430
 `endif

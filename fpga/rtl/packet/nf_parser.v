@@ -302,6 +302,8 @@ module nf_parser #(
         header_6[`NF_HDR_QUOTES_TCP_CHECKSUM] <= quotes_5 && quotes_tcp_5 && long_quote_5;
         header_6[`NF_HDR_TAGGED] <= tagged_5;
         header_6[`NF_HDR_SEGMENT] <= segment_5;
+        header_6[`NF_HDR_HAS_TCP_HEADER] <= tcp_5 && !later_fragment_5;
+        header_6[`NF_HDR_TCP_PORTS] <= l4_5[143:112];
         header_6[`NF_HDR_TCP_FLAGS] <= l4_5[39:32];
         header_6[`NF_HDR_TCP_SEQ] <= l4_5[111:80];
         header_6[`NF_HDR_TCP_ACK] <= l4_5[79:48];
