@@ -19,8 +19,7 @@ _PROTOCOLS = ICMP, TCP, 17
 _STATES = {each.name.lower(): each for each in State}
 _POLLS = 1000
 """An answer takes a few. It takes more only while no packet can leave the core."""
-_HIGHEST = (1 << 32) - 1
-"""Of a version, and of the core's patience."""
+_FOREVER = (1 << 32) - 1
 
 
 @dataclass
@@ -52,8 +51,6 @@ class _Flow:
 
 
 class Nat(TrackingCore):
-    """The core counts a flow's binding as a change, so its versions are one above their records'."""
-
     function = "nat"
     block = "translate_source"
 
@@ -141,8 +138,7 @@ class Nat(TrackingCore):
         return self._binding(value).address in self._chains[slot].public
 
     def changed(self, slot: int, since: int) -> Iterable[FlowRecord]:
-        bound = (record for record in super().changed(slot, since) if record.state)
-        return [record._replace(version=record.version - 1 & _HIGHEST) for record in bound]
+        return [record for record in super().changed(slot, since) if record.state]
 
     def migrate(self, slot: int, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey]) -> None:
         chain, gone = self._chains[slot], set(leaving)
@@ -166,10 +162,10 @@ class Nat(TrackingCore):
                     self.table.delete(slot, pack_key(key))
 
     def _newer(self, chain: _Chain, records: Sequence[FlowRecord], gone: set[FlowKey]) -> dict[FlowKey, FlowRecord]:
-        """The records to take, with the core's versions. A waiting flow that one replaces is added to `gone`."""
+        """The records to take. A waiting flow that one replaces is added to `gone`."""
         newer: dict[FlowKey, FlowRecord] = {}
         for record in records:
-            key, version = record.key, record.version + (0 <= record.version < _HIGHEST)
+            key = record.key
             allowed = self._binding(self.value(record.state)).address in chain.public
             translated = key.src.version == 4 and key.proto in _PROTOCOLS
             if not (translated and (allowed or self.leases[chain.slot].tentative)):
@@ -178,8 +174,8 @@ class Nat(TrackingCore):
             if own and self._waits(own):
                 gone.add(key)
             held = newer.get(key) or (None if key in gone else own)
-            if not held or held.version < version:
-                newer[key] = record._replace(version=version)
+            if not held or held.version < record.version:
+                newer[key] = record
         return newer
 
     def _bind(self, chain: _Chain, key: FlowKey) -> _Flow | str:
@@ -242,7 +238,7 @@ class Nat(TrackingCore):
     @contextmanager
     def _without_timeouts(self) -> Iterator[None]:
         patience = self.registers["patience"].read()
-        self.registers["patience"].write(_HIGHEST)
+        self.registers["patience"].write(_FOREVER)
         try:
             yield
         finally:

@@ -10,11 +10,7 @@ from nfweave.fpga.cores.base import Alert, Commit, Core, Lease, Shape, Signal
 from nfweave.fpga.cores.table import microseconds
 from nfweave.fpga.registers import Bus
 from nfweave.models.connections import TCP
-from nfweave.models.errors import BadValueError
 from nfweave.models.flows import FlowKey
-from nfweave.models.units import MINUTE
-
-_LONGEST_WINDOW = 60 * MINUTE
 
 
 @dataclass
@@ -38,8 +34,6 @@ class SynFloodDetector(Core):
 
     def prepare(self, slot: int, lease: Lease) -> Commit:
         settings = self.settings(lease)
-        if settings["window"] > _LONGEST_WINDOW:
-            raise BadValueError("the window is too long", "use 1h or less", "window")
         limits = {"half_open": settings["half_open"], "ceiling": settings["half_open"] + settings["budget"]}
         limits["window"] = microseconds(settings["window"])
 

@@ -1,12 +1,6 @@
 """Seeded frames of every form that the parser must tell apart, whole and damaged."""
 
-import os
-
 from nfweave.lab.conformance.frames import MORE_FRAGMENTS
-
-ROUNDS = int(os.environ.get("NFWEAVE_ROUNDS", "60"))
-"""Of random traffic. A run that sets it tries every width."""
-MORE_WIDTHS = [64, 128, 256] * ("NFWEAVE_ROUNDS" in os.environ)
 
 _ODD_BYTES = (0, 1, 3, 4, 5, 6, 8, 11, 13, 14, 17, 20, 0x40, 0x45, 0x46, 0x4F, 0x50, 0x81, 132, 0xF0, 0xFF)
 

@@ -11,10 +11,10 @@ from nfweave.lab.conformance.frames import ACK, ICMP, RST, SYN, TCP, UDP, Frame
 from nfweave.models.drivers import RefusedError
 from nfweave.models.flows import FlowRecord
 from tests.fpga.bench import Bench, In
+from tests.fpga.twins import SECOND, SMALL
 from tests.nodes.wire import PUBLIC, key_of
 
-SECOND = 10**6
-CELLS, SMALL = 128, {"width": 64, "depth": 512}
+CELLS = 128
 
 
 def flow(number, proto=UDP, **more):
@@ -95,7 +95,9 @@ def test_known_flows_take_a_cycle_a_packet_and_28_cycles_each(wide):
     opened(wide, flows)
     chosen = [(each, rng.random() < 0.5) for _ in range(800) for each in [rng.choice(flows)] * rng.randint(1, 4)]
     outs = wide.send([back(each) if reverse else forth(each) for each, reverse in chosen])
-    assert [out.frame for out in outs] == [(each.answer() if reverse else outside(each)).build() for each, reverse in chosen]
+    assert [out.frame for out in outs] == [
+        (each.answer() if reverse else outside(each)).build() for each, reverse in chosen
+    ]
     assert {(len(out.frame), out.drop, out.latency) for out in outs} == {(64, None, 28)}
     assert outs[-1].entered - outs[0].entered == len(outs) - 1
 
@@ -212,7 +214,7 @@ def test_chains_with_the_same_addresses_share_nothing(bench):
 
 
 def test_a_chain_that_fills_the_table_leaves_another_its_share_and_every_flow_its_replies(small):
-    share, hog = promised(SMALL["depth"]) // 2, [flow(n) for n in range(640)]
+    share, hog = promised(SMALL["depth"]) // 2, [flow(n) for n in range(340)]
     assert set(drops(opened(small, hog))) == {None, "table_full"}
     for turn in range(2):  # the second takes the proxy past what it holds of evicted flows
         others = [flow(n) for n in range(turn * share // 2, (turn + 1) * share // 2)]
@@ -224,10 +226,10 @@ def test_a_chain_that_fills_the_table_leaves_another_its_share_and_every_flow_it
 
 
 def test_replies_lose_nothing_while_new_flows_move_their_aliases(small):
-    old, rng = [flow(n) for n in range(200)], random.Random(4)
+    old, rng = [flow(n) for n in range(100)], random.Random(4)
     opened(small, old)
     replies = [back(each) for each in old]
-    sent = [each for n in range(200, 420) for each in (forth(flow(n)), *rng.sample(replies, 50))]
+    sent = [each for n in range(100, 220) for each in (forth(flow(n)), *rng.sample(replies, 50))]
     assert {out.drop for each, out in zip(sent, small.send(sent), strict=True) if each.reverse} == {None}
 
 

@@ -1,27 +1,18 @@
 """The NAT's core, its parser and its proxy give what the server's NAT gives, byte for byte."""
 
 import random
-from collections import Counter
 from ipaddress import ip_address
 
 import pytest
 
 from nfweave.lab.conformance.frames import ACK, FIN, GRE, ICMP, RST, SYN, TCP, UDP, Frame, Free
-from nfweave.lab.replay.targets import Packet, Trial, open_target
-from nfweave.models.flows import HASHES
-from nfweave.models.templates import template
-from tests.fpga.bench import Bench, In
-from tests.fpga.damage import MORE_WIDTHS, ROUNDS, damaged, reshaped
+from tests.fpga.bench import In
+from tests.fpga.damage import damaged, reshaped
+from tests.fpga.twins import SECOND, SEEDS, shape, twins
+from tests.nodes.conftest import node  # noqa: F401
 
-SHAPES = [{"width": 512}, {"width": 64, "depth": 512}, *({"width": width} for width in MORE_WIDTHS)]
-SECOND = 10**6
+ROUNDS = 60
 FLAGS = [SYN, SYN, SYN | ACK, SYN | ACK, ACK, ACK, ACK, ACK | 8, FIN | ACK, RST, RST | ACK, FIN, 0]
-
-
-@pytest.fixture(scope="module")
-def server():
-    with open_target("server") as target:
-        yield target
 
 
 class Traffic:
@@ -88,31 +79,21 @@ def strangers(rng):
     ]
 
 
-@pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: str(shape["width"]))
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(
     ("flows", "waits", "stalls"), [(crowd, [0], 0.3), (strangers, [0, 0, 0, 1, 59, 60, 61, 240, 300, 7440], 0)]
 )
-def test_random_traffic_leaves_as_it_does_the_server(server, shape, flows, waits, stalls):
-    rng = random.Random(shape["width"])
-    traffic, now, reasons = Traffic(flows(rng), rng), SECOND, Counter()
-    settings, hashes = {"public": "203.0.113.8/31"}, (0, HASHES)
-    trial = Trial(["nat"], {"nat": template("nat")}, {"nat": settings}, hashes=hashes)
-    with server.rig(trial) as rig, Bench("nat", **shape, stalls=stalls) as bench:
-        bench.configure(5, settings, hashes=hashes)
+def test_random_traffic_leaves_as_it_does_the_server(node, seed, flows, waits, stalls):  # noqa: F811
+    rng = random.Random(seed)
+    traffic, now = Traffic(flows(rng), rng), SECOND
+    with twins(node, "nat", {5: {"public": "203.0.113.8/31"}}, **shape(seed), stalls=stalls, seed=seed) as both:
         for number in range(ROUNDS):
             if wait := rng.choice(waits):
                 now += wait * SECOND
                 traffic.lately.clear()
             packets = traffic.round()
-            expected = rig.send([Packet(frame, reverse, now * 1000) for frame, reverse, _ in packets])
-            outs = bench.send([In(frame, now, 5, reverse) for frame, reverse, _ in packets])
-            for (frame, reverse, _), out, wanted in zip(packets, outs, expected, strict=True):
-                got = None if out.drop else out.frame.hex()
-                assert got == (wanted and wanted.hex()), (number, frame.hex(), reverse, out.drop)
-            reasons.update(out.drop for out in outs if out.drop)
-            assert reasons == {reason: count for (_, reason), count in rig.tally().drops.items()}, number
-            traffic.learn(packets, expected)
+            outs = both.send([In(frame, now, 5, reverse) for frame, reverse, _ in packets])
+            traffic.learn(packets, [None if out.drop else out.frame for out in outs])
             if number % 10 == 9:
-                assert sorted(bench.core.records(5)) == sorted(rig.records("nat"))
-        assert bench.core.registers["room"].read() == 128
-    assert len(reasons) == 11, reasons
+                both.records(5)
+        assert len(both.reasons()) == 11

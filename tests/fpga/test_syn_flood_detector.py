@@ -6,20 +6,25 @@ from collections import Counter
 import pytest
 
 from nfweave.lab.conformance.frames import ACK, FIN, MORE_FRAGMENTS, RST, SYN, TCP, UDP, Frame
+from nfweave.lab.replay.server import ServerTarget
 from nfweave.lab.replay.targets import Packet, Trial
 from nfweave.models.blocks import Behaviour
-from nfweave.models.drivers import RefusedError
 from nfweave.models.policies import Branch
 from nfweave.models.templates import template
 from tests.fpga.bench import Bench, In
-from tests.fpga.damage import MORE_WIDTHS, ROUNDS, damaged, reshaped
+from tests.fpga.damage import damaged, reshaped
+from tests.fpga.twins import SEEDS, shape
+from tests.nodes.conftest import node  # noqa: F401
 
 NAME = "syn_flood_detector"
+ROUNDS = 60
 SMALL = {"half_open": 3, "budget": 2}
 
 
 def syn(client, server=1, seq=7):
-    return Frame(f"10.0.{client >> 8}.{client & 255}", f"198.51.{server >> 8}.{server & 255}", TCP, 4000, 80, b"", SYN, seq)
+    return Frame(
+        f"10.0.{client >> 8}.{client & 255}", f"198.51.{server >> 8}.{server & 255}", TCP, 4000, 80, b"", SYN, seq
+    )
 
 
 def ack(opening):
@@ -65,15 +70,16 @@ def _sharing_a_set(count):
     return [n for n in range(4096) if crc(bytes([198, 51, n >> 8, n & 255])) == 0][:count]
 
 
-@pytest.mark.parametrize(("width", "stalls"), [(512, 0), (512, 0.3), *((each, 0.3) for each in MORE_WIDTHS)])
-def test_random_traffic_gets_the_servers_verdicts_alerts_and_report(server, width, stalls):
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_traffic_gets_the_servers_verdicts_alerts_and_report(node, seed):  # noqa: F811
     """On the server, suspect packets pass a function that swaps their MACs."""
-    rng, settings, servers = random.Random(width + stalls), SMALL | {"window": "50ms"}, _sharing_a_set(7)
+    rng, settings, servers = random.Random(seed), SMALL | {"window": "50ms"}, _sharing_a_set(7)
     behaviours = {NAME: template(NAME), "marker": Behaviour.model_validate({"blocks": ["swap_macs"]})}
-    branch = Branch.model_validate({"from": NAME, "label": "suspect", "to": "marker"})
+    branch = Branch.model_validate({"from": NAME, "label": "suspect", "to": "marker", "share": 0.5})
     trial = Trial([NAME, "marker"], behaviours, {NAME: settings}, (branch,))
     now, opened, reasons = 10**6, [], Counter()
-    with server.rig(trial) as rig, Bench(NAME, width=width, stalls=stalls) as bench:
+    stalls, width = 0.3 * (seed % 3 > 0), shape(seed)["width"]
+    with ServerTarget(node).rig(trial) as rig, Bench(NAME, width=width, stalls=stalls, seed=seed) as bench:
         bench.configure(0, settings)
         for number in range(ROUNDS):
             packets = []
@@ -149,6 +155,7 @@ def test_alerts_that_find_the_queue_full_are_counted(bench):
     assert (len(bench.alerts), bench.core.missed_alerts(0)) == (65, 15)
 
 
-def test_a_window_that_the_server_refuses_is_refused(bench):
-    with pytest.raises(RefusedError, match="too long"):
-        bench.configure(0, {"window": "61min"})
+def test_the_longest_window_lasts_its_hour(bench):
+    bench.configure(0, SMALL | {"window": "1h"})
+    verdicts(bench, [syn(n) for n in range(5)], time=5)
+    assert [verdicts(bench, [syn(9)], time=3600 * 10**6 + more) for more in (4, 5)] == ["d", "p"]

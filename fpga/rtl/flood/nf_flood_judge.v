@@ -116,7 +116,8 @@ module nf_flood_judge #(
 
     // ---- Cycles 2 to 6: compare ----
 
-    wire [15:0] tenancy_2 = policy_2[`NF_SYN_FLOOD_DETECTOR_POLICY_TENANCY], tenancy_6;
+    wire [15:0] tenancy_2 = policy_2[`NF_SYN_FLOOD_DETECTOR_POLICY_TENANCY];
+    wire [15:0] tenancy_6;
     wire [LIMIT-1:0] half_open_5, ceiling_5;
     wire [31:0] stamp_6;
     reg [TIME-1:0] closes_3;

@@ -211,7 +211,10 @@ module nf_nat #(
     wire valid_19, reverse_19, tcp_19, icmp_19, error_19, valid_20, reverse_20, found_20, barred_20, has_entry_20;
     wire stray_20, write_20, refresh_20, changed_20;
 
-    nf_flow_table #(.VALUE_BITS(`NF_NAT_FLOW_BITS), .META_BITS(DROP + 7), .DEPTH(DEPTH), .CHAINS(CHAINS)) flows (
+    // Its token changes a flow, which marks it for the host and takes it to version 1.
+    nf_flow_table #(
+        .VALUE_BITS(`NF_NAT_FLOW_BITS), .META_BITS(DROP + 7), .DEPTH(DEPTH), .CHAINS(CHAINS), .FIRST_VERSION(0)
+    ) flows (
         .clk(clk), .rst(rst), .now(now), .ready(ready[1]), .wants_gap(flows_want_gap),
         .s_valid(valid_13), .s_slot(slot_13), .s_key(key_13), .s_time(time_13),
         .s_timeouts({timeouts[4*TIMEOUT-1:TIMEOUT], token[13] ? {TIMEOUT{1'b0}} : timeouts[TIMEOUT-1:0]}),
