@@ -6,12 +6,10 @@ from typing import Annotated
 
 import typer
 
-commands = typer.Typer()
-p4 = typer.Typer(name="p4", help="Work with P4 programs, and the pipeline that runs them.", no_args_is_help=True)
-commands.add_typer(p4)
+commands = typer.Typer(name="p4", help="Work with P4 programs, and the pipeline that runs them.", no_args_is_help=True)
 
 
-@p4.command()
+@commands.command()
 def pipeline(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Write the hypervisor's P4Info, and its P4-16 source for BMv2, which no P4 compiler has been run on."""
     from google.protobuf import text_format

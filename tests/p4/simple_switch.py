@@ -1,7 +1,7 @@
 """A model of BMv2's simple_switch, which runs the generated source as our own grammar reads it.
 
-The front end stops at 64-bit arithmetic and has no resubmit or clone, so this takes over from the syntax tree. It checks
-every name and width as P4 does, and the limits of p4c and BMv2 on widths, shifts and branches in actions.
+The front end stops at 64-bit arithmetic and has no resubmit or clone, so this takes over from the syntax tree. It
+checks every name and width as P4 does, and the limits of p4c and BMv2 on widths, shifts and branches in actions.
 """
 
 import operator
@@ -132,7 +132,8 @@ class SimpleSwitch:
             self.tables[node.name] = keys, allowed, path(node.properties["default_action"].operands[0])
 
     def local(self, variable):
-        assert (name := f"{self.scope}:{variable.name}") not in self.widths
+        name = f"{self.scope}:{variable.name}"
+        assert name not in self.widths
         self.widths[name] = self.width(variable.type)
         return name
 
