@@ -6,6 +6,7 @@ Changes are planned on a copy of the cells, and then written only if no packet h
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from ipaddress import IPv4Address
+from itertools import pairwise
 from typing import TypeAlias
 
 from nfweave.models.flows import FlowKey
@@ -98,7 +99,7 @@ class Cells:
         for _ in range(_LONGEST_MOVE):
             for path in paths:
                 if self._is_free(self[path[-1]]):
-                    for source, target in reversed(list(zip(path, path[1:], strict=False))):
+                    for source, target in reversed(list(pairwise(path))):
                         self[target], self[source] = self[source], self._empty
                     for index in places(tag, self._bits):  # a packet must not put the key in the other meanwhile
                         self[index] = self[index]

@@ -1,4 +1,5 @@
 // The elephant detector. A cell's value is its flow's life, whose state is 1 for an elephant.
+#define FIRST_VERSION 2  // a server opens a flow, and then counts its packet as a change
 #include "flows.p4"
 
 register<bit<64>>(RECORDS) sizes;

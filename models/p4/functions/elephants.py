@@ -34,7 +34,7 @@ class ElephantDetector(tracking.Tracker):
 
         def add(cells: Cells, _: object) -> None:
             nonlocal total, size
-            _, ports, life, version, before = cells.get(tag) or (*tag, 0, 0, 0)
+            _, ports, life, version, before = cells.get(tag) or (*tag, 0, 1 << 32, 0)
             size, now = before + length, memory.now()
             elephant = bool(life & 1) or size >= self.settings["elephant_bytes"]
             renewed = tracking.life(now, self.settings["idle_timeout"], elephant)

@@ -117,11 +117,15 @@ void find(in bit<64> wanted_ends, in bit<48> wanted_ports, in standard_metadata_
     }
 }
 
+#ifndef FIRST_VERSION
+#define FIRST_VERSION 1
+#endif
+
 // For each flow: its record's version, and then the low 32 bits of the time when that last rose.
 register<bit<64>>(RECORDS) versions;
 
 void raise_version(in bit<32> index, in bool known, in standard_metadata_t std) {
-    bit<64> last = 0;
+    bit<64> last = (bit<64>)(FIRST_VERSION - 1) << 32;
     if (known) {
         versions.read(last, index);
     }

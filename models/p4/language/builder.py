@@ -54,12 +54,12 @@ class Builder:
     """How many headers the parser has put in each stack on the way here, by the name of the stack's first."""
     _names: Counter[str] = field(default_factory=lambda: Counter(standard.name for standard in ir.STANDARD))
     _public: set[str] = field(default_factory=set)
-    _steps: int = 0
+    steps: float = 0
     _depth: int = 0
 
-    def spend(self, steps: int = 1) -> None:
-        self._steps += steps
-        if self._steps > limits.STEPS:
+    def spend(self, steps: float = 1) -> None:
+        self.steps += steps
+        if self.steps > limits.STEPS:
             raise SourceError(f"the program has more than {limits.STEPS:,} parts, with its calls and loops expanded")
 
     @contextmanager

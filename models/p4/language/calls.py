@@ -83,7 +83,7 @@ def apply_table(
     cases: Sequence[tuple[tuple[str, ...], Sequence[Any]]] = (),
 ) -> None:
     guard = (jumps.exit_if_exited(build),) if table.exits else ()
-    build.emit(*table.prelude)
+    build.emit(*jumps.repeated(build, table.prelude))
     build.emit(ir.Apply(table.name, hit, miss, tuple((actions, (*guard, *block)) for actions, block in cases)), *guard)
 
 

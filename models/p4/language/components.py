@@ -105,7 +105,7 @@ def apply_control(build: Builder, scope: Scope, instance: Instance, node: syntax
     if instance.applied is None or instance.applied[0] != binding.values:
         run_control(build, instance, binding.values, once=False)
     assert instance.applied is not None
-    calls.finish(build, instance.applied[1], binding)
+    calls.finish(build, jumps.repeated(build, instance.applied[1]), binding)
 
 
 def run_control(build: Builder, instance: Instance, arguments: list[Value], *, once: bool) -> None:

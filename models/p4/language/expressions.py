@@ -31,7 +31,9 @@ def type_of(build: Builder, scope: Scope, node: TypeName) -> Type:
         if node.size is not None:
             size = integer(build, scope, node.size)
             if arguments:
-                return _stack(arguments[0], size)
+                stack = _stack(arguments[0], size)
+                build.spend(size / 8)
+                return stack
             return types.Varbit(Bits(size).width) if node.name == "varbit" else Bits(size, node.name == "int")
         if node.name == "tuple":
             fields = {str(index): argument for index, argument in enumerate(arguments)}
@@ -61,6 +63,7 @@ def evaluate(build: Builder, scope: Scope, node: Expression) -> Value:
         found = _entity(build, scope, node)
         if not isinstance(found, Value):
             raise SourceError(f"{node.text} is not a value")
+        build.spend(types.weight(found.type))
         return build.bounded(found)
 
 

@@ -102,6 +102,7 @@ def method(build: Builder, scope: Scope, owner: scopes.Entity, node: Expression)
         "maxSizeInBytes",
     ):
         arguments(build, scope, node)
+        build.spend(types.weight(kind))
         bits = types.fixed_width(kind) + (types.varying_width(kind) if name.startswith("max") else 0)
         return Number(bits if name.endswith("Bits") else -(-bits // 8))
     if isinstance(owner, Record) and owner.valid is not None and name in ("isValid", "setValid", "setInvalid"):

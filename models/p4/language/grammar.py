@@ -90,6 +90,8 @@ class _Grammar(Phrases):
     def _field(self) -> Variable:
         self.annotations()
         line, kind, name = self.token.line, self.type(), self.name()
+        if self.token.text == "[":
+            raise unsupported("an array", "a header stack is written as in mpls_t[4] labels", line)
         self.expect(";")
         return Variable(line, name, kind)
 

@@ -51,8 +51,17 @@ def with_branches(statement: Any, change: Callable[[ir.Block], ir.Block]) -> Any
     return statement
 
 
+def repeated(build: Builder, block: ir.Block) -> ir.Block:
+    """Counts another use of a block against the limit, as the switch will hold another copy."""
+    build.spend(len(block))
+    for item in block:
+        for inner in branches(item):
+            repeated(build, inner)
+    return block
+
+
 def may(build: Builder, block: Sequence[Any], jump: Jump) -> bool:
-    build.spend(len(block) // 8)
+    build.spend(len(block) / 8)
     return any(item is jump or any(may(build, inner, jump) for inner in branches(item)) for item in block)
 
 

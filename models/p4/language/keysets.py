@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nfweave.models.p4 import matching
+from nfweave.models.p4 import ir, matching
 from nfweave.models.p4.language import expressions, values, words
 from nfweave.models.p4.language.builder import Builder
 from nfweave.models.p4.language.limits import SourceError
@@ -30,6 +30,7 @@ def patterns(build: Builder, scope: Scope, node: Expression, kind: Bits | Named)
             raise SourceError(f"this value does not fit in {kind}")
         return values.known(values.converted(found, wanted)) or 0
 
+    build.spend(1 + kind.width / ir.WORD)
     every = words.ones(kind.width)
     if node.kind == "_":
         return [(0, 0)]

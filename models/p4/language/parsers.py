@@ -187,7 +187,7 @@ class _Unroller:
                 if len(cases) + prod(map(len, choices)) > limits.PROGRAM_ENTRIES:
                     raise SourceError(f"a select has more than {limits.PROGRAM_ENTRIES:,} cases, with ranges expanded")
                 for patterns in product(*choices):
-                    build.spend()
+                    build.spend(len(keys))
                     if default is None and any(mask for _, mask in patterns):
                         cases.append(ir.Case(*(_split(side, subjects) for side in zip(*patterns, strict=True)), target))
                     elif default is None:

@@ -179,6 +179,8 @@ class Phrases:
         left = self._prefixed()
         while (level := _PRECEDENCE.get(self.token.text, 0)) >= lowest:
             operator = self.take()
+            if (operator.text, self.token.text) == ("+", ":"):
+                raise unsupported("a slice with +:", "write [high:low]", operator.line)
             left = _node(operator.line, operator.text, left, self._binary(level + 1))
         return left
 

@@ -1,6 +1,7 @@
 """Tables: their keys, their actions with the control plane's parameters left open, and the entries in the source."""
 
 from dataclasses import replace
+from math import prod
 from typing import cast, get_args
 
 from nfweave.models.errors import BadValueError, shorten
@@ -112,6 +113,7 @@ def _with_entries(
                 ):
                     raise SourceError(f"{key.kind} key {key.name} cannot be matched with {keyset.kind}")
                 choices.append(keysets.patterns(build, scope, keyset, kind))
+            build.spend(len(choices) * min(prod(map(len, choices)), limits.PROGRAM_ENTRIES) / 4)
             try:
                 rows.add(choices, len(node.entries) - number, menu.call(row.outcome, "defaultonly"))
             except BadValueError as error:

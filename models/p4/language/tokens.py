@@ -182,6 +182,7 @@ class _Preprocessor:
                     name: self._expand(argument, active, depth + 1)
                     for name, argument in zip(macro.params, arguments, strict=True)
                 }
+                self._spend([token] * len(macro.body))
             body: list[Token] = []
             for part in macro.body:
                 body += self._spend(given[part.text]) if part.text in given else [part._replace(line=token.line)]

@@ -95,6 +95,11 @@ def composite(kind: Literal["header", "struct", "stack", "tuple"], name: str, fi
     return Composite(kind, name, fields, weight)
 
 
+def weight(kind: Type) -> int:
+    """How much more work a value of the type is than a single word."""
+    return kind.weight if isinstance(kind, Composite) else (max(fixed_width(kind), 1) - 1) // ir.WORD
+
+
 def on_wire(kind: Type) -> bool:
     if isinstance(kind, Composite):
         return kind.kind == "struct" and all(map(on_wire, kind.fields.values()))

@@ -5,6 +5,8 @@
 
 #ifdef V1MODEL_VERSION
 typedef bit<9> PortId_t;
+#else
+#define V1MODEL_VERSION 20180101
 #endif
 
 match_kind { range, optional, selector }

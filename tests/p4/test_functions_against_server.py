@@ -1,0 +1,121 @@
+"""The catalogue's P4 functions give what the server's give: frames, reasons, records, alerts and reports."""
+
+import os
+import random
+from contextlib import contextmanager
+
+import pytest
+
+from nfweave.lab.conformance.cases import CASES
+from nfweave.lab.conformance.runner import run_cases
+from nfweave.lab.replay.targets import Packet, Trial, open_target
+from nfweave.models.templates import template
+from nfweave.models.units import MICROSECOND, SECOND
+from tests.fpga.damage import damaged, reshaped
+from tests.fpga.test_firewall import random_config
+from tests.fpga.test_nat_against_server import Traffic, crowd, strangers
+from tests.fpga.twins import datagram, random_flows, random_frame
+from tests.p4.interpreted import Interpreted
+
+SEEDS = range(int(os.environ.get("NFWEAVE_SEEDS", 1)))
+PAUSES = 0, 0, 0, MICROSECOND, 20 * SECOND, 60 * SECOND - MICROSECOND, 60 * SECOND, 240 * SECOND, 300 * SECOND
+
+
+@pytest.fixture(scope="module")
+def server():
+    with open_target("server") as target:
+        yield target
+
+
+@pytest.fixture(scope="module")
+def switch():
+    return Interpreted()
+
+
+class Both:
+    def __init__(self, function, ours, theirs):
+        self.function, self.ours, self.theirs, self.now = function, ours, theirs, SECOND
+
+    def configure(self, settings):
+        for rig in (self.ours, self.theirs):
+            rig.configure({self.function: settings})
+
+    def send(self, frames):
+        """Each has whether it is a reply. The last packet is there to move the server's clock."""
+        packets = [Packet(frame, reverse, self.now) for frame, reverse in [*frames, (datagram(0).build(), False)]]
+        expected = self.theirs.send(packets)
+        for packet, left, wanted in zip(packets, self.ours.send(packets), expected, strict=True):
+            assert (left and left.hex()) == (wanted and wanted.hex()), (packet.frame.hex(), packet.reverse)
+        return expected[:-1]
+
+    def compare(self):
+        assert self.ours.tally() == self.theirs.tally()
+        assert sorted(self.ours.records(self.function)) == sorted(self.theirs.records(self.function))
+
+    def reasons(self):
+        return {reason for _, reason in self.ours.tally().drops}
+
+
+@contextmanager
+def both(switch, server, function, settings, **more):
+    trial = Trial([function], {function: template(function)}, {function: settings}, **more)
+    with switch.rig(trial) as ours, server.rig(trial) as theirs:
+        yield Both(function, ours, theirs)
+
+
+def mixed(rng, flows, count):
+    for flow in rng.choices(rng.sample(flows, 4), k=count):
+        reverse = rng.random() < 0.45
+        if rng.random() < 0.7:
+            yield random_frame(rng, flow, reverse), reverse
+        else:
+            frame = reshaped(flow.answer() if reverse else flow, rng)
+            yield damaged(reshaped(frame.answer().error(frame.src), rng) if rng.random() < 0.4 else frame, rng), reverse
+
+
+def test_they_conform(switch):
+    verdicts = list(run_cases(switch, CASES))
+    assert [each for each in verdicts if each.outcome == "failed"] == []
+    assert sum(each.outcome == "passed" for each in verdicts) >= 64
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_firewall_agrees(switch, server, seed):
+    rng = random.Random(seed)
+    flows = random_flows(rng, 12)
+    with both(switch, server, "firewall", None) as pair:
+        for number in range(30):
+            if number % 8 == 7:
+                pair.configure(random_config(rng, rng.choice((0, 8, 12))))
+            pair.now += rng.choice(PAUSES)
+            pair.send(mixed(rng, flows, 40))
+            pair.compare()
+        assert len(pair.reasons()) == 10
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("flows", "pauses"), [(crowd, [0]), (strangers, PAUSES)])
+def test_the_nat_agrees(switch, server, seed, flows, pauses):
+    rng = random.Random(seed)
+    traffic = Traffic(flows(rng), rng)
+    with both(switch, server, "nat", {"public": "203.0.113.8/31"}) as pair:
+        for _ in range(25):
+            pair.now += rng.choice(pauses)
+            packets = traffic.round()
+            traffic.learn(packets, pair.send(each[:2] for each in packets))
+            pair.compare()
+        assert len(pair.reasons()) >= 9
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_elephant_detector_agrees(switch, server, seed):
+    rng = random.Random(seed)
+    flows = random_flows(rng, 8)
+    with both(switch, server, "elephant_detector", {"elephant_bytes": 1000}) as pair:
+        for _ in range(15):
+            pair.now += rng.choice(PAUSES)
+            pair.send(mixed(rng, flows, 40))
+            pair.compare()
+        assert pair.ours.reports() == pair.theirs.reports()
+        assert len(alerts := pair.ours.alerts()) > 5
+        assert [each["text"] for each in alerts] == [each["text"] for each in pair.theirs.alerts()]
