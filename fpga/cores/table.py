@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from ipaddress import IPv4Address
+from itertools import count
 from typing import NamedTuple
 
 from nfweave.fpga.registers import Registers
@@ -25,8 +26,17 @@ class Entry(NamedTuple):
 
 
 def promised(depth: int) -> int:
-    """How many entries a table shares out. Past half full, new flows begin to find all their ways taken."""
-    return depth // 2
+    """How many entries a table shares out.
+
+    A flow within its chain's share finds no place only if all eight of its ways hold entries that it may not take.
+    At three eighths that is at worst one flow in 2,500, whatever the other chains do. At half it is one in 256.
+    """
+    return depth * 3 // 8
+
+
+def depth_for(flows: int) -> int:
+    """The least depth that promises so many."""
+    return next(1 << bits for bits in count() if promised(1 << bits) >= flows)
 
 
 def microseconds(nanoseconds: int) -> int:

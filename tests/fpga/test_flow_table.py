@@ -85,18 +85,18 @@ def test_a_new_chain_gets_what_it_reserves_of_a_full_table():
         bench.answering = False
         bench.configure(0, TRACK, flows=48)
         bench.send(packets(range(7000)))
-        with pytest.raises(RefusedError, match="would keep 2,049 flows, and can promise 2,048"):
-            bench.configure(1, TRACK, flows=2001)
-        bench.configure(1, TRACK, flows=2000)
-        bench.send(packets(range(2000), 1) + packets(range(7000, 9000)))
-        assert bench.core.table.count(1) == 2000
+        with pytest.raises(RefusedError, match="would keep 1,537 flows, and can promise 1,536"):
+            bench.configure(1, TRACK, flows=1489)
+        bench.configure(1, TRACK, flows=1488)
+        bench.send(packets(range(1488), 1) + packets(range(7000, 9000)))
+        assert bench.core.table.count(1) == 1488
 
 
 def test_expired_flows_stop_counting_against_a_share():
     with Bench("elephant_detector", **SMALL) as bench:
         bench.configure(0, TRACK, flows=40)
         bench.configure(1, TRACK | {"idle_timeout": "1h"})
-        bench.send(packets(range(84)) + packets(range(600), 1))
+        bench.send(packets(range(68)) + packets(range(600), 1))
         bench.state.now = SECOND  # with no upkeep by the host
         bench.idle(20_000)
         bench.send(packets(range(600, 900), 1, SECOND) + packets(range(100, 140), 0, SECOND))

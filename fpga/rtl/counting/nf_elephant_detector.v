@@ -76,7 +76,8 @@ module nf_elephant_detector #(
     );
 
     // Each of a slot's limits is read just in time.
-    wire [SLOT-1:0] slot = user[`NF_USER_SLOT_LOW+:SLOT], slot3, slot7;
+    wire [SLOT-1:0] slot = user[`NF_USER_SLOT_LOW+:SLOT];
+    wire [SLOT-1:0] slot3, slot7;
     wire [LENGTH-1:0] length5;
 
     nf_ram #(.BITS(TIMEOUT), .DEPTH(1 << SLOT)) timeouts (

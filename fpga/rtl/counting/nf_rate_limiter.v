@@ -63,7 +63,8 @@ module nf_rate_limiter #(
     reg [LENGTH+12:0] cost5;
     reg first, fresh5;
 
-    wire [SLOT-1:0] slot1 = user1[`NF_USER_SLOT_LOW+:SLOT], slot3;
+    wire [SLOT-1:0] slot1 = user1[`NF_USER_SLOT_LOW+:SLOT];
+    wire [SLOT-1:0] slot3;
     wire [LENGTH-1:0] length3;
     wire [TIME-1:0] time5;
     wire backward3, answered, paid, note;
@@ -89,7 +90,8 @@ module nf_rate_limiter #(
         {bucket5, terms5, fresh5} <= {bucket4, terms4, !started[bucket4]};
         cost5 <= length4 * PRICE;
         if (valid[4]) started[bucket4] <= 1'b1;
-        if (refilling) for (b = 0; b < 1 << SLOT; b = b + 1) if (refill_slot[SLOT-1:0] == b[SLOT-1:0]) started[2*b+:2] <= 2'b00;
+        for (b = 0; b < 1 << SLOT; b = b + 1)
+            if (refilling && refill_slot[SLOT-1:0] == b[SLOT-1:0]) started[2*b+:2] <= 2'b00;
         if (rst) {first, valid} <= 6'b100000;
     end
 

@@ -154,11 +154,12 @@ module nf_firewall #(
     // ---- The verdict. What depends on the packet alone is worked out a cycle early ----
 
     wire [DROP-1:0] e_refusal;
-    wire [2:0] e_segment, state = value[2:0], stepped_state, first_state;
+    wire [2:0] e_segment, state, stepped_state, first_state;
     wire [1:0] stepped_class, first_class;
-    wire e_tcp, e_icmp, e_request, e_reply, e_error, e_reverse, opened_reverse = value[3], stray_segment;
+    wire e_tcp, e_icmp, e_request, e_reply, e_error, e_reverse, opened_reverse, stray_segment;
 
     assign {e_refusal, e_segment, e_tcp, e_icmp, e_request, e_reply, e_error, e_reverse} = e_facts;
+    assign {opened_reverse, state} = value;
 
     nf_tcp_step steps (
         .clk(clk), .rst(rst), .timeouts(timeouts),

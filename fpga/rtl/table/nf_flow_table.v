@@ -130,7 +130,7 @@ module nf_flow_table #(
     end
 
     nf_table_walker #(.KEY_BITS(KEY), .SLOT_BITS(SLOT_BITS), .STATE_BITS(TIME + PAYLOAD), .DEPTH(DEPTH)) walker (
-        .clk(clk), .rst(rst), .ready(ready), .now(now),
+        .clk(clk), .rst(rst), .ready(ready), .now(now), .packet(s_valid), .packet_time(s_time),
         .order_start(order_start), .order_action(order_action),
         .order_key({order_slot[SLOT_BITS-1:0], order_key[KEY_BITS-1:0]}),
         .walk_start(walk_start), .walk_errand(walk_errand), .walk_slot(walk_slot[SLOT_BITS-1:0]),

@@ -19,6 +19,8 @@ module nf_table_walker #(
     input  wire                    rst,
     input  wire                    ready,
     input  wire [TIME-1:0]         now,
+    input  wire                    packet,
+    input  wire [TIME-1:0]         packet_time,
 
     input  wire                    order_start,
     input  wire [ACTION-1:0]       order_action,
@@ -67,7 +69,8 @@ module nf_table_walker #(
     reg [STINT:0] spent;
     reg [PATIENCE:0] waited;
 
-    // The sweep runs a little behind the clock, as a packet on its way here may be older than `now`.
+    // A packet on its way here may be older than `now`. So the sweep goes by the last packet's time, and by the clock
+    // only when none has come for a stint.
     reg [STINT-1:0] ticks;
     reg [TIME-1:0] recent, past;
 
@@ -95,6 +98,7 @@ module nf_table_walker #(
 
         ticks <= ticks + 1'b1;
         if (ticks == 0) {recent, past} <= {now, recent};
+        if (packet) recent <= packet_time;
         moment <= sweeping ? past : now;
 
         if (!spent[STINT]) spent <= spent + 1'b1;
