@@ -40,6 +40,7 @@ executable('nfweave-node', 'runtime/main.c', link_whole: node, export_dynamic: t
 switch = []
 foreach name : [
     'classifier', 'commit', 'externs', 'frames', 'loader', 'notices', 'registers', 'switch', 'table', 'traffic',
+    'window',
 ]
     switch += files('..' / 'p4' / 'swx' / name + '.c')
 endforeach

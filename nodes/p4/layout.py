@@ -10,9 +10,12 @@ from nfweave.models.p4.changes import Entry
 
 CPU_PORT = 510
 DROP_PORT = 511
+WINDOW = "window"
+"""A ternary field of any key but the first: the bytes at the start of the packet's window."""
 
 _HEAD = struct.Struct("<HHI")
 _REMOVAL = 0xFFFF
+_IN_WINDOW = 0x8000
 _REACH = 256
 """An SWX instruction keeps a field's offset in one byte."""
 _SPARE = ("spare bytes", 64)
@@ -44,6 +47,8 @@ class Pipeline(TypedDict):
     registers: NotRequired[Mapping[str, int]]
     meters: NotRequired[Mapping[str, int]]
     digest: NotRequired[str]
+    window: NotRequired[int]
+    """How many bytes WINDOW has."""
     actions: NotRequired[Mapping[str, Action]]
     tables: NotRequired[Mapping[str, Table]]
 
@@ -149,6 +154,8 @@ class Layout:
         return sum(size for _, size in self._structs[name].values()) if name else 0
 
     def _field(self, name: str, arguments: str | None = None) -> _Field:
+        if name == WINDOW:
+            return _Field(_IN_WINDOW, self._pipeline.get("window", 0), swapped=True)
         holder, _, field = name.rpartition(".")
         holders = {"m": self._pipeline["metadata"], "t": arguments}
         type_name = holders.get(holder) or self._pipeline.get("headers", {}).get(holder[2:], "")
@@ -170,7 +177,8 @@ class Layout:
         if unknown := {*table["actions"], table["default"]} - self._actions.keys():
             raise ValueError(f"the table {name} has no action '{min(unknown)}'")
         kinds = [kind for _, kind in table["key"]]
-        if set(kinds) - {"exact", "ternary", "lpm"} or len({f.rpartition(".")[0] for f, _ in table["key"]}) > 1:
+        holders = {field.rpartition(".")[0] for field, kind in table["key"] if (field, kind) != (WINDOW, "ternary")}
+        if set(kinds) - {"exact", "ternary", "lpm"} or len(holders) > 1:
             raise ValueError(f"the key of {name} must be exact, ternary or lpm fields of one struct")
         fields = [self._field(field) for field, _ in table["key"]]
         exact = _words([field for field, kind in zip(fields, kinds, strict=True) if kind == "exact"])

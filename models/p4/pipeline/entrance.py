@@ -52,7 +52,7 @@ ACTIONS = {
     "resume": action(
         "",
         *_into("stage", 0, 16),
-        *_into("route", 16, 16),
+        *_into("route", 23, 9),
         *_into("port", 32, 16),
         *_into("outer", 48, 16),
         *_into("inlet", 64, 64),

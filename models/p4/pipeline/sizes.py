@@ -12,6 +12,8 @@ VARIABLES = 4096
 SHORTEST_FRAME = 14
 CHAINED_PROGRAMS = 64
 """In one virtual data plane."""
+VISITS = 64
+"""Of one virtual data plane."""
 PORTS = 64
 """Of one virtual data plane, and of one multicast group."""
 PROGRAM_PASSES = 256
@@ -34,7 +36,7 @@ ZERO, SINK = 0, 1
 """The cells that an index out of range reads and writes. ZERO is also a meter with no rates."""
 
 # A stage's number, from its low end: its node, its plane's version, its plane, its table, and whether it waits for the next pass.
-VERSION_SHIFT, PLANE_SHIFT, TABLE_SHIFT = 24, 32, 48
+VERSION_SHIFT, PLANE_SHIFT, TABLE_SHIFT = 32, 40, 52
 NEXT_PASS = TABLES << TABLE_SHIFT
 PLANES = 4096
 
@@ -55,3 +57,8 @@ COLUMNS = {
 def table_name(position: int) -> str:
     slot, table = divmod(position % TABLES, SLOT_TABLES)
     return f"slot{slot}_act{table}" if table else f"slot{slot}_match"
+
+
+def column(name: str) -> int:
+    """Its lowest bit in the long key."""
+    return sum(list(COLUMNS.values())[: list(COLUMNS).index(name)])

@@ -44,7 +44,7 @@ static inline bool matches(const struct classifier *self, uint32_t index, const 
 {
     const uint64_t *values = values_at(self, index), *masks = masks_at(self, index);
     for (unsigned i = 0; i < self->word_count; i++)
-        if ((word_at(key + self->offsets[i]) & masks[self->words[i]]) != values[self->words[i]])
+        if ((word_at(key_at(key, self->offsets[i])) & masks[self->words[i]]) != values[self->words[i]])
             return false;
     return true;
 }
@@ -63,7 +63,7 @@ static uint32_t search_vectors(const struct classifier *self, const uint8_t *key
         uint64_t(*vectors)[256] = self->vectors + (size_t)(first / 64) * self->byte_count;
         uint64_t allowed = UINT64_MAX;
         for (unsigned i = 0; i < self->byte_count; i++)
-            allowed &= vectors[i][key[self->bytes[i]]];
+            allowed &= vectors[i][*key_at(key, self->bytes[i])];
         if (allowed)
             return first + (uint32_t)__builtin_ctzll(allowed);
     }
@@ -78,7 +78,7 @@ static uint32_t search_tuples(const struct classifier *self, const uint8_t *key)
         const uint64_t *masks = masks_at(self, self->tuples[tuple]);
         uint64_t hash = mix(hash_seed, tuple);
         for (unsigned i = 0; i < self->word_count; i++)
-            hash = mix(hash, word_at(key + self->offsets[i]) & masks[self->words[i]]);
+            hash = mix(hash, word_at(key_at(key, self->offsets[i])) & masks[self->words[i]]);
         for (uint32_t index; (index = self->slots[hash & self->last_slot]) != NONE; hash++)
             if (index < best && matches(self, index, key))
                 best = index;

@@ -4,15 +4,11 @@
 
 #include "notices.h"
 #include "traffic.h"
+#include "window.h"
 
 #define MILLION 1000000
 #define MOST_TOKENS (INT64_C(1) << 43)
 #define MOST_METERS (1 << 22)
-
-/* SWX reads and writes eight bytes for any field, so each mailbox ends with that many spare. */
-#define MAILBOX(fresh, name, ...)                                                                                      \
-    rte_swx_pipeline_struct_type_register(fresh, name, (struct rte_swx_field_params[]){__VA_ARGS__, {"spare", 64}},    \
-                                          RTE_DIM(((struct rte_swx_field_params[]){__VA_ARGS__})) + 1, 0)
 
 static uint64_t now;
 
@@ -28,6 +24,7 @@ static int arrive(void *mailbox)
     const struct arrival *arrival = &traffic.arrivals[traffic.begun++];
     traffic.holder = mailbox;
     now = arrival->time;
+    window_reset(arrival->buffer);
     *(struct arrival_mailbox *)mailbox = (struct arrival_mailbox){now, arrival->buffer->data_len, arrival->port};
     return 1;
 }
@@ -184,6 +181,19 @@ static int hash_add(void *object, void *mailbox)
     return 1;
 }
 
+static int hash_bytes(void *object, void *mailbox)
+{
+    struct hash hash = *(struct hash *)object;
+    uint8_t *bytes;
+    const unsigned length = window_span(((const struct hash_mailbox *)mailbox)->value, &bytes);
+    for (unsigned i = 0; i < length; i++) {
+        hash_byte(&hash, (uint8_t)((hash.spare << 8 | bytes[i]) >> hash.spare_bits));
+        hash.spare = bytes[i];
+    }
+    *(struct hash *)object = hash;
+    return 1;
+}
+
 static int hash_finish(void *object, void *mailbox)
 {
     struct hash *hash = object;
@@ -227,8 +237,9 @@ static bool register_fixed(struct rte_swx_pipeline *fresh)
         rte_swx_pipeline_extern_type_register(fresh, "hash", "hash box", hash_new, free) ||
         rte_swx_pipeline_extern_type_member_func_register(fresh, "hash", "start", hash_start) ||
         rte_swx_pipeline_extern_type_member_func_register(fresh, "hash", "add", hash_add) ||
+        rte_swx_pipeline_extern_type_member_func_register(fresh, "hash", "bytes", hash_bytes) ||
         rte_swx_pipeline_extern_type_member_func_register(fresh, "hash", "finish", hash_finish) ||
-        rte_swx_pipeline_extern_object_config(fresh, "hash", "hash", NULL));
+        rte_swx_pipeline_extern_object_config(fresh, "hash", "hash", NULL) || window_register(fresh));
 }
 
 bool externs_register(struct rte_swx_pipeline *fresh, json_t *description, struct nf_error *error)

@@ -4,6 +4,11 @@
 
 #include "switch.h"
 
+/* SWX reads and writes eight bytes for any field, so each mailbox ends with that many spare. */
+#define MAILBOX(fresh, name, ...)                                                                                      \
+    rte_swx_pipeline_struct_type_register(fresh, name, (struct rte_swx_field_params[]){__VA_ARGS__, {"spare", 64}},    \
+                                          RTE_DIM(((struct rte_swx_field_params[]){__VA_ARGS__})) + 1, 0)
+
 struct bucket {
     uint64_t rate, size, tokens; /* the last two in millionths, so that a rate is what a microsecond adds */
 };

@@ -5,6 +5,7 @@
 #include "classifier.h"
 
 #define MOST_ENTRIES (1 << 24)
+#define MOST_BUCKETS (1 << 17)
 
 struct table tables[MAX_TABLES];
 unsigned table_count;
@@ -100,7 +101,7 @@ bool table_add(json_t *layout, struct nf_error *error)
                           .wild = json_array_size(wild),
                           .arguments = (argument_bytes + 7) / 8,
                           .argument_bytes = argument_bytes,
-                          .last_bucket = rte_align32pow2(size + 1) - 1};
+                          .last_bucket = rte_align32pow2(RTE_MIN(size + 1, MOST_BUCKETS)) - 1};
     for (unsigned i = 0; i < table.exact; i++) {
         int offset, bytes;
         if (!nf_unpack(json_array_get(exact, i), error, "[i, i]", &offset, &bytes))

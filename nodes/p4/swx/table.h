@@ -8,9 +8,11 @@
 #define NF_SWITCH_TABLE_H
 
 #include "switch.h"
+#include "window.h"
 
 #define MAX_TABLES 256
 #define MAX_KEY_WORDS 48
+#define IN_WINDOW 0x8000 /* added to the offset of a wild word that is the packet's own */
 #define REMOVAL UINT16_MAX
 
 /* As it crosses the control socket. */
@@ -53,6 +55,11 @@ static inline uint64_t word_at(const uint8_t *bytes)
     uint64_t word;
     memcpy(&word, bytes, sizeof word);
     return word;
+}
+
+static inline const uint8_t *key_at(const uint8_t *key, unsigned offset)
+{
+    return (offset & IN_WINDOW ? window.start : key) + (offset & (IN_WINDOW - 1));
 }
 
 static inline size_t entry_size(const struct table *table)

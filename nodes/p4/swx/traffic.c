@@ -1,6 +1,7 @@
 #include "traffic.h"
 
 #include "notices.h"
+#include "window.h"
 
 /* How many instructions run before the next look at whether the burst is through. */
 #define STRIDE 32
@@ -61,16 +62,20 @@ static uint16_t cause_of(const struct rte_swx_pkt *packet)
     return (uint16_t)((const struct rte_mbuf *)packet->handle)->hash.usr;
 }
 
-static void send_copy(void *port, struct rte_swx_pkt *packet)
+void traffic_copy(uint16_t port, const struct rte_swx_pkt *packet)
 {
-    const uint16_t number = (uint8_t *)port - port_numbers;
-    if (number == DROP_PORT)
+    if (port == DROP_PORT)
         return;
     struct rte_mbuf *copy = rte_pktmbuf_alloc(buffer_pool);
     if (!copy)
         add_to_own(&no_buffer, 1);
     else if (settle(copy, packet))
-        depart(copy, number, cause_of(packet));
+        depart(copy, port, cause_of(packet));
+}
+
+static void send_copy(void *port, struct rte_swx_pkt *packet)
+{
+    traffic_copy((uint8_t *)port - port_numbers, packet);
 }
 
 static void send_clone(void *port, struct rte_swx_pkt *packet, uint32_t truncation)
@@ -87,7 +92,10 @@ static void send_packet(void *port, struct rte_swx_pkt *packet)
     traffic.holder = NULL;
     traffic.finished++;
     const uint16_t number = (uint8_t *)port - port_numbers;
-    if (number == DROP_PORT)
+    packet->length += window.grown;
+    if (unlikely(window.spoilt))
+        add_to_own(&too_long, 1);
+    if (number == DROP_PORT || unlikely(window.spoilt))
         rte_pktmbuf_free(packet->handle);
     else if (settle(packet->handle, packet))
         depart(packet->handle, number, cause_of(packet));

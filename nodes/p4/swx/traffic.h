@@ -39,6 +39,9 @@ extern struct traffic traffic;
 /* It returns when all have left. */
 void traffic_pass(const struct arrival arrivals[], unsigned count, struct outlet *outlet);
 
+/* Sends a copy of the packet in hand. */
+void traffic_copy(uint16_t port, const struct rte_swx_pkt *packet);
+
 bool traffic_connect(struct rte_swx_pipeline *fresh);
 
 /* Packets lost by the host, by reason. */
