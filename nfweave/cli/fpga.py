@@ -7,6 +7,7 @@ import typer
 
 from nfweave.cli.boards import DepthOption, RegionsOption, WidthOption, design_of
 from nfweave.cli.client.service import say
+from nfweave.cli.options import JsonFlag
 
 commands = typer.Typer(name="fpga", help="Build the virtual board, and synthesise the cores.", no_args_is_help=True)
 
@@ -21,25 +22,20 @@ def build(regions: RegionsOption = None, width: WidthOption = None, depth: Depth
 
 @commands.command()
 def synth(
-    cores: Annotated[list[str], typer.Argument(metavar="CORE...", help="Functions, or `shell`.")],
-    only: Annotated[Literal["resources", "clock"] | None, typer.Option(help="Leave the other out.")] = None,
-    width: Annotated[int | None, typer.Option(metavar="BITS", help="Default: 512, or 64 to route.")] = None,
-    depth: Annotated[int, typer.Option(metavar="N", help="Entries of each core's table.")] = 4096,
-    seed: Annotated[int, typer.Option(metavar="N", help="The placer's.")] = 1,
-    keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the tools' logs and netlists here.")] = None,
+    cores: Annotated[
+        list[str] | None, typer.Argument(metavar="[CORE...]", help="Functions, or `shell`. Default: all.")
+    ] = None,
+    only: Annotated[Literal["size", "clock", "speed"] | None, typer.Option(help="Leave the others out.")] = None,
+    width: Annotated[int | None, typer.Option(metavar="BITS", help="Default: 512, and 64 to route.")] = None,
+    depth: DepthOption = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=1, help="The placer's.")] = 1,
+    keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep logs, netlists and slow paths here.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Put the findings in this YAML file.")] = None,
+    as_json: JsonFlag = False,
 ) -> None:
-    """Count each core's resources on UltraScale+, and route it on ECP5 for its clock rate."""
-    from tempfile import TemporaryDirectory
+    """Count each core's resources on UltraScale+, route it on ECP5 for its clock rate, and count its cycles."""
+    from nfweave.cli.synthesis import print_report, synthesise
+    from nfweave.fpga.synthesis.survey import STEPS
 
-    from nfweave.fpga.synthesis.resources import resources
-    from nfweave.fpga.synthesis.routing import route
-    from nfweave.fpga.synthesis.yosys import Design
-
-    with TemporaryDirectory() as scratch:
-        for core in cores:
-            (work := Path(keep or scratch, core)).mkdir(parents=True, exist_ok=True)
-            more = {} if core == "shell" else {"DEPTH": depth}
-            if only != "clock":
-                print(core, resources(Design(f"nf_{core}", {"WIDTH": width or 512, **more}), work))
-            if only != "resources":
-                print(core, route(Design(f"nf_{core}", {"WIDTH": width or 64, **more}), work, seed))
+    entries = design_of(None, width, depth).shape.depth
+    print_report(synthesise(cores or (), [only] if only else STEPS, width, entries, seed, keep, out), as_json=as_json)
