@@ -74,16 +74,29 @@ module nf_regex #(
 
     // ---- The tiles. They need no reset: a load clears them, and outlasts whatever was on its way through ----
 
-    reg [TILES-1:0] writes;
-    reg [`NF_TOKEN_ADDRESS] row_address;
-    reg [31:0] row_data;
-    always @(posedge clk) begin
-        writes <= {{TILES - 1{1'b0}}, write_row} << write_index[13:8];
-        {row_address, row_data} <= {write_bank, write_index[7:0], write_data};
-    end
-
+    // A write passes from each four tiles to the next, so that no wire has to reach them all.
     genvar t;
     generate
+        for (t = 0; t < (TILES + 3) / 4; t = t + 1) begin : relay
+            reg valid;
+            reg [5:0] tile;
+            reg [`NF_TOKEN_ADDRESS] address;
+            reg [31:0] data;
+            if (t == 0) begin : head
+                always @(posedge clk) begin
+                    {valid, tile} <= {write_row, write_index[13:8]};
+                    {address, data} <= {write_bank, write_index[7:0], write_data};
+                end
+            end else begin : tail
+                always @(posedge clk) begin
+                    valid <= relay[t-1].valid;
+                    tile <= relay[t-1].tile;
+                    address <= relay[t-1].address;
+                    data <= relay[t-1].data;
+                end
+            end
+        end
+
         for (t = 0; t < TILES; t = t + 1) begin : place
             localparam [5:0] INDEX = t;
             wire [`NF_TOKEN_BITS-1:0] token_in, token_out;
@@ -98,7 +111,8 @@ module nf_regex #(
                 assign found_in = place[t-1].found_out;
             end
             nf_regex_tile tile (
-                .clk(clk), .index(INDEX), .write(writes[t]), .write_address(row_address), .write_data(row_data),
+                .clk(clk), .index(INDEX), .write(relay[t/4].valid && relay[t/4].tile == INDEX),
+                .write_address(relay[t/4].address), .write_data(relay[t/4].data),
                 .token_in(token_in), .tracks_in(tracks_in), .found_in(found_in),
                 .token_out(token_out), .tracks_out(tracks_out), .found_out(found_out)
             );

@@ -59,7 +59,7 @@ module nf_sqli_alerts #(
     reg [8*PIECE-1:0] path;
     reg [PIECE-1:0] filled;  // one bit, which marks the bytes in `path`
     reg [6:0] quoted;
-    reg sends, first, last, stops;
+    reg sends, first, last, stops, enough;
     wire [$clog2(QUEUE):0] queued;
     wire [95:0] flow = alert[`NF_ALERT_FLOW];
     wire unused_ready;
@@ -112,7 +112,8 @@ module nf_sqli_alerts #(
             DECIDE: begin
                 {counts, now_told} <= {1'b1, told + {3'd0, tells}};
                 now_missed <= tally[`NF_SQLI_DETECTOR_TALLY_MISSED] + {47'd0, !tells};
-                {path, filled, quoted, first} <= {{8 * PIECE + PIECE - 1{1'b0}}, 1'b1, 7'd0, 1'b1};
+                {filled, quoted, enough, first} <= {{PIECE - 1{1'b0}}, 1'b1, 8'd0, 1'b1};
+                path <= 0;
                 if (tells) {state, quote} <= {SEEK, lane};
                 else {state, alerted} <= {LEAVE, lane};
             end
@@ -122,11 +123,12 @@ module nf_sqli_alerts #(
             end
             COPY:
                 if (text[`NF_TEXT_VALID]) begin
-                    if (stops || quoted == `NF_SQLI_DETECTOR_QUOTED_BYTES) begin
+                    if (stops || enough) begin
                         {state, alerted, sends, last} <= {LEAVE, lane, 2'b11};
                     end else begin
                         path <= {sends ? {8 * PIECE - 8{1'b0}} : path[8*PIECE-9:0], text[`NF_TEXT_BYTE]};
                         {filled, quoted} <= {filled[PIECE-2:0], filled[PIECE-1], quoted + 7'd1};
+                        enough <= quoted == `NF_SQLI_DETECTOR_QUOTED_BYTES - 1;
                         {sends, last} <= {filled[PIECE-1], 1'b0};
                     end
                 end

@@ -125,11 +125,20 @@ module nf_sqli_detector #(
         .verdict_valid(judged), .verdict_drop(drop)
     );
 
+    wire [WIDTH-1:0] sorted_data;
+    wire [WIDTH/8-1:0] sorted_keep;
+    wire [`NF_USER_BITS-1:0] sorted_user;
+    wire sorted_valid, sorted_ready, sorted_last;
+    nf_skid #(.BITS(`NF_USER_BITS + 1 + WIDTH / 8 + WIDTH)) between (
+        .clk(clk), .rst(rst), .s_data({user, last, keep, data}), .s_valid(valid && open), .s_ready(has_room),
+        .m_data({sorted_user, sorted_last, sorted_keep, sorted_data}), .m_valid(sorted_valid), .m_ready(sorted_ready)
+    );
+
     // It holds the longest frame, and enough besides to keep every lane at work behind a slow packet.
     nf_gate #(.WIDTH(WIDTH), .HOLD(`NF_MAX_FRAME + 2048 * LANES)) judging (
         .clk(clk), .rst(rst), .pause(1'b0),
-        .s_axis_tdata(data), .s_axis_tkeep(keep), .s_axis_tvalid(valid && open), .s_axis_tready(has_room),
-        .s_axis_tlast(last), .s_axis_tuser(user),
+        .s_axis_tdata(sorted_data), .s_axis_tkeep(sorted_keep), .s_axis_tvalid(sorted_valid),
+        .s_axis_tready(sorted_ready), .s_axis_tlast(sorted_last), .s_axis_tuser(sorted_user),
         .verdict_valid(judged), .verdict_drop(drop), .verdict_label(4'd0), .verdict_note(1'b0),
         .m_axis_tdata(m_axis_tdata), .m_axis_tkeep(m_axis_tkeep), .m_axis_tvalid(m_axis_tvalid),
         .m_axis_tready(m_axis_tready), .m_axis_tlast(m_axis_tlast), .m_axis_tuser(m_axis_tuser), .m_note(unused_note)
