@@ -7,7 +7,7 @@ module nf_http_headers (
     input wire rst,
     input wire start,
     input wire [`NF_TEXT_BITS-1:0] text,
-    output wire awaits_newline,
+    output wire awaits_line,
 
     output reg done,  // the rest holds from this pulse until the next start
     output reg ended,  // the text has the empty line
@@ -31,7 +31,7 @@ module nf_http_headers (
     nf_keyword #(33, "application/x-www-form-urlencoded") form (clk, start, text, types, begun[3], is_form);
 
     reg dull;
-    assign awaits_newline = state == REST;
+    assign awaits_line = state == REST;
 
     always @(posedge clk) begin
         done <= 1'b0;

@@ -51,19 +51,19 @@ module nf_sqli_lane #(
 
     reg seek, starts_line, starts_headers;
     reg [13:0] from, to;
-    wire awaits_newline, awaits_space, line_done, is_request, cut, headers_done, ended, has_form, has_body;
+    wire awaits_line, awaits_space, line_done, is_request, cut, headers_done, ended, has_form, has_body;
     wire [13:0] url_from, url_to, first_header, body;
 
     nf_text_reader #(.WIDTH(WIDTH)) reader (
         .clk(clk), .rst(rst), .write(fill), .write_beat(fill_beat), .write_data(fill_data),
-        .seek(seek), .from(from), .to(to), .awaits_newline(awaits_newline), .awaits_space(awaits_space), .text(text)
+        .seek(seek), .from(from), .to(to), .awaits_line(awaits_line), .awaits_space(awaits_space), .text(text)
     );
     nf_http_line line (
         .clk(clk), .rst(rst), .start(starts_line), .text(text), .awaits_space(awaits_space),
         .done(line_done), .found(is_request), .cut(cut), .url_from(url_from), .url_to(url_to), .next(first_header)
     );
     nf_http_headers headers (
-        .clk(clk), .rst(rst), .start(starts_headers), .text(text), .awaits_newline(awaits_newline),
+        .clk(clk), .rst(rst), .start(starts_headers), .text(text), .awaits_line(awaits_line),
         .done(headers_done), .ended(ended), .has_form(has_form), .has_body(has_body), .body(body)
     );
 

@@ -1,6 +1,7 @@
 // Holds one frame, and reads any span of it at a byte a cycle, from seven cycles after `seek`. See nf_text.vh.
 //
-// While its listener waits only for the end of a line or of a word, it passes over eight bytes a cycle.
+// While its listener waits only for the end of a word, or for a line that may matter, it passes over eight bytes a
+// cycle. A line may matter if it begins with C, T, a space or a control character.
 `default_nettype none
 `include "nf_text.vh"
 
@@ -18,7 +19,7 @@ module nf_text_reader #(
     input wire [13:0] from,
     input wire [13:0] to,
 
-    input wire awaits_newline,
+    input wire awaits_line,
     input wire awaits_space,  // or a control character
     output reg [`NF_TEXT_BITS-1:0] text
 );
@@ -29,6 +30,10 @@ module nf_text_reader #(
         is_space = value[7:5] == 3'd0 || value == " ";
     endfunction
 
+    function may_matter(input [7:0] first);
+        may_matter = is_space(first) || (first | 8'h20) == "c" || (first | 8'h20) == "t";
+    endfunction
+
     // ---- Stages 0 to 4: words of eight bytes. A signal's suffix is its stage ----
 
     reg [10:0] index_0, index_1, index_2, index_3, index_4;
@@ -36,10 +41,10 @@ module nf_text_reader #(
     reg [13:0] limit;
     reg [63:0] word_3, word_4;
     reg [2:0] place;
-    reg closing_4, newline_4, space_4, seeks_newline, seeks_space;
+    reg closing_4, newline_4, line_4, space_4, seeks_line, seeks_space;
     wire [WIDTH-1:0] beat_2;
 
-    wire skips = seeks_newline && !newline_4 || seeks_space && !space_4;
+    wire skips = seeks_line && !line_4 || seeks_space && !space_4;
     wire advance = !live[4] || &place || skips;
 
     nf_ram #(.BITS(WIDTH), .DEPTH(2048 >> WORD_SHIFT), .FORWARD(0)) frame (
@@ -49,12 +54,14 @@ module nf_text_reader #(
 
     wire [31:0] word_in_beat_2 = {21'd0, index_2} % (WIDTH / 64);
     wire closing_3 = index_3 == limit[13:3];
-    reg newline_3, space_3;
+    wire [71:0] with_next_3 = {" ", word_3};  // the next word is not here yet, so its line may matter
+    reg newline_3, line_3, space_3;
     integer i;
     always @* begin
-        {newline_3, space_3} = {2{closing_3}};
+        {newline_3, line_3, space_3} = {3{closing_3}};
         for (i = 0; i < 8; i = i + 1) begin
             newline_3 = newline_3 || word_3[8*i+:8] == "\n";
+            line_3 = line_3 || word_3[8*i+:8] == "\n" && may_matter(with_next_3[8*i+8+:8]);
             space_3 = space_3 || is_space(word_3[8*i+:8]);
         end
     end
@@ -71,7 +78,7 @@ module nf_text_reader #(
         if (advance) begin
             {index_4, index_3, index_2, index_1, index_0} <= {index_3, index_2, index_1, index_0, index_0 + 11'd1};
             {word_4, word_3} <= {word_3, beat_2[64*word_in_beat_2+:64]};
-            {closing_4, newline_4, space_4} <= {closing_3, newline_3, space_3};
+            {closing_4, newline_4, line_4, space_4} <= {closing_3, newline_3, line_3, space_3};
             live[4:1] <= live[3:0];
         end
         if (live[4]) place <= skips ? 3'd0 : place + 3'd1;
@@ -90,7 +97,7 @@ module nf_text_reader #(
         text[`NF_TEXT_NAMING] <= !over_5 && (letter_5 || byte_5 == "-" || byte_5 == "_");
 
         // What the listener waits for may be on its way to it already.
-        seeks_newline <= awaits_newline && !newline_4 && byte_5 != "\n" && !text[`NF_TEXT_NEWLINE];
+        seeks_line <= awaits_line && (seeks_line ? !line_4 : !newline_4 && byte_5 != "\n" && !text[`NF_TEXT_NEWLINE]);
         seeks_space <= awaits_space && !space_4 && !is_space(byte_5) && !is_space(text[`NF_TEXT_BYTE]);
 
         if (live[5] && over_5) live <= 6'd0;
