@@ -218,7 +218,9 @@ class Nat(TrackingCore):
 
     def _entry(self, flow: _Flow) -> Entry | None:
         """None once the flow has ended, even if its key has opened another that waits."""
-        entry = self.table.get(flow.chain.slot, pack_key(flow.key))
+        if (entry := self.table.get(flow.chain.slot, pack_key(flow.key))) is None:
+            # A packet that was stamped a moment ago could still revive it, with a port that is no longer its own.
+            self.table.delete(flow.chain.slot, pack_key(flow.key))
         return None if entry is None or self._waits(entry) else entry
 
     def _waits(self, entry: Entry) -> bool:

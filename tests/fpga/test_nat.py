@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from ipaddress import IPv4Address
+from itertools import pairwise
 
 import pytest
 
@@ -119,6 +120,12 @@ def test_a_new_flow_waits_in_order_while_others_pass(bench):
     assert sorted(range(24), key=lambda n: outs[n].order) == [n for first in (0, 3, 2, 1) for n in range(first, 24, 4)]
 
 
+def test_a_parked_packet_leaves_with_no_gap_between_its_cells(wide):
+    answer(wide, held_back(wide, [forth(flow(0, payload=bytes(64 * beats - 42))) for beats in (1, 4, 5, 40, 1)]))
+    left = [out.left for out in wide.finish()]
+    assert [later - earlier for earlier, later in pairwise(left)] == [beats + 5 for beats in (1, 4, 5, 40)]
+
+
 def test_no_packet_overtakes_those_of_its_flow_that_are_parked(bench):
     """Answers and timeouts come at every moment of the traffic."""
     rng = random.Random(2)
@@ -187,6 +194,14 @@ def test_an_expired_flows_port_goes_to_another_and_a_busy_one_keeps_its_own(benc
     assert [key_of(out.frame).src_port for out in opened(bench, rivals, time=300 * SECOND)] == [2000, 2001 + 256]
     outs = bench.send([back(first, 300 * SECOND), back(busy, 300 * SECOND)])
     assert [out.frame for out in outs] == [rivals[0].answer().build(), busy.answer().build()]
+
+
+def test_a_packet_stamped_before_its_port_was_taken_back_opens_a_new_flow(wide):
+    wide.core.release(1)
+    opened(wide, [flow(0)])
+    wide.now = 300 * SECOND
+    opened(wide, [flow(0)], time=300 * SECOND - 1)
+    assert drops(wide.send([back(flow(0), 300 * SECOND)])) == [None]
 
 
 def test_with_no_port_left_a_flow_is_refused_until_one_is_free(wide):

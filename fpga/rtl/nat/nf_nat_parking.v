@@ -39,10 +39,12 @@ module nf_nat_parking #(
     localparam BEAT_BITS = WIDTH + WIDTH / 8 + 1;
     localparam BEATS = `NF_NAT_CELL_BYTES * 8 / WIDTH, PLACE = $clog2(BEATS);
     localparam [PLACE-1:0] FIRST_PLACE = 0;
+    localparam BEAT_SHIFT = $clog2(WIDTH / 8), COUNT = `NF_USER_LENGTH_BITS - BEAT_SHIFT;
 
-    // Each RAM takes two cycles, which FIND and the FETCH states wait out.
-    localparam [2:0] PASS = 0, FIND = 1, FOUND = 2, STORE = 3, FETCH = 4, FETCHING = 5, SEND = 6, FINISH = 7;
-    reg [2:0] state;
+    // The states, a bit each. A RAM takes two cycles, which are waited out between packets and never within one.
+    localparam PASS = 0, FIND = 1, FOUND = 2, STORE = 3, FETCH = 4, FETCHING = 5, MEASURE = 6, SEND = 7, LINK = 8;
+    localparam LINKED = 9, FINISH = 10;
+    reg [FINISH:0] in;
 
     wire token = s_note[`NF_NOTE_TOKEN], stops = s_note[`NF_NOTE_STOPS], opens = s_note[`NF_NOTE_OPENS];
     wire [`NF_NAT_TICKET_NUMBER_BITS-1:0] ticket = s_note[`NF_NOTE_TICKET];
@@ -51,15 +53,17 @@ module nf_nat_parking #(
     reg [PLACE-1:0] place;  // of a beat in its cell
     reg [1:0] reading;  // beats on their way out of the RAM
     wire [CELL-1:0] spare, link, list_head, list_tail;
-    wire [PLACE-1:0] final_place;
+    reg [COUNT-1:0] left;  // of the packet's beats, after this one
+    reg ending, at_tail;
 
-    wire passing = state == PASS && !stops;
-    wire storing = state == STORE && s_valid;
-    wire finishing = state == FINISH && reading == 2'b00;
-    wire joining = state == FOUND && !token;
+    wire passing = in[PASS] && !stops;
+    wire storing = in[STORE] && s_valid;
+    wire finishing = in[FINISH] && reading == 2'b00;
+    wire joining = in[FOUND] && !token;
     wire extending = storing && &place && !s_last;
-    wire emptied = state == SEND && advance && place == final_place;
-    assign s_ready = passing && advance || state == STORE || finishing;
+    wire sending = in[SEND] && advance;
+    wire emptied = sending && (ending || &place);
+    assign s_ready = passing && advance || in[STORE] || finishing;
 
     wire unused_has_spare;
     nf_nat_pool #(.SIZE(CELLS)) spares (
@@ -72,7 +76,7 @@ module nf_nat_parking #(
         .read(1'b1), .read_address(ticket), .advance(1'b1), .read_data({list_head, list_tail})
     );
     nf_ram #(.BITS(CELL), .DEPTH(CELLS), .FORWARD(0)) links (
-        .clk(clk), .write(joining && !opens || extending), .write_address(state == STORE ? current : list_tail),
+        .clk(clk), .write(joining && !opens || extending), .write_address(in[STORE] ? current : list_tail),
         .write_data(spare), .read(1'b1), .read_address(current), .advance(1'b1), .read_data(link)
     );
 
@@ -80,49 +84,47 @@ module nf_nat_parking #(
     wire [`NF_USER_BITS-1:0] parked_user;
     wire [`NF_EDIT_BITS-1:0] parked_edit;
     wire [BEAT_BITS-1:0] parked_beat;
-    nf_ram #(.BITS(PLACE + `NF_USER_BITS + `NF_EDIT_BITS), .DEPTH(CELLS), .FORWARD(0)) labels (
-        .clk(clk), .write(storing), .write_address(current), .write_data({place, s_user, s_note[`NF_NOTE_EDIT]}),
-        .read(advance), .read_address(current), .advance(advance), .read_data({final_place, parked_user, parked_edit})
+    nf_ram #(.BITS(`NF_USER_BITS + `NF_EDIT_BITS), .DEPTH(CELLS), .FORWARD(0)) labels (
+        .clk(clk), .write(storing), .write_address(current), .write_data({s_user, s_note[`NF_NOTE_EDIT]}),
+        .read(advance), .read_address(current), .advance(advance), .read_data({parked_user, parked_edit})
     );
     nf_ram #(.BITS(BEAT_BITS), .DEPTH(CELLS * BEATS), .FORWARD(0)) beats (
         .clk(clk), .write(storing), .write_address({current, place}), .write_data({s_last, s_keep, s_data}),
         .read(advance), .read_address({current, place}), .advance(advance), .read_data(parked_beat)
     );
 
+    wire [`NF_USER_LENGTH_BITS-1:0] last_byte = parked_user[`NF_USER_LENGTH] - 1'b1;
+    wire unused = &{1'b0, last_byte};
+
     always @(posedge clk) begin
-        case (state)
-            PASS: if (s_valid && stops) state <= FIND;
-            FIND: state <= FOUND;
-            FOUND: begin
-                current <= token ? list_head : spare;
-                head <= opens ? spare : list_head;
-                place <= FIRST_PLACE;
-                state <= token ? FETCH : STORE;
-            end
-            STORE:
-            if (s_valid) begin
-                place <= place + 1'b1;
-                if (extending) current <= spare;
-                if (s_last) state <= PASS;
-            end
-            FETCH: if (advance) state <= FETCHING;
-            FETCHING: if (advance) state <= SEND;
-            SEND:
-            if (emptied) begin
-                {current, place} <= {link, FIRST_PLACE};
-                state <= current == list_tail ? FINISH : FETCH;
-            end else if (advance) begin
-                place <= place + 1'b1;
-            end
-            default: if (finishing) state <= PASS;
-        endcase
+        in[PASS] <= in[PASS] && !(s_valid && stops) || storing && s_last || finishing;
+        in[FIND] <= in[PASS] && s_valid && stops;
+        in[FOUND] <= in[FIND];
+        in[STORE] <= joining || in[STORE] && !(s_valid && s_last);
+        in[FETCH] <= in[FOUND] && token || in[LINKED] && !at_tail || in[FETCH] && !advance;
+        if (advance) in[FETCHING] <= in[FETCH];
+        in[MEASURE] <= in[FETCHING] && advance;
+        in[SEND] <= in[MEASURE] || in[SEND] && !(advance && ending);
+        in[LINK] <= sending && ending;
+        in[LINKED] <= in[LINK];
+        in[FINISH] <= in[LINKED] && at_tail || in[FINISH] && !finishing;
+
+        if (in[FOUND]) {current, head} <= {token ? list_head : spare, opens ? spare : list_head};
+        if (extending) current <= spare;
+        if (in[LINKED] || sending && &place && !ending) current <= link;
+        at_tail <= current == list_tail;
+
+        if (storing || sending) place <= place + 1'b1;
+        if (in[FOUND] || in[MEASURE]) place <= FIRST_PLACE;
+        if (sending) {left, ending} <= {left - 1'b1, left == 1};
+        if (in[MEASURE]) {left, ending} <= {last_byte[BEAT_SHIFT+:COUNT], last_byte[BEAT_SHIFT+:COUNT] == 0};
 
         {cell_freed, freed_cell} <= {emptied, current};
         {ticket_freed, freed_number, freed_slot} <= {finishing, ticket, parked_user[`NF_USER_SLOT]};
 
         // The token stays at the input until its packets are out, and gives them their endpoint or their drop.
         if (advance) begin
-            reading <= {reading[0], state == SEND};
+            reading <= {reading[0], in[SEND]};
             m_valid <= reading[1] || passing && s_valid;
             {m_last, m_keep, m_data} <= token ? parked_beat : {s_last, s_keep, s_data};
             m_user <= token ? parked_user : s_user;
@@ -130,7 +132,7 @@ module nf_nat_parking #(
             m_edit <= token ? parked_edit : s_note[`NF_NOTE_EDIT];
             m_endpoint <= s_note[`NF_NOTE_ENDPOINT];
         end
-        if (rst) {state, reading, m_valid, cell_freed, ticket_freed} <= {PASS, 5'd0};
+        if (rst) {in, reading, m_valid, cell_freed, ticket_freed} <= {11'd1, 5'd0};
     end
 endmodule
 
