@@ -1,5 +1,5 @@
-// Address and port translation, which asks the host for each new flow's binding, as in Zhang et al., "CoNFV: A
-// Heterogeneous Platform for Scalable Network Function Virtualization". A signal's suffix is its cycle.
+// Address and port translation, which asks the host for each new flow's binding, as in Zhang et al., "Scalable
+// Network Function Virtualization for Heterogeneous Middleboxes". A signal's suffix is its cycle.
 //
 //    0 to  8  parse                              21 to 24  the gate, where the packet has waited
 //    6 to 13  a reply finds its flow's key       24 to 25  parking
