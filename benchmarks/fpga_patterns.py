@@ -50,7 +50,14 @@ def row(bench, title, payloads, slots):
     cycles = outs[-1].left - outs[WARM - 1].left
     bps = 8 * sum(len(each.frame) for each in outs[WARM:]) / cycles * HZ
     latency = max(bench.send([In(frames[0], slot=slot)])[0].latency for slot in islice(cycle(slots), 8))
-    return title, len(frames[0]), f"{cycles / (PACKETS - WARM):.1f}", f"{bps / 1e9:.1f}", f"{bps / CONFV_BPS:.2f}", latency
+    return (
+        title,
+        len(frames[0]),
+        f"{cycles / (PACKETS - WARM):.1f}",
+        f"{bps / 1e9:.1f}",
+        f"{bps / CONFV_BPS:.2f}",
+        latency,
+    )
 
 
 def rows(width):

@@ -122,7 +122,7 @@ module nf_sqli_lane #(
 
     // ---- The order of it all ----
 
-    assign in_use = {{`NF_SQLI_DETECTOR_BANKS - 1{1'b0}}, state != IDLE} << bank;
+    assign in_use = state == IDLE ? 0 : 1 << bank;
     assign alerting = state == ALERT;
     assign alert = {hit_in_form, hit_group, chain[`NF_SQLI_DETECTOR_CHAIN_EDITION], job[`NF_JOB_OWNER]};
 
