@@ -9,7 +9,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 C_FILES = $(shell find nodes tests -name '*.[ch]')
 PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: demo lab calibrate setup python node board clang fuzz test lint format constraints reference clean
+.PHONY: demo lab calibrate synthesis setup python node board clang fuzz test lint format constraints reference clean
 
 demo: python ## Plan an example, and write its report to out/
 	$(BIN)/nfweave plan scenarios/regional-isp.yaml --out out
@@ -68,9 +68,15 @@ reference: python ## Write the files that come from the code, and from the regis
 	$(BIN)/nfweave schema scenario > docs/scenario.schema.json
 	$(BIN)/nfweave schema plan > docs/plan.schema.json
 	$(BIN)/python -m nfweave.fpga.registers
+	$(BIN)/python -m nfweave.models.p4.reference
 
 calibrate: node ## Measure the catalogue's server figures again. Keep the machine quiet meanwhile
 	$(BIN)/nfweave calibrate --out models/calibrated.yaml
+
+synthesis: python .venv/.dev ## Find the catalogue's FPGA figures again. It takes about half an hour
+	@tools/system-packages board
+	@tools/system-packages verilog
+	$(BIN)/nfweave fpga synth --out models/synthesised.yaml
 
 clean:
 	rm -rf .venv out build *.egg-info $(LINKS)

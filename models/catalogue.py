@@ -7,12 +7,17 @@ from typing import Any
 
 import yaml
 
-from nfweave.models.devices import DeviceType, Function, Profile
+from nfweave.models.abilities import ABLE
+from nfweave.models.devices import KINDS, DeviceType, Function, Kind
 from nfweave.models.profiles import PAPERS, ProfileFile
+from nfweave.models.synthesis import ASSUMED_MHZ, SHELL, Report, figures_of, needs_of
 from nfweave.models.templates import template
 
 CALIBRATED = "calibrated"
 """The source of the server figures, which are `nfweave calibrate`'s own output."""
+
+_Sourced = dict[str, Any]
+"""By key: a value and its source."""
 
 
 @dataclass(frozen=True)
@@ -20,19 +25,23 @@ class Figure:
     subject: str
     """A function's name, or `device`."""
     kind: str
-    """Of device, or `papers` for the server figures that a scenario may ask for by that name."""
     key: str
     value: Any
     source: str
+    papers: bool
+    """It is for scenarios that ask for the papers' figures."""
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class Stock:
     devices: dict[str, DeviceType]
     """By kind."""
     functions: dict[str, Function]
-    papers: dict[str, Profile]
-    """By function: its server profile as derived from the papers."""
+
+
+@dataclass(frozen=True)
+class Catalogue(Stock):
+    papers: Stock
     figures: list[Figure]
     sources: dict[str, str]
 
@@ -43,22 +52,78 @@ def _read(name: str) -> Any:
 
 @cache
 def catalogue() -> Catalogue:
-    data, measured = _read("catalogue.yaml"), ProfileFile.model_validate(_read(f"{CALIBRATED}.yaml"))
-    figures: list[Figure] = []
+    data, figures = _read("catalogue.yaml"), list[Figure]()
+    descriptions = {name: each.pop("description") for name, each in data["functions"].items()}
 
-    def values(subject: str, kind: str, sourced: dict[str, Any]) -> dict[str, Any]:
-        figures.extend(Figure(subject, kind, key, value, source) for key, (value, source) in sourced.items())
-        return {key: value for key, (value, _) in sourced.items()}
+    def stock(sourced: dict[str, Any], *, papers: bool) -> Stock:
+        def values(subject: str, kind: str, given: _Sourced) -> dict[str, Any]:
+            figures.extend(Figure(subject, kind, key, value, source, papers) for key, (value, source) in given.items())
+            return {key: value for key, (value, _) in given.items()}
 
-    functions, papers = {}, {}
+        functions = {
+            name: Function(
+                description=descriptions[name],
+                **dict(template(name)),
+                **{kind: values(name, kind, _lacking(kind, kinds[kind])) for kind in KINDS if kind in kinds},
+            )
+            for name, kinds in sourced["functions"].items()
+        }
+        devices = {kind: values("device", kind, each) for kind, each in sourced["devices"].items()}
+        return Stock({kind: DeviceType(name=kind, **each) for kind, each in devices.items()}, functions)
+
+    sources = data["sources"] | _add_servers(data) | _add_cores(data) | _add_programs(data)
+    own = stock(data, papers=False)
+    return Catalogue(own.devices, own.functions, stock(data[PAPERS], papers=True), figures, sources)
+
+
+def _from(source: str, values: dict[str, Any]) -> _Sourced:
+    return {key: (value, source) for key, value in values.items()}
+
+
+def _lacking(kind: Kind, given: _Sourced) -> _Sourced:
+    lacks = [each for each in ("ipv6", "branches") if each not in ABLE[kind]] + given.get("lacks", [[]])[0]
+    return given | _from("design", {"lacks": lacks} if lacks else {})
+
+
+def _add_servers(data: Any) -> dict[str, str]:
+    measured = ProfileFile.model_validate(_read(f"{CALIBRATED}.yaml"))
     for name, kinds in data["functions"].items():
-        description, server = kinds.pop("description"), kinds[PAPERS]
         # A function that is new to the catalogue has to be there before it can be measured.
+        kinds["server"] = data[PAPERS]["functions"][name]["server"]
         if name in measured.functions:
             written = measured.functions[name].server.model_dump(mode="json", exclude_unset=True)
-            server = {key: (value, CALIBRATED) for key, value in written.items()}
-        profiles = {kind: values(name, kind, sourced) for kind, sourced in ({"server": server} | kinds).items()}
-        papers[name] = Profile.model_validate(profiles.pop(PAPERS))
-        functions[name] = Function(description=description, **dict(template(name)), **profiles)
-    devices = {kind: DeviceType(name=kind, **values("device", kind, entry)) for kind, entry in data["devices"].items()}
-    return Catalogue(devices, functions, papers, figures, data["sources"] | {CALIBRATED: measured.provenance})
+            kinds["server"] = _from(CALIBRATED, written)
+    return {CALIBRATED: measured.provenance}
+
+
+def _add_cores(data: Any) -> dict[str, str]:
+    sources = {}
+    for name, kinds in data["functions"].items():
+        # Until a core has been synthesised, it has the papers' figures.
+        if "fpga" in kinds:
+            old = data[PAPERS]["functions"][name]["fpga"]
+            kinds["fpga"] = old | {"needs": (old["needs"][0] | {"regions": 1}, old["needs"][1])} | kinds["fpga"]
+    for name, found in Report.model_validate(_read("synthesised.yaml")).modules.items():
+        if name != SHELL and (size := found.size) and (speed := found.speed):
+            kinds = data["functions"][name]
+            figures = _from("cycles", figures_of(speed)) | _from("synthesised", {"needs": needs_of(size)})
+            kinds["fpga"] = kinds["fpga"] | figures
+            sources["synthesised"] = (
+                f"RTL. What {size.tool} makes of nfweave's core for UltraScale+, at {size.width} bits "
+                f"and with {size.depth:,} entries."
+            )
+            sources["cycles"] = (
+                f"RTL. The cycles that nfweave's core and shell take in {speed.tool}, at an assumed {ASSUMED_MHZ} MHz."
+            )
+    return sources
+
+
+def _add_programs(data: Any) -> dict[str, str]:
+    compiled = _read("p4/compiled.yaml")
+    data["devices"]["p4"] = _from("compiled", {"capacity": compiled["capacity"]}) | data["devices"]["p4"]
+    for name, profile in compiled["functions"].items():
+        data["functions"][name]["p4"] = {
+            key: (value, "switch" if key in ("latency", "throughput", "packet_rate", "needs_per_gbps") else "compiled")
+            for key, value in profile.items()
+        }
+    return dict(compiled["sources"])

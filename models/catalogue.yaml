@@ -1,5 +1,6 @@
 # Every figure is [value, source]. Sources that begin with "assumed" are our own estimates.
-# Functions take their server figures from calibrated.yaml. Those under `papers` are for scenarios that ask for them.
+# Functions take their server figures from calibrated.yaml, their FPGA figures from synthesised.yaml, and their P4
+# figures from p4/compiled.yaml. Those under `papers` are for scenarios that ask for them.
 sources:
   hyper-line-rate: >-
     From a paper. Sun, Bi, Zheng and Hu, "HYPER: A Hybrid High-Performance Framework for Network Function
@@ -33,105 +34,140 @@ sources:
   assumed-like-nat: Assumed equal to the NAT's, as no paper states it.
   assumed-like-ddos: Assumed equal to the SYN-flood detector's, which also counts packets by flow.
   assumed-tables: Assumed, between the 8 tables of HyperVDP's firewall and the 16 of its router.
-  assumed-ports: Assumed. Two 100 Gbit/s ports on a server, and four of 10 Gbit/s on an FPGA board.
+  assumed-ports: Assumed. Two 100 Gbit/s ports on a server and one on an FPGA board, or four of 10 Gbit/s on the papers'.
+  assumed-board: Assumed. Half of the LUTs and block RAM of an Alveo U250, in the shell's four regions.
+  design: Derived from the design of nfweave's FPGA cores, with tables of 4,096 entries, and of its P4 programs.
   assumed-stock: Assumed. A stock to choose from, priced in servers, for scenarios that list no devices.
 
 devices:
-  server:
+  server: &server
     capacity: [{cores: 40}, hyper-server]
     throughput: [200Gbps, assumed-ports]
     count: [16, assumed-stock]
     cost: [1, assumed-stock]
-  fpga:
-    capacity: [{luts: 444806}, confv-resources]
-    throughput: [40Gbps, assumed-ports]
+  fpga: &board
+    capacity: [{luts: 864000, ram_kbits: 48384, regions: 4}, assumed-board]
+    throughput: [100Gbps, assumed-ports]
     count: [4, assumed-stock]
     cost: [2, assumed-stock]
-  p4:
-    capacity: [{tables: 197}, hypervdp-tables]
-    throughput: [40Gbps, hypervdp-speed]
+  p4: &switch
     count: [1, assumed-stock]
     cost: [3, assumed-stock]
 
 functions:
   firewall:
     description: Stateful firewall
-    papers: &light
-      latency: [10.8us, hyper-dpdk-latency]
-      throughput: [10Gbps, hyper-line-rate]
-      packet_rate: [8Mpps, openpath-light]
-      needs: [{cores: 1}, assumed-core]
     fpga:
-      latency: [2us, assumed-like-nat]
-      throughput: [10Gbps, hyper-line-rate]
-      needs: [{luts: 11328}, confv-resources]
-    p4: &pipeline
-      latency: [6.28us, hypervdp-speed]
-      throughput: [40Gbps, hypervdp-speed]
-      packet_rate: [42.14Mpps, hypervdp-speed]
-      needs: [{tables: 8}, hypervdp-tables]
+      <<: &flows {max_chains: [64, design], max_flows: [1536, design]}
+      max_rules: [1024, design]
   nat:
     description: Network address and port translation
-    papers: *light
-    fpga:
-      latency: [2us, confv-latency]
-      throughput: [10Gbps, confv-line-rate]
-      needs: [{luts: 56345}, confv-resources]
-    p4: &other-pipeline
-      <<: *pipeline
-      needs: [{tables: 12}, assumed-tables]
+    fpga: *flows
   load_balancer:
     description: Consistent-hash load balancer
-    papers: *light
-    p4: *other-pipeline
   monitor:
     description: Packet and byte counters for each flow
-    papers: *light
-    p4: *other-pipeline
   elephant_detector:
     description: Elephant-flow detector
-    papers: *light
-    fpga: &counting
-      latency: [135ns, assumed-like-ddos]
-      throughput: [10Gbps, hyper-line-rate]
-      needs: [{luts: 16273}, assumed-like-ddos]
+    fpga: *flows
   ids:
     description: Intrusion detection by deep packet inspection
-    papers: &heavy
-      latency: [100us, openpath-heavy-latency]
-      throughput: [10Gbps, hyper-line-rate]
-      packet_rate: [0.8Mpps, openpath-heavy]
-      needs: [{cores: 1}, assumed-core]
   sqli_detector:
     description: SQL-injection detector
-    papers:
-      <<: *heavy
-      latency: [10.6us, confv-latency]
     fpga:
-      latency: [336ns, confv-latency]
-      throughput: [10Gbps, confv-line-rate]
-      needs: [{luts: 86127}, confv-resources]
+      max_chains: [64, design]
+      lacks: [[large_patterns], design]
   syn_flood_detector:
     description: SYN-flood detector
-    papers:
-      <<: *light
-      latency: [5.04us, confv-latency]
-    fpga:
-      latency: [135ns, confv-latency]
-      throughput: [10Gbps, confv-line-rate]
-      needs: [{luts: 16273}, confv-resources]
+    fpga: {max_chains: [8, design]}
   url_counter:
     description: Counts HTTP requests by URL
-    papers: *heavy
   router:
     description: Longest-prefix router
-    papers: *light
-    p4: *other-pipeline
   rate_limiter:
     description: Token-bucket rate limiter
-    papers: *light
-    fpga: *counting
-    p4: *other-pipeline
+    fpga: {max_chains: [64, design]}
   vpn:
     description: IPsec tunnel
-    papers: *heavy
+
+papers:
+  devices:
+    server: *server
+    fpga:
+      <<: *board
+      capacity: [{luts: 444806}, confv-resources]
+      throughput: [40Gbps, assumed-ports]
+    p4:
+      <<: *switch
+      capacity: [{tables: 197}, hypervdp-tables]
+      throughput: [40Gbps, hypervdp-speed]
+  functions:
+    firewall:
+      server: &light
+        latency: [10.8us, hyper-dpdk-latency]
+        throughput: [10Gbps, hyper-line-rate]
+        packet_rate: [8Mpps, openpath-light]
+        needs: [{cores: 1}, assumed-core]
+      fpga:
+        latency: [2us, assumed-like-nat]
+        throughput: [10Gbps, hyper-line-rate]
+        needs: [{luts: 11328}, confv-resources]
+      p4: &pipeline
+        latency: [6.28us, hypervdp-speed]
+        throughput: [40Gbps, hypervdp-speed]
+        packet_rate: [42.14Mpps, hypervdp-speed]
+        needs: [{tables: 8}, hypervdp-tables]
+    nat:
+      server: *light
+      fpga:
+        latency: [2us, confv-latency]
+        throughput: [10Gbps, confv-line-rate]
+        needs: [{luts: 56345}, confv-resources]
+      p4: &other-pipeline
+        <<: *pipeline
+        needs: [{tables: 12}, assumed-tables]
+    load_balancer:
+      server: *light
+      p4: *other-pipeline
+    monitor:
+      server: *light
+      p4: *other-pipeline
+    elephant_detector:
+      server: *light
+      fpga: &counting
+        latency: [135ns, assumed-like-ddos]
+        throughput: [10Gbps, hyper-line-rate]
+        needs: [{luts: 16273}, assumed-like-ddos]
+    ids:
+      server: &heavy
+        latency: [100us, openpath-heavy-latency]
+        throughput: [10Gbps, hyper-line-rate]
+        packet_rate: [0.8Mpps, openpath-heavy]
+        needs: [{cores: 1}, assumed-core]
+    sqli_detector:
+      server:
+        <<: *heavy
+        latency: [10.6us, confv-latency]
+      fpga:
+        latency: [336ns, confv-latency]
+        throughput: [10Gbps, confv-line-rate]
+        needs: [{luts: 86127}, confv-resources]
+    syn_flood_detector:
+      server:
+        <<: *light
+        latency: [5.04us, confv-latency]
+      fpga:
+        latency: [135ns, confv-latency]
+        throughput: [10Gbps, confv-line-rate]
+        needs: [{luts: 16273}, confv-resources]
+    url_counter:
+      server: *heavy
+    router:
+      server: *light
+      p4: *other-pipeline
+    rate_limiter:
+      server: *light
+      fpga: *counting
+      p4: *other-pipeline
+    vpn:
+      server: *heavy

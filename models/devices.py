@@ -124,8 +124,10 @@ class Profile(Priced):
     """The most chains that share it. Each takes at least an equal share of `max_flows`."""
     max_rules: Limit | None = None
     """Firewall rules, of all its chains together."""
-    lacks: OneOrMany[Literal["ipv6", "branches"]] = ()
-    """What it cannot do. A chain that needs one of these runs the function on another kind of device."""
+    lacks: OneOrMany[Literal["ipv6", "branches", "large_patterns", "ranges"]] = ()
+    """What it cannot do. A chain that needs one of these runs the function on another kind of device. Large patterns
+    are those that do not fit the engine of nfweave's FPGA. Without ranges, a rule counts once for each prefix of its
+    ports."""
     needs: Resources = Field(default_factory=dict)
     """Taken from the device once."""
     needs_per_gbps: Resources = Field(default_factory=dict)

@@ -8,6 +8,8 @@ from nfweave.models.claims import rewrites_of
 from nfweave.models.devices import Profile
 from nfweave.models.rules import FirewallConfig
 from nfweave.models.scenario import Scenario
+from nfweave.models.settings import check_settings
+from nfweave.models.settings.payload import UrlFilterConfig
 
 
 class Fit(NamedTuple):
@@ -29,9 +31,22 @@ def fit(chain: Chain, function: str, profile: Profile, scenario: Scenario) -> Fi
     shares = [Fraction(1, profile.max_chains) if profile.max_chains else Fraction(0)]
     settings = chain.configs.get(function)
     if profile.max_rules and isinstance(settings, FirewallConfig):
-        if len(settings.rules) > profile.max_rules:
-            return Fit(obstacle=f"it holds {profile.max_rules:,} rules, and the chain has {len(settings.rules):,}")
-        shares.append(Fraction(len(settings.rules), profile.max_rules))
+        rules, counted = len(settings.rules), ""
+        if "ranges" in profile.lacks:
+            from nfweave.models.p4.functions import rule_entries
+
+            rules, counted = rule_entries(settings), " once its port ranges are split into prefixes"
+        if rules > profile.max_rules:
+            return Fit(obstacle=f"it holds {profile.max_rules:,} rules, and the chain has {rules:,}{counted}")
+        shares.append(Fraction(rules, profile.max_rules))
+    if "large_patterns" in profile.lacks and (blocks := scenario.functions[function].blocks):
+        from nfweave.models.automata import share_of
+
+        for each in check_settings(blocks, settings) if settings else ():
+            share, obstacle = share_of(each) if isinstance(each, UrlFilterConfig) else Fit()
+            if obstacle:
+                return Fit(obstacle=obstacle)
+            shares.append(share)
     return Fit(max(shares))
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from nfweave.models.fields import Strict
-from nfweave.models.units import PACKET_RATE, RATE, TIME
+from nfweave.models.units import PACKET_RATE, RATE, TIME, rounded_down
 
 SHELL = "shell"
 ASSUMED_MHZ = 250
@@ -72,12 +72,6 @@ def figures_of(speed: Speed) -> dict[str, Any]:
     bits = [8 * size / cycles for size, cycles in speed.interval.items() if cycles > shortest]
     return {
         "latency": TIME.write(math.ceil(max(speed.latency.values()) * 1000 / ASSUMED_MHZ)),
-        "throughput": RATE.write(_rounded_down(hertz * min(bits, default=speed.width))),
-        "packet_rate": PACKET_RATE.write(_rounded_down(hertz / shortest)),
+        "throughput": RATE.write(rounded_down(hertz * min(bits, default=speed.width))),
+        "packet_rate": PACKET_RATE.write(rounded_down(hertz / shortest)),
     }
-
-
-def _rounded_down(rate: float) -> int:
-    """To three digits."""
-    step: int = 10 ** (len(str(int(rate))) - 3)
-    return int(rate) // step * step

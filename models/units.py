@@ -184,3 +184,9 @@ def round_digits(amount: float, digits: int, *, up: bool) -> int:
     """A positive `amount` cut to `digits` significant digits, in the stated direction."""
     step: int = 10 ** max(len(str(int(amount))) - digits, 0)
     return (math.ceil(amount / step) if up else math.floor(amount / step)) * step
+
+
+def rounded_down(rate: float) -> int:
+    """To three digits, of a rate that has at least as many."""
+    step: int = 10 ** (len(str(int(rate))) - 3)
+    return int(rate) // step * step

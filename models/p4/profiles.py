@@ -5,11 +5,22 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from nfweave.models.errors import BadValueError
-from nfweave.models.p4 import ir
+from nfweave.models.errors import BadValueError, Fault, InputError
+from nfweave.models.p4 import allocation, ir
+from nfweave.models.p4.compiler import compile_program, needs
 from nfweave.models.p4.entries import ProgramConfig, resolve
 from nfweave.models.p4.language import read_program
 from nfweave.models.readers.validation import explain
+from nfweave.models.traffic import Traffic
+from nfweave.models.units import GBPS, PACKET_RATE, SECOND, TIME, rounded_down
+
+PACKET_NS, LOOKUP_NS = 100, 25
+"""A packet's time on the software switch, from `benchmarks.p4.costs`."""
+_WAKING_NS, _THROUGHPUT = 80_000, "15Gbps"
+"""Its worker sleeps, and its ports copy, as the node's do. These are about the node's figures for a light function."""
+TIME_SHARE = "p4_time"
+"""All programs share one worker, whose time is this resource."""
+_BURST = 32
 
 
 @lru_cache(256)
@@ -25,10 +36,25 @@ def check_contents(source: str, settings: dict[str, Any]) -> ir.Contents:
     except ValidationError as error:
         at, cause, fix = explain(error.errors(include_url=False)[0])
         raise BadValueError(cause, fix, *at) from None
-    return resolve(checked(source), config)
+    contents = resolve(checked(source), config)
+    allocation.check_contents(checked(source), contents)
+    return contents
 
 
-def profile_of(program: ir.Program) -> dict[str, Any]:
-    """As a scenario would write it. Raises InputError for a program that the hypervisor cannot run."""
-    needs = {"tables": len(program.tables) + sum(each.size for each in program.tables.values()) / 1024}
-    return {"latency": "6.28us", "throughput": "40Gbps", "needs": needs, "max_chains": 1, "lacks": ["branches"]}
+def profile_of(program: ir.Program, *, usual: bool = False) -> dict[str, Any]:
+    """As a scenario would write it, for its slowest packet or its `usual` one. Raises InputError."""
+    try:
+        compiled = compile_program(program)
+    except BadValueError as error:
+        raise InputError(Fault(error.cause, error.fix)) from None
+    ns = PACKET_NS + LOOKUP_NS * (compiled.usual_tables if usual else compiled.tables)
+    packets_in_a_gbps = GBPS / Traffic.model_construct().mean_bits
+    return {
+        "latency": TIME.write(_WAKING_NS + _BURST * ns),
+        "throughput": _THROUGHPUT,
+        "packet_rate": PACKET_RATE.write(rounded_down(SECOND / ns)),
+        "needs": needs(compiled),
+        "needs_per_gbps": {TIME_SHARE: round(packets_in_a_gbps * ns / SECOND, 4)},
+        "max_chains": 1,
+        "lacks": ["branches"],
+    }

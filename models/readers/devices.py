@@ -1,13 +1,13 @@
 """Checks the sites in a device entry, and fills in its defaults."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from nfweave.models.catalogue import catalogue
-from nfweave.models.devices import ALL_SITES, DeviceType
+from nfweave.models.devices import ALL_SITES, DeviceType, Function
 from nfweave.models.errors import BadValueError, check_known
 
 
-def settled_device(device: DeviceType, sites: Collection[str]) -> DeviceType:
+def settled_device(device: DeviceType, sites: Collection[str], functions: Mapping[str, Function]) -> DeviceType:
     where = (device.site,) if device.site is not None else device.sites
     if where is None and isinstance(device.count, dict):
         check_known("site", where := tuple(device.count), sites, "count")
@@ -18,5 +18,15 @@ def settled_device(device: DeviceType, sites: Collection[str]) -> DeviceType:
         if isinstance(stock, dict) and (strays := sorted(stock.keys() - where)):
             check_known("site", strays, sites, key)
             raise BadValueError(f"'{strays[0]}' is not one of this entry's sites", "add it to sites", key)
-    capacity = catalogue().devices[device.kind].capacity if device.capacity is None else device.capacity
+    capacity = _capacity(device, functions)
     return device.model_copy(update={"site": None, "sites": tuple(dict.fromkeys(where)), "capacity": capacity})
+
+
+def _capacity(device: DeviceType, functions: Mapping[str, Function]) -> dict[str, float]:
+    """What nfweave's own shell or hypervisor provides need not be stated, and is there if any function needs it."""
+    own, papers = (each.devices[device.kind].capacity or {} for each in (catalogue(), catalogue().papers))
+    needed = {name for each in functions.values() if (run := getattr(each, device.kind)) for name in run.needs}
+    provided = {name: amount for name, amount in own.items() if name in needed and name not in papers}
+    if device.capacity is not None:
+        return device.capacity | {name: amount for name, amount in provided.items() if name not in device.capacity}
+    return {name: amount for name, amount in papers.items() if name in needed} | own if provided else papers

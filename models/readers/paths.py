@@ -6,7 +6,6 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-from nfweave.models.catalogue import catalogue
 from nfweave.models.errors import BadValueError, shorten, suggest
 from nfweave.models.readers.document import Document
 from nfweave.models.readers.profiles import Profiles
@@ -34,7 +33,7 @@ def with_defaults(document: Document, steps: list[str]) -> dict[str, Any]:
     """With the catalogue's entries written out, where the path leads into them."""
     data: dict[str, Any] = document.data
     if steps[0] == "devices" and len(steps) > 1 and data.get("devices") is None:
-        return data | {"devices": list(map(entry, catalogue().devices.values()))}
+        return data | {"devices": list(map(entry, Profiles(document).devices.values()))}
     own = data.get("functions") or {}
     if steps[0] == "functions" and len(steps) > 2 and isinstance(own, dict):
         stock = Profiles(document).stock

@@ -1,4 +1,4 @@
-"""A scenario's `profiles`: server figures from files, in place of the catalogue's."""
+"""A scenario's `profiles`: the papers' figures, or server figures from files, in place of the catalogue's."""
 
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ class Profiles:
     def __init__(self, document: Document) -> None:
         self.stock: dict[str, Function] = dict(catalogue().functions)
         """The catalogue's functions, with these figures."""
+        self.devices = catalogue().devices
         self.data: dict[str, Any] = document.data
         """The scenario, with these figures wherever its own functions leave one out."""
         self.notes: list[str] = []
@@ -39,8 +40,7 @@ class Profiles:
         names = validate(_Named, {"profiles": document.data.get("profiles")}, document.fault).profiles
         for index, name in enumerate(names):
             if name == PAPERS:
-                for function, profile in catalogue().papers.items():
-                    self.stock[function] = self.stock[function].model_copy(update={"server": profile})
+                self.stock, self.devices = dict(catalogue().papers.functions), catalogue().papers.devices
                 continue
             path = document.beside(name)
             if closest(name, [PAPERS], cutoff=0.8) and not path.exists():

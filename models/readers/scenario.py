@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nfweave.models.catalogue import catalogue
 from nfweave.models.chains import Chain
 from nfweave.models.devices import DeviceType, FixedInstance, Function
 from nfweave.models.errors import BadValueError, Fault, InputError, closest, shorten, suggest
@@ -51,7 +50,7 @@ class Resolver:
     def __init__(self, document: Document) -> None:
         profiles = Profiles(document)
         self.written = validate(ScenarioFile, with_programs(document, profiles.data), document.fault)
-        self.stock = profiles.stock
+        self.stock, self._usual_devices = profiles.stock, profiles.devices
         self.document = document
         self.notes = profiles.notes
         self.faults: dict[Fault, None] = {}
@@ -66,7 +65,7 @@ class Resolver:
             document.fail(("topology",), error.cause, error.fix)
         self._check_blocks()
         functions = self.stock | written.functions
-        devices = self._devices(network.sites)
+        devices = self._devices(network.sites, functions)
         chains = self._chains(source, network.sites, functions)
         workload = read_workload(written.workload, document, network.sites, functions, chains)
         instances = self._by_name("instances", written.instances)
@@ -120,15 +119,15 @@ class Resolver:
             named[entry.name] = entry
         return named
 
-    def _devices(self, sites: Collection[str]) -> dict[str, DeviceType]:
+    def _devices(self, sites: Collection[str], functions: Mapping[str, Function]) -> dict[str, DeviceType]:
         entries = self.written.devices
         if entries is None:
-            entries = tuple(catalogue().devices.values())
+            entries = tuple(self._usual_devices.values())
             self.notes.append("No devices are listed, so every site may use the catalogue's, priced in servers.")
         resolved, places = [], 0
         for index, device in enumerate(entries):
             try:
-                resolved.append(settled_device(device, sites))
+                resolved.append(settled_device(device, sites, functions))
             except BadValueError as error:
                 resolved.append(device)
                 self._report(self.document.fault(("devices", index, *error.at), error.cause, error.fix))

@@ -18,7 +18,9 @@ def print_catalogue(*, as_json: bool) -> None:
     numbers = {source: number for number, source in enumerate(known.sources, 1)}
     rows: dict[tuple[str, str], list[str]] = {}
     for figure in known.figures:
-        rows.setdefault((figure.subject, figure.kind), []).append(f"{_value(figure)} [{numbers[figure.source]}]")
+        rows.setdefault((figure.subject, f"{figure.kind}, papers" if figure.papers else figure.kind), []).append(
+            f"{_value(figure)} [{numbers[figure.source]}]"
+        )
     terminal = console()
     terminal.print(table(("Name", "Kind", "Figures"), ((*key, ", ".join(row)) for key, row in rows.items()), range(3)))
     terminal.print()
@@ -29,4 +31,6 @@ def print_catalogue(*, as_json: bool) -> None:
 def _value(figure: Figure) -> str:
     if isinstance(figure.value, dict):
         return ", ".join(f"{amount:,} {resource}" for resource, amount in figure.value.items())
+    if isinstance(figure.value, list):
+        return f"{figure.key} {' and '.join(figure.value)}"
     return figure.value if isinstance(figure.value, str) else f"{figure.key} {figure.value}"

@@ -113,7 +113,7 @@ class Editor:
         return {"device": {*self.situation.devices(), *self.scenario.devices}, "link": self.scenario.network.links}
 
     def _add_device(self, given: DeviceType) -> None:
-        new, old = settled_device(given, self.scenario.network.sites), self.scenario.devices.get(given.name)
+        new, old = _settled(given, self.scenario), self.scenario.devices.get(given.name)
         if given.model_fields_set - {"kind" * (given.name in KINDS)} <= _MORE_OF_AN_ENTRY - {"kind"}:
             check_known("device entry", [given.name], self.scenario.devices, "name")
         if old and (described := given.model_fields_set - _MORE_OF_AN_ENTRY):
@@ -170,9 +170,7 @@ class Editor:
             )
         elif kind == "device":
             entries = (revised(DeviceType, written.entry(scenario.devices[name])) for name in names)
-            self._update(
-                devices=scenario.devices | {each.name: settled_device(each, scenario.network.sites) for each in entries}
-            )
+            self._update(devices=scenario.devices | {each.name: _settled(each, scenario) for each in entries})
             self.situation = replace(self.situation, present=self.situation.present | owned_in(self.scenario))
         else:
             self._update(
@@ -264,3 +262,7 @@ def _spelt(keys: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
             if isinstance(value, dict)
             else [f"{prefix}{key} to {'none' if value is None else value}"]
         )
+
+
+def _settled(device: DeviceType, scenario: Scenario) -> DeviceType:
+    return settled_device(device, scenario.network.sites, scenario.functions)

@@ -1,8 +1,13 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
+import nfweave
 from nfweave.models.errors import InputError
+from nfweave.models.p4 import reference
+from nfweave.models.p4.compiler import CAPACITY, compile_program, needs
 from nfweave.models.p4.profiles import checked, profile_of
 from nfweave.models.readers.scenario import read_scenario
 from nfweave.models.written import written
@@ -84,3 +89,29 @@ def test_a_fault_in_the_scenario_names_its_line(read, old, new, line, cause):
     found = fault(read, scenario=SCENARIO.replace(old, new))
     assert found.line == line
     assert cause in str(found)
+
+
+def test_the_catalogue_has_what_the_compiler_gives_now():
+    assert reference.FILE.read_text() == reference.text(), "run make reference"
+
+
+def test_the_manuals_example_is_planned(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "p4.md").read_text()
+    for text, name in re.findall(r"```\w+\n((?://|#) (blocklist\.\w+)\n.*?)```", page, re.DOTALL):
+        (tmp_path / name).write_text(text)
+    plan = nfweave.plan(tmp_path / "blocklist.yaml", time_limit="1s", simulate=False).plan
+    assert plan.complete
+    assert [each.function for each in plan.instances] == ["blocklist"]
+
+
+def test_the_planner_packs_the_compilers_count_and_the_workers_time(read):
+    def carried(chains, rate, program):
+        data = written(read(program=program))
+        data["chains"] = [data["chains"][0] | {"name": f"c{n}", "rate": rate} for n in range(chains)]
+        return sum(each.accepted for each in nfweave.plan(data, time_limit="1s", simulate=False).plan.chains)
+
+    large = FILTER.replace("size = 4", "size = 100000")
+    fitting = CAPACITY["p4_entries"] // needs(compile_program(checked(large)))["p4_entries"]
+    assert 1 < fitting == carried(fitting + 2, "1Mbps", large)
+    share = read().functions["guard"].p4.needs_per_gbps["p4_time"]
+    assert 1 < carried(40, "2Gbps", FILTER) == int(0.8 / (4 * share))

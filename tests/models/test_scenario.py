@@ -211,7 +211,9 @@ def test_every_catalogue_figure_names_its_source():
         for key in profile.model_fields_set
     }
     assert stated <= {(figure.subject, figure.kind, figure.key) for figure in known.figures}
-    assert all(text.startswith(("From a paper", "Derived", "Assumed", "Measured")) for text in known.sources.values())
+    assert all(
+        text.startswith(("From a paper", "Derived", "Assumed", "Measured", "RTL")) for text in known.sources.values()
+    )
 
 
 @pytest.mark.parametrize("document", ["scenario", "plan"])

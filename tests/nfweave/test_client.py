@@ -19,6 +19,7 @@ from nfweave.cli.client import display
 from nfweave.cli.client import service as connection
 from nfweave.models.errors import InputError
 from tests.nfweave.test_cli import COMMAND
+from tests.programs import FILTER, dropping
 from tests.service.replicas import Replica, free_port
 from tests.service.running import eventually
 
@@ -28,7 +29,9 @@ topology:
   links:
     - {between: [a, b], latency: 50us, capacity: 100Gbps}
     - {between: [b, c], latency: 80us, capacity: 100Gbps}
-devices: [{name: box, kind: server, site: b, count: 2, cost: 1, capacity: {cores: 16}}]
+devices:
+  - {name: box, kind: server, site: b, count: 2, cost: 1, capacity: {cores: 16}}
+  - {name: p4, site: b, cost: 9}
 """
 CHAIN = """\
 name: "[bold]web"
@@ -91,6 +94,30 @@ def nf(environment):
 @pytest.fixture
 def web(write):
     return write("web.yaml", CHAIN)
+
+
+def test_a_program_from_its_upload_to_its_deletion(nf, web, write):
+    broken = write("broken.p4", FILTER.replace("kinds.apply", "sorts.apply"))
+    assert nf("programs upload", broken, status=2).startswith(f"{broken}:13: ")
+    assert "Guard.kinds 4 kind: exact Guard.drop(), Guard.retag(kind)" in nf(
+        "programs upload", write("guard.p4", FILTER)
+    )
+    assert [each["function"] for each in nf.json("programs list")["items"]] == ["guard"]
+    nf("chains create --set functions=[guard,firewall] --set rate=1Mbps", web)
+
+    nf("tables fill [bold]web kinds", write("all.json", json.dumps({"entries": dropping(1, 2)})))
+    some = "remove: [{match: {kind: 0x1}}]\nadd:\n  - {match: {kind: 3}, action: retag, params: {kind: 4}}\n"
+    assert f"{write('bad.yaml', some.replace('0x1', 'one'))}:1: " in nf(
+        "tables change [bold]web kinds", write("bad.yaml", some.replace("0x1", "one")), status=2
+    )
+    nf("tables change [bold]web kinds", write("some.yaml", some))
+    assert nf("tables show [bold]web kinds").endswith("kind: 2 - drop() kind: 3 - retag(kind = 4)")
+    nf("tables fill [bold]web kinds", write("shown.json", json.dumps(shown := nf.json("tables show [bold]web kinds"))))
+    assert nf.json("tables show [bold]web kinds") == shown
+
+    assert "runs the program" in nf("programs delete guard", status=3)
+    nf("chains delete [bold]web")
+    nf("programs delete guard")
 
 
 def test_a_chain_from_its_quote_to_its_deletion(nf, web, write):

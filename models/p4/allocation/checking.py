@@ -6,18 +6,18 @@ from collections.abc import Collection
 from nfweave.models.errors import BadValueError
 from nfweave.models.p4 import ir
 from nfweave.models.p4.allocation.planes import Plane
-from nfweave.models.p4.compiler import CAPACITY, Compiled, needs
+from nfweave.models.p4.compiler import CAPACITY, needs
 from nfweave.models.p4.compiler.sequencing import MEMBERS
 from nfweave.models.p4.pipeline import sizes
 
 
-def check_contents(compiled: Compiled, contents: ir.Contents) -> None:
+def check_contents(program: ir.Program, contents: ir.Contents) -> None:
     """Raises BadValueError for what `entries.resolve` allows and the switch does not."""
     members = [len(ports) for ports in contents.groups.values()]
     if max(members, default=0) > sizes.PORTS or sum(members) > MEMBERS:
         cause = f"a multicast group has at most {sizes.PORTS} ports, and all of a program's have at most {MEMBERS}"
         raise BadValueError(cause, None, "groups")
-    for name, table in compiled.program.tables.items():
+    for name, table in program.tables.items():
         if len(contents.tables[name].entries) > max(table.size, len(table.entries)):
             raise BadValueError(f"table {name} holds at most {table.size:,} entries", None, "tables", name)
 
@@ -60,6 +60,6 @@ def _check_form(plane: Plane) -> None:
     if len(real) < len(plane.ports) or not all(0 <= port < ir.HOST_PORT for port in (*plane.ports, *real)):
         raise BadValueError(f"a virtual data plane's ports must differ, and be below {ir.HOST_PORT}")
     for number, (name, guest) in enumerate(plane.guests.items(), 1):
-        check_contents(guest.compiled, guest.contents)
+        check_contents(guest.compiled.program, guest.contents)
         if plane.ports and number < len(plane.guests) and any(guest.contents.groups.values()):
             raise BadValueError(f"{name} has multicast groups, so it must be the last program")

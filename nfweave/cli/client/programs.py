@@ -47,7 +47,7 @@ _TABLES: Columns = {
 }
 _ENTRIES: Columns = {
     "match": lambda entry: _pairs(entry.get("match"), ": "),
-    "priority": lambda entry: str(entry.get("priority") or ""),
+    "priority": lambda entry: str(entry.get("priority") or "-"),
     "action": _call,
 }
 
