@@ -13,8 +13,9 @@ from nfweave.lab.limits import MAX_CHAINS, MAX_LINKS, MAX_SITES
 from nfweave.models.blocks import Block
 from nfweave.models.chains import Chain
 from nfweave.models.claims import claims_of
-from nfweave.models.devices import Function, Profile
+from nfweave.models.devices import Function, Kind, Profile
 from nfweave.models.errors import BadValueError, Fault, InputError
+from nfweave.models.p4.functions import host_for
 from nfweave.models.rules import NAT_PORTS_PER_ADDRESS, Match
 from nfweave.models.scenario import Scenario
 from nfweave.models.settings import block_settings
@@ -25,6 +26,7 @@ from nfweave.orchestrator.service.claims import Claims
 _POOL = IPv4Network("198.19.0.0/16")
 """Set aside for benchmarks."""
 _NAMED = 5
+_CANNOT_RUN: dict[Kind, str] = {"fpga": "FPGAs, as no core has", "p4": "P4 switches, as no program has"}
 
 
 class _Pool:
@@ -61,18 +63,20 @@ def adapted(scenario: Scenario) -> tuple[Scenario, list[str]]:
     if narrowed:
         notes.append(f"The lab gave a match to {_listed(narrowed)}, as another chain claims the same sites' packets.")
     scenario = replace(scenario, chains={name: chains[name] for name in scenario.chains})
-    if any(each.kind == "fpga" for each in scenario.devices.values()) and (moved := _without_cores(scenario)):
-        notes.append(f"The lab keeps {_listed(moved)} off FPGAs, as no core has the blocks that the scenario lists.")
-        scenario = replace(scenario, functions={**scenario.functions, **moved})
+    for kind in sorted({each.kind for each in scenario.devices.values()} & _CANNOT_RUN.keys()):
+        if moved := _kept_off(kind, scenario):
+            notes.append(f"The lab keeps {_listed(moved)} off {_CANNOT_RUN[kind]} the blocks that the scenario lists.")
+            scenario = replace(scenario, functions={**scenario.functions, **moved})
     return scenario, [*notes, *_stand_ins(scenario)]
 
 
-def _without_cores(scenario: Scenario) -> dict[str, Function]:
-    """A virtual board cannot run these, and to pass their packets unchanged could let through what they would drop."""
+def _kept_off(kind: Kind, scenario: Scenario) -> dict[str, Function]:
+    """That kind cannot run these, and to pass their packets unchanged could let through what they would drop."""
+    own = core_for if kind == "fpga" else host_for
     return {
-        name: each.model_copy(update={"fpga": None, "server": each.server or _on_a_server(each.fpga)})
+        name: each.model_copy(update={kind: None, "server": each.server or _on_a_server(each.profiles[kind])})
         for name, each in scenario.functions.items()
-        if each.fpga and each.blocks and not (core_for(each) or does_nothing(each))
+        if kind in each.profiles and each.blocks and not (own(each) or does_nothing(each) or each.source)
     }
 
 
@@ -132,14 +136,12 @@ def _keys() -> dict[str, Any]:
 
 def _stand_ins(scenario: Scenario) -> Iterator[str]:
     used = dict.fromkeys(name for chain in scenario.chains.values() for name in chain.functions)
-    if empty := [name for name in used if scenario.functions[name].blocks is None]:
+    if empty := [name for name in used if not (scenario.functions[name].blocks or scenario.functions[name].source)]:
         yield f"Packets pass unchanged through {_listed(empty)}, for which the scenario lists no blocks."
     if any(block.type == "encapsulate" for name in used for block in scenario.functions[name].blocks or ()):
         yield "A tunnel's packets reach the far host as ESP, which it does not answer."
     if any(each.kind == "fpga" for each in scenario.devices.values()):
         yield "Each device of kind fpga is a virtual board: the real RTL, simulated, at a small part of its speed."
-    if kinds := sorted({each.kind for each in scenario.devices.values()} - {"server", "fpga"}):
-        yield f"A software node stands in for each device of kind {' or '.join(kinds)}."
     if any(chain.max_latency for chain in scenario.chains.values()):
         yield "Latency is this machine's, not the plan's: links add none, and switches and nodes share its cores."
 

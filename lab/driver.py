@@ -56,6 +56,8 @@ class _Switch(_Passing):
 class LabDriver(NetworkDriver):
     """A device starts when it is first named, and hosts get a chain's addresses before its rules are installed."""
 
+    skip_unknown = True
+
     def __init__(self, scenario: Scenario) -> None:
         if control.INSIDE not in control.names():
             raise InputError(Fault("the driver 'lab' runs only inside a lab", "use `nfweave lab up`"))

@@ -60,6 +60,16 @@ class Fpga:
         ]
 
 
+class P4(Server):
+    """The switch is built with the node. Its driver is told the rest."""
+
+    def command(self, berth: Berth) -> list[str]:
+        return ["agent", "p4", f"--listen=unix:{berth.socket}", f"--port={berth.dpdk_port}", f"--mtu={berth.mtu}"]
+
+    def options(self, device: "DeviceType", scenario: "Scenario") -> list[str]:
+        return []
+
+
 def _design(device: "DeviceType", scenario: "Scenario") -> "Design":
     """With the device's regions, and tables for the flows that the plan may put in one."""
     from nfweave.fpga.board.virtual import REGIONS, Design
@@ -78,4 +88,4 @@ def _capacity(device: "DeviceType") -> list[str]:
     return [f"--capacity={resource}={amount}" for resource, amount in (device.capacity or {}).items()]
 
 
-KINDS: dict[str, Server | Fpga] = {"server": Server(), "fpga": Fpga(), "p4": Server()}
+KINDS: dict[str, Server | Fpga] = {"server": Server(), "fpga": Fpga(), "p4": P4()}

@@ -1,11 +1,12 @@
-"""The driver for real networks: an OpenFlow switch at each site, and an agent on each device."""
+"""The driver for real networks: an OpenFlow switch at each site, and on each device an agent or a P4Runtime server."""
 
 import logging
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self, cast
 
+from nfweave.models.devices import DeviceType
 from nfweave.models.drivers import UnknownPartError, UnreachableError
 from nfweave.models.errors import InputError
 from nfweave.models.parts import device_named, parts_of
@@ -19,6 +20,9 @@ from nfweave.southbound.openflow.ports import Cabling
 from nfweave.southbound.openflow.probes import Prober
 from nfweave.southbound.openflow.switch import OpenFlowSwitch
 
+if TYPE_CHECKING:
+    from nfweave.southbound.p4runtime import P4Device
+
 _DRAIN_SECONDS = 0.15
 _PROBE_SECONDS = 0.5
 _FARTHEST_SECONDS = 0.5
@@ -30,12 +34,15 @@ log = logging.getLogger(__name__)
 class NetworkDriver:
     """It connects when it is first used. `holder` is what it notes on each switch that it takes over."""
 
+    skip_unknown = False
+    """For a lab: on a P4 switch, packets pass unchanged through a function that has no program and lists no blocks."""
+
     def __init__(self, scenario: Scenario, wiring: Wiring, *, holder: str = "service") -> None:
         self.scenario, self.wiring = scenario, wiring
         self._holder = holder
         self._prober = Prober()
         self._switches: dict[str, tuple[Endpoint, OpenFlowSwitch]] = {}
-        self._devices: dict[str, tuple[Endpoint, AgentDevice]] = {}
+        self._devices: dict[str, tuple[Endpoint, AgentDevice | P4Device]] = {}
         self._dialling = False
         self.rewire(wiring)
 
@@ -63,13 +70,8 @@ class NetworkDriver:
             self._switches[site] = address, switch
         for name in (name for cabling in cablings.values() for name in cabling.devices):
             address = wiring.devices[name].agent
-            device = (
-                devices.pop(name)[1]
-                if name in devices and devices[name][0] == address
-                else AgentDevice(name, address, tls)
-            )
-            device.functions = self.scenario.functions
-            self._devices[name] = address, device
+            kept = devices.pop(name)[1] if name in devices and devices[name][0] == address else None
+            self._devices[name] = address, self._device(name, address, tls, kept)
         _close(*switches.values(), *devices.values())
         farthest = min(sum(link.latency for link in network.links.values()) / SECOND, _FARTHEST_SECONDS)
         self.drain_seconds, self._prober.patience = _DRAIN_SECONDS + farthest, _PROBE_SECONDS + farthest
@@ -77,7 +79,7 @@ class NetworkDriver:
     def devices(self) -> Collection[str]:
         return self._devices.keys()
 
-    def device(self, name: str) -> AgentDevice:
+    def device(self, name: str) -> "AgentDevice | P4Device":
         if name in self._devices:
             return self._devices[name][1]
         if device_named(self.scenario, name):
@@ -106,6 +108,23 @@ class NetworkDriver:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _device(
+        self, name: str, address: Endpoint, tls: Tls | None, kept: "AgentDevice | P4Device | None"
+    ) -> "AgentDevice | P4Device":
+        entry, _ = cast(tuple[DeviceType, str], device_named(self.scenario, name))
+        if kept and isinstance(kept, AgentDevice) == (entry.kind == "p4"):
+            kept.close()
+            kept = None
+        if entry.kind != "p4":
+            device = kept or AgentDevice(name, address, tls)
+        else:
+            from nfweave.southbound.p4runtime import P4Device  # gRPC is slow to import
+
+            device = kept if isinstance(kept, P4Device) else P4Device(name, address, tls)
+            device.capacity, device.skip_unknown = entry.capacity or {}, self.skip_unknown
+        device.functions = self.scenario.functions
+        return device
 
     def _cablings(self) -> dict[str, Cabling]:
         """By site, of what both the scenario and the wiring have."""
@@ -141,7 +160,7 @@ class WiredByFile(NetworkDriver):
         return [*wired, *islice(unwired, _MOST_UNWIRED)]
 
 
-def _close(*parts: tuple[Endpoint, OpenFlowSwitch | AgentDevice]) -> None:
+def _close(*parts: "tuple[Endpoint, OpenFlowSwitch | AgentDevice | P4Device]") -> None:
     for _, part in parts:
         part.close()
 

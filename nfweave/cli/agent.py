@@ -1,4 +1,4 @@
-"""The commands that make a server or an FPGA a device."""
+"""The commands that make a server, an FPGA or a P4 switch a device."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from nfweave.cli.client.service import say
 
 if TYPE_CHECKING:
     from nfweave.models.drivers import Device
+    from nfweave.models.tls import Tls
     from nfweave.models.wiring import Endpoint
 
 commands = typer.Typer(name="agent")
@@ -21,9 +22,14 @@ MAX_WORKERS = 64
 
 KeysOption = Annotated[Path | None, typer.Option(metavar="FOLDER", help="From `nfweave keys`. TCP needs it.")]
 NameOption = Annotated[str | None, typer.Option(metavar="DEVICE", help="The name that its certificate was made for.")]
+HugepagesFlag = Annotated[bool, typer.Option("--hugepages", help="Use them, as most NICs need.")]
+MtuOption = Annotated[int, typer.Option(metavar="N", min=576, max=9216, help="Of the port, with NSH.")]
+SleepOption = Annotated[
+    int, typer.Option(metavar="US", min=0, max=10**6, help="On a port with no interrupts. 0 never sleeps.")
+]
 
 
-@commands.callback(invoke_without_command=True, subcommand_metavar="| fpga [OPTIONS]")
+@commands.callback(invoke_without_command=True, subcommand_metavar="| fpga [OPTIONS] | p4 [OPTIONS]")
 def agent(
     context: typer.Context,
     listen: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Required. HOST:PORT, or unix:PATH.")] = None,
@@ -38,11 +44,9 @@ def agent(
         int | None, typer.Option(metavar="N", min=1, max=MAX_WORKERS, help="Unpinned workers. Default: 1.")
     ] = None,
     memory: Annotated[int, typer.Option(metavar="MB", min=64, help="The most to take, without hugepages.")] = 4096,
-    hugepages: Annotated[bool, typer.Option("--hugepages", help="Use them, as most NICs need.")] = False,
-    mtu: Annotated[int, typer.Option(metavar="N", min=576, max=9216, help="Of the port, with NSH.")] = 1600,
-    longest_sleep: Annotated[
-        int, typer.Option(metavar="US", min=0, max=10**6, help="On a port with no interrupts. 0 never sleeps.")
-    ] = 1000,
+    hugepages: HugepagesFlag = False,
+    mtu: MtuOption = 1600,
+    longest_sleep: SleepOption = 1000,
     capacity: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=N", help="Refuse instances past this. Default: cores=WORKERS. May be repeated."),
@@ -175,22 +179,64 @@ def fpga(
     _serve(listen, keys, name, device)
 
 
+@commands.command()
+def p4(
+    listen: Annotated[str, typer.Option(metavar="ADDRESS", help="HOST:PORT, or unix:PATH.")],
+    port: Annotated[str, typer.Option(metavar="DEVARGS", help="A NIC's PCI address, or a DPDK virtual device.")],
+    keys: KeysOption = None,
+    name: NameOption = None,
+    core: Annotated[str | None, typer.Option(metavar="N", help="Pin its one worker there.")] = None,
+    hugepages: HugepagesFlag = False,
+    mtu: MtuOption = 1600,
+    longest_sleep: SleepOption = 1000,
+) -> None:
+    """Run the P4 hypervisor on DPDK's SWX pipeline, and serve P4Runtime."""
+    from nfweave.models.errors import Fault, InputError
+    from nfweave.nodes.p4.runtime.server import Server
+    from nfweave.nodes.p4.runtime.service import hypervisor
+    from nfweave.nodes.server.process import NodeGoneError, NodeRefusedError
+
+    if core is not None and not core.isdecimal():
+        raise typer.BadParameter("give one core's number", param_hint="--core")
+    pinned = _cores(core, "--core")[0] if core else None
+
+    def start(running: ExitStack, endpoint: "Endpoint", tls: "Tls | None") -> str:
+        try:
+            service = hypervisor([port], core=pinned, hugepages=hugepages, mtu=mtu, longest_sleep_us=longest_sleep)
+        except (NodeGoneError, NodeRefusedError) as error:
+            raise InputError(Fault(f"the switch cannot start: {error}")) from None
+        return running.enter_context(Server(running.enter_context(service), endpoint, tls)).endpoint.address
+
+    _run(listen, keys, name, start)
+
+
 def _serve(listen: str, keys: Path | None, name: str | None, device: Callable[[ExitStack], "Device"]) -> None:
+    from nfweave.nodes.agent.listening import Listener
+    from nfweave.nodes.agent.server import Agent
+
+    def start(running: ExitStack, endpoint: "Endpoint", tls: "Tls | None") -> str:
+        listener = running.enter_context(closing(Listener(endpoint, tls)))
+        return running.enter_context(Agent(device(running), listener)).address
+
+    _run(listen, keys, name, start)
+
+
+def _run(
+    listen: str, keys: Path | None, name: str | None, start: Callable[[ExitStack, "Endpoint", "Tls | None"], str]
+) -> None:
+    """`start` gives the address that it listens on."""
     import logging
     import signal
     import time
 
     from nfweave.models.tls import Tls
-    from nfweave.nodes.agent.listening import Listener
-    from nfweave.nodes.agent.server import Agent
 
     endpoint = read_address(listen, keys, name, "--listen", any_port=True)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     tls = Tls.in_folder(keys, "agent", name) if keys and name else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as running:
-        listener = running.enter_context(closing(Listener(endpoint, tls)))
-        print(f"listening on {running.enter_context(Agent(device(running), listener)).address}", flush=True)
+        print(f"listening on {start(running, endpoint, tls)}", flush=True)
         while True:
             time.sleep(1)
 
@@ -208,19 +254,19 @@ def read_address(text: str, keys: Path | None, name: str | None, hint: str, *, a
     return found
 
 
-def _cores(text: str) -> list[int]:
+def _cores(text: str, hint: str = "--cores") -> list[int]:
     import os
 
     cores: list[int] = []
     for part in text.split(","):
         ends = [end.strip() for end in part.split("-")]
         if len(ends) > 2 or not all(end.isdecimal() and len(end) < 5 for end in ends) or int(ends[0]) > int(ends[-1]):
-            raise typer.BadParameter("write it like 2,4-7", param_hint="--cores")
+            raise typer.BadParameter("write it like 2,4-7", param_hint=hint)
         cores += range(int(ends[0]), int(ends[-1]) + 1)
     if absent := [core for core in cores if core >= (os.cpu_count() or 1)]:
-        raise typer.BadParameter(f"this machine has no core {absent[0]}", param_hint="--cores")
+        raise typer.BadParameter(f"this machine has no core {absent[0]}", param_hint=hint)
     if len(set(cores)) < len(cores) or len(cores) > MAX_WORKERS:
-        raise typer.BadParameter(f"name up to {MAX_WORKERS} cores, each once", param_hint="--cores")
+        raise typer.BadParameter(f"name up to {MAX_WORKERS} cores, each once", param_hint=hint)
     return cores
 
 

@@ -37,6 +37,7 @@ def stats(
     name: NameOption = None,
     chain: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this chain. May be repeated.")] = None,
     reports: Annotated[bool, typer.Option("--reports", help="Add what functions report, like the top URLs.")] = False,
+    p4: Annotated[bool, typer.Option("--p4", help="It is a P4 switch, which speaks P4Runtime.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Show what each block has counted, and why packets were dropped."""
@@ -45,10 +46,11 @@ def stats(
     from nfweave.models.errors import Fault, InputError
     from nfweave.models.tls import Tls
     from nfweave.southbound.agent import AgentDevice
+    from nfweave.southbound.p4runtime import P4Device
 
     endpoint = read_address(address, keys, name, "ADDRESS")
     try:
-        with AgentDevice(name or "", endpoint, Tls.in_folder(keys) if keys else None) as device:
+        with (P4Device if p4 else AgentDevice)(name or "", endpoint, Tls.in_folder(keys) if keys else None) as device:
             found = device.inspect(chain, reports=reports)
     except DriverError as error:
         raise InputError(Fault(str(error))) from None

@@ -8,7 +8,18 @@ from nfweave.cli.tables import console, table
 
 
 def print_stats(found: Mapping[str, Any]) -> None:
-    (_print_board if "regions" in found else _print_server)(found)
+    (_print_board if "regions" in found else _print_switch if "switch" in found else _print_server)(found)
+
+
+def _print_switch(found: Mapping[str, Any]) -> None:
+    terminal, own = console(), found["switch"]
+    counts = f"{own['received']:,}", f"{own['sent']:,}", _drops(own["drops"])
+    terminal.print(table(["Received", "Sent", "Drops"], [counts], {2}))
+    for chain, roles in found["chains"].items():
+        terminal.print(f"\nChain {chain}")
+        rows = ((name, f"{r['packets']:,}", f"{r['octets']:,}", _drops(r["drops"])) for name, r in roles.items())
+        terminal.print(table(["Instance", "Packets", "Bytes", "Drops"], rows, {0, 3}))
+        _print_reports(roles)
 
 
 def _print_board(found: Mapping[str, Any]) -> None:

@@ -106,13 +106,20 @@ class Connection:
     """It dials when it is first used. `listener` gets the switch's digests and packets, and must not wait."""
 
     def __init__(
-        self, name: str, endpoint: Endpoint, tls: Tls | None, p4info: p4i.P4Info, listener: Listener, timeout: float
+        self,
+        name: str,
+        endpoint: Endpoint,
+        tls: Tls | None,
+        p4info: p4i.P4Info,
+        listener: Listener,
+        timeout: float,
+        dial_timeout: float,
     ) -> None:
         if endpoint.scheme != "unix" and tls is None:
             raise BadValueError(f"the switch at {endpoint.address} needs certificates", "make them with `nfweave keys`")
         self._name, self._endpoint, self._tls = name, endpoint, None if endpoint.scheme == "unix" else tls
         self._p4info, self._listener = p4info, listener
-        self.dial_timeout = timeout
+        self._timeout, self._dial_timeout = timeout, dial_timeout
         self._session: _Session | None = None
         self._dialling = Lock()
         self.redialler = Redialler(name, self.connect)
@@ -126,26 +133,26 @@ class Connection:
     def connect(self) -> None:
         self._current()
 
-    def elect(self, token: int, timeout: float) -> object:
+    def elect(self, token: int) -> object:
         """Become the primary, and give the term. By then the listener has had all that the switch had to send."""
         if (session := self._session) and session.open:
             # It may have closed a moment ago.
             with self._calling(session), suppress(ConnectionError):
-                return session.elect(token, timeout)
+                return session.elect(token, self._dial_timeout)
         with self._calling(session := self._current()):
-            return session.elect(token, timeout)
+            return session.elect(token, self._dial_timeout)
 
-    def write(self, updates: Iterable[bytes], term: object, timeout: float, atomicity: Any = 0) -> dict[int, P4Error]:
+    def write(self, updates: Iterable[bytes], atomicity: Any = 0) -> dict[int, P4Error]:
         """`updates` are fields of a WriteRequest. Gives the errors of those that failed, by their places."""
         session = self._session
-        if not session or session.term is not term:
+        if not session or session.term is None:
             raise UnreachableError("the connection was lost, or another controller has taken the switch")
         head = p4r.WriteRequest(device_id=DEVICE_ID, election_id=U128.encode(session.bid), atomicity=atomicity)
         if len(request := b"".join([head.SerializeToString(), *updates])) > MOST_BYTES:
             raise RefusedError(f"a write has {len(request):,} bytes, and the limit is {MOST_BYTES:,}")
         with self._calling(session):
             try:
-                session.channel.unary_unary(f"{_SERVICE}/Write")(request, timeout=timeout)
+                session.channel.unary_unary(f"{_SERVICE}/Write")(request, timeout=self._timeout)
             except grpc.RpcError as error:
                 if error.code() == grpc.StatusCode.PERMISSION_DENIED:
                     self._hang_up(session)
@@ -155,11 +162,11 @@ class Connection:
                 return details
         return {}
 
-    def read(self, entities: Sequence[p4r.Entity], timeout: float) -> list[p4r.Entity]:
+    def read(self, entities: Sequence[p4r.Entity]) -> list[p4r.Entity]:
         request = p4r.ReadRequest(device_id=DEVICE_ID, entities=entities).SerializeToString()
         with self._calling(session := self._current()):
             call = session.channel.unary_stream(f"{_SERVICE}/Read", None, p4r.ReadResponse.FromString)
-            return [entity for response in call(request, timeout=timeout) for entity in response.entities]
+            return [entity for response in call(request, timeout=self._timeout) for entity in response.entities]
 
     def send_packet(self, payload: bytes) -> None:
         if session := self._session:
@@ -194,7 +201,7 @@ class Connection:
 
     def _check_pipeline(self, channel: grpc.Channel) -> None:
         request = p4r.GetForwardingPipelineConfigRequest(device_id=DEVICE_ID).SerializeToString()
-        answer = channel.unary_unary(f"{_SERVICE}/GetForwardingPipelineConfig")(request, timeout=self.dial_timeout)
+        answer = channel.unary_unary(f"{_SERVICE}/GetForwardingPipelineConfig")(request, timeout=self._dial_timeout)
         if p4r.GetForwardingPipelineConfigResponse.FromString(answer).config.p4info != self._p4info:
             raise ConnectionError("its pipeline is not that of this version of nfweave")
 

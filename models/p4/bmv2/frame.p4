@@ -105,7 +105,7 @@ $arrays
     }
 
     action call_open() {
-        m.window_start = m.value;
+        m.window_start = LEAST(m.value, m.all_bytes);
     }
 
     action look() {
@@ -132,7 +132,7 @@ $arrays
 
     action call_checksum() {
         bit<8> field = (bit<8>)(m.window_start + (word_t)m.where[47:32]);
-        bool inside = m.window_start + (word_t)m.where[15:0] + (word_t)m.where[31:16] <= m.all_bytes;
+        bool inside = m.window_start + (word_t)m.where[47:32] + 2 <= m.all_bytes;
         wide_t before = m.head;
         wide_t bytes;
         bit<8> count;

@@ -30,6 +30,8 @@ class Server:
     def __init__(self, service: Service, endpoint: Endpoint, tls: Tls | None = None) -> None:
         # The agent's rules and messages. Left to itself, gRPC would take over a socket that is in use.
         Listener(endpoint, tls).close()
+        if tls:
+            tls.server()  # gRPC would not say what is wrong with the files
         self._threads = ThreadPoolExecutor(_CALLS, "p4runtime")
         handler = grpc.method_handlers_generic_handler("p4.v1.P4Runtime", service.handlers())
         self._server = grpc.server(self._threads, [handler], None, list(_OPTIONS.items()), _CALLS)

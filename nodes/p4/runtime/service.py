@@ -3,7 +3,7 @@
 import logging
 import select
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from threading import Event, RLock, Thread
 from typing import Any, NoReturn, Self
@@ -12,8 +12,11 @@ import grpc
 from finsy.proto import p4i, p4r, rpc_code, rpc_status
 from grpc import StatusCode
 
+from nfweave.models.p4.pipeline import PIPELINE
+from nfweave.models.p4.runtime.p4info import schema
 from nfweave.models.p4.runtime.schema import EntityError, Schema, nested
 from nfweave.models.tls import identity
+from nfweave.nodes.p4.lowering import lowered
 from nfweave.nodes.p4.runtime.arbitration import Arbitration, Controller, check_device
 from nfweave.nodes.p4.runtime.forwarding import Forwarding
 from nfweave.nodes.p4.switch import CPU_PORT, Frame, Switch
@@ -238,6 +241,12 @@ class Service:
                 self.switch, self._forwarding = fresh, Forwarding(self._schema, fresh)
             break
         return pause
+
+
+def hypervisor(ports: Sequence[str] = (), **options: Any) -> Service:
+    """The options are those of Switch."""
+    pipeline = lowered(PIPELINE)
+    return Service(schema().p4info, lambda: Switch(pipeline, ports, **options))
 
 
 _GONE = EntityError("the data plane has stopped", StatusCode.UNAVAILABLE)

@@ -1,0 +1,154 @@
+"""Runs the host sides of a switch's programs: their packets, their digests and their upkeep."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from threading import Event as Flag
+from threading import Lock, RLock, Thread
+
+from finsy.proto import p4r
+
+from nfweave.models.agents.messages import key_rows
+from nfweave.models.drivers import Event, UnreachableError
+from nfweave.models.p4.functions import Host
+from nfweave.southbound.p4runtime.connection import Connection
+from nfweave.southbound.p4runtime.memory import RemoteMemory
+from nfweave.southbound.p4runtime.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+MOST_WAITING = 4096
+"""Packets, and digests, of one chain."""
+_AGE_SECONDS, _TICK_SECONDS = 10, 1
+
+
+class Inbox:
+    """What the switch has sent. Any thread may call it."""
+
+    def __init__(self) -> None:
+        self.rung = Flag()
+        self._lock = Lock()
+        self._packets: dict[bytes, list[bytes]] = defaultdict(list)
+        self._digests: dict[int, list[list[int]]] = defaultdict(list)
+
+    def put(self, message: p4r.StreamMessageResponse) -> None:
+        with self._lock:
+            payload = message.packet.payload
+            if payload and len(waiting := self._packets[payload[:2]]) < MOST_WAITING:
+                waiting.append(payload)
+            for data in message.digest.data:
+                fields = [int.from_bytes(each.bitstring) for each in data.struct.members]
+                if len(digests := self._digests[fields[0] & 0xFFFF]) < MOST_WAITING:
+                    digests.append(fields)
+        self.rung.set()
+
+    def take(self) -> tuple[list[bytes], list[list[int]]]:
+        with self._lock:
+            packets, digests = self._packets.values(), self._digests.values()
+            self._packets, self._digests = defaultdict(list), defaultdict(list)
+        return [each for own in packets for each in own], [each for own in digests for each in own]
+
+
+class Hosting:
+    """Its thread serves the hosts while the driver is the primary controller. Others hold `lock` to use one."""
+
+    def __init__(
+        self, connection: Connection, inbox: Inbox, now: Callable[[], int], emit: Callable[[Event], None]
+    ) -> None:
+        self._connection, self._inbox, self._now, self._emit = connection, inbox, now, emit
+        self.lock = RLock()
+        self._mirror: Mirror | None = None
+        self._term: object | None = None
+        self._closing = False
+        self._thread = Thread(target=self._run, name="hosting", daemon=True)
+
+    def follow(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+
+    def start(self, term: object) -> None:
+        """The mirror is true in this term."""
+        with self.lock:
+            if self._term is None:
+                self._thread.start()
+            self._term = term
+
+    def close(self) -> None:
+        self._closing = True
+        self._inbox.rung.set()
+        if self._term:
+            self._thread.join()
+
+    def memory(self, mirror: Mirror, chain: str, instance: str) -> tuple[Host, RemoteMemory]:
+        host = mirror.chains[chain].hosted[instance].host
+        locate = partial(mirror.allocator.cells, chain, instance)
+        return host, RemoteMemory(self._connection, host.program, locate, self._now)
+
+    def serve(self) -> None:
+        with self.lock:
+            if not (mirror := self._ours()):
+                return
+            packets, digests = self._inbox.take()
+            for payload in self.admit(packets):
+                self._connection.send_packet(payload)
+            for chain, instance, name, values in filter(None, map(mirror.allocator.digest, digests)):
+                with _apart(chain):
+                    host, memory = self.memory(mirror, chain, instance)
+                    if alert := host.heard(memory, name, values):
+                        key = alert["key"] and list(key_rows([alert["key"]])[0])
+                        self._emit(
+                            Event("alert", chain, {"instance": instance, "block": host.block, **alert, "key": key})
+                        )
+
+    def admit(self, payloads: Sequence[bytes]) -> list[bytes]:
+        """Of packets that programs have sent to their hosts, those that are to go in again."""
+        handed: dict[tuple[str, str], list[tuple[bytes, tuple[bytes, bool]]]] = defaultdict(list)
+        admitted: list[bytes] = []
+        with self.lock:
+            if not (mirror := self._ours()):
+                return []
+            for payload in payloads:
+                if found := mirror.allocator.handed(payload):
+                    handed[found[:2]].append((payload, found[2:]))
+            for (chain, instance), packets in handed.items():
+                with _apart(chain):
+                    host, memory = self.memory(mirror, chain, instance)
+                    reasons = host.admit(memory, [inner for _, inner in packets])
+                    admitted += (payload for (payload, _), why in zip(packets, reasons, strict=True) if why is None)
+        return admitted
+
+    def _ours(self) -> Mirror | None:
+        return self._mirror if self._term and self._term is self._connection.term else None
+
+    def _run(self) -> None:
+        unaged: list[tuple[str, str]] = []
+        due = time.monotonic() + _AGE_SECONDS
+        while not self._closing:
+            self._inbox.rung.wait(0 if unaged else _TICK_SECONDS)
+            self._inbox.rung.clear()
+            self.serve()
+            with self.lock:
+                if not (mirror := self._ours()):
+                    unaged = []
+                elif unaged:
+                    chain, instance = unaged.pop()
+                    if chain in mirror.chains and instance in mirror.chains[chain].hosted:
+                        with _apart(chain):
+                            host, memory = self.memory(mirror, chain, instance)
+                            host.age(memory)
+                elif time.monotonic() >= due:
+                    due = time.monotonic() + _AGE_SECONDS
+                    unaged = [(chain, name) for chain, held in mirror.chains.items() for name in held.hosted]
+
+
+@contextmanager
+def _apart(chain: str) -> Iterator[None]:
+    """Whatever goes wrong for one chain, the others are served."""
+    try:
+        yield
+    except UnreachableError:
+        pass
+    except Exception:
+        log.exception("Could not serve the chain '%s' on a P4 switch", chain)
