@@ -33,6 +33,7 @@ node: python ## Build the DPDK node
 
 board: python ## Build the virtual FPGA board
 	@tools/system-packages board
+	@$(BIN)/nfweave fpga build >/dev/null
 
 clang:
 	@tools/system-packages clang

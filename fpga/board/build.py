@@ -16,8 +16,10 @@ LIBRARY = "library.so"
 TOOLS = {"verilator": "verilator", "c++": "build-essential"}
 """Each with its package in Debian and Ubuntu."""
 
-_CXX = ["-std=gnu++17", "-fPIC", "-faligned-new", "-fcf-protection=none", "-w", f"-I{HARNESS}"]
+_CXX = ["-std=gnu++17", "-march=native", "-fPIC", "-faligned-new", "-fcf-protection=none", "-w", f"-I{HARNESS}"]
 _VERILATOR = ["--cc", "-O3", "--prefix", "Vmodel", "--x-assign", "fast", "--x-initial", "unique", "-Wno-fatal"]
+# Most of a cycle goes on copying wide signals. As loops, those compile sooner and become vector moves.
+_VERILATOR += ["--reloop-limit", "4", "--expand-limit", "256"]
 _ADAPTERS = {"core.cpp", "shell.cpp", "ports.h"}
 """Those files that are compiled with a model. The others make the harness."""
 
@@ -79,7 +81,14 @@ def _verilate(top: str, adapter: Path, settings: list[str], folder: Path, _: boo
     groups = {"-O0": slow, "-O1": [*(path for path in written if path not in slow), adapter]}
     for level, files in groups.items():
         (whole := work / f"all{level}.cc").write_text("".join(f'#include "{path}"\n' for path in files))
-        options = level, "-fvisibility=hidden", *(f"-DNF_{each}" for each in defined), *_includes(), "-I."
+        options = (
+            level,
+            "-ftree-vectorize",
+            "-fvisibility=hidden",
+            *(f"-DNF_{each}" for each in defined),
+            *_includes(),
+            "-I.",
+        )
         _cxx(*options, "-c", whole.name, cwd=work)
     _cxx("-shared", *work.glob("*.o"), "-o", folder / LIBRARY)
     shutil.rmtree(work)
