@@ -9,11 +9,12 @@ from nfweave.fpga.board import build
 from nfweave.fpga.board.harness import Harness, Outcome, Sent, core_parameters, library, new_model
 from nfweave.fpga.cores import CORES
 from nfweave.fpga.cores.base import Shape
+from nfweave.fpga.cores.table import depth_for, promised
 from nfweave.models.builds import Build
 from nfweave.models.drivers import DriverError
 
 REGIONS = range(2, 9)
-MOST_FLOWS = 1 << 19
+MOST_FLOWS = promised(1 << 20)
 LONGEST_FRAME = 0xFFFF
 """That the port can give the length of. The shell drops far shorter ones."""
 
@@ -33,8 +34,8 @@ class Design:
         return {"WIDTH": self.shape.width, "REGIONS": self.regions, "CHAINS": self.shape.chains}
 
     def holding(self, flows: int) -> "Design":
-        """With deeper tables, if a core must promise so many. It can promise half of its entries."""
-        depth = min(max(self.shape.depth, 1 << (2 * flows - 1).bit_length()), 2 * MOST_FLOWS)
+        """With deeper tables, if a core must promise so many."""
+        depth = max(self.shape.depth, depth_for(min(flows, MOST_FLOWS)))
         return replace(self, shape=self.shape._replace(depth=depth))
 
     def core(self, function: str) -> int:
