@@ -12,7 +12,7 @@ from nfweave.lab.replay.targets import Packet
 _SECOND = 10**6
 _START, _LONGEST_GAP, _END = 1 << 36, 1 << 40, 1 << 47
 _ACROSS_FLOWS = {"rate_limiter", "syn_flood_detector"}
-"""Their verdicts depend on the order of different flows' packets, which a NAT changes when it parks one."""
+"""Their verdicts depend on the order of different flows' packets. A NAT changes that too, when it parks one."""
 _IPV4, _TCP_OR_UDP = b"\x08\x00", (b"\x06", b"\x11")
 
 
@@ -39,6 +39,7 @@ class Pacer:
     def __init__(self, cores: Sequence[str]) -> None:
         self._parks = "nat" in cores
         self._reorders = self._parks or len(cores) > 1
+        self._one_state = bool(_ACROSS_FLOWS & set(cores))
         self._cells = self._cell_bytes = 1
         """What a NAT can always hold of one chain's packets while it asks the host."""
         if self._parks and not _ACROSS_FLOWS & set(cores[cores.index("nat") :]):
@@ -51,7 +52,7 @@ class Pacer:
         parked = 0
         for packet in packets:
             frame, reverse, time = packet
-            end, opposed = _far_end(frame, reverse), ends[not reverse]
+            end, opposed = None if self._one_state else _far_end(frame, reverse), ends[not reverse]
             crosses = self._reorders and opposed and (end is None or end in opposed or None in opposed)
             cells = -(-len(frame) // self._cell_bytes) if self._parks and not reverse else 0
             fills = cells and parked + cells > self._cells

@@ -12,16 +12,14 @@ from nfweave.lab.replay import nsh
 from nfweave.models.devices import Function
 from nfweave.models.drivers import RefusedError
 from nfweave.models.holdings import InstanceSpec
-from nfweave.models.settings.config import Config
+from nfweave.models.rules import FirewallConfig, NatConfig
 from tests.fpga.boards import Board
 from tests.nodes.configs import BACK, FORWARD, branch, config_of
 from tests.nodes.servers import TOKEN, WEB, Listening, frame, install
 from tests.waiting import until
 
-OPEN, SHUT = (dict(Config.model_validate({"firewall": {"default": each}})) for each in ("allow", "deny"))
-SETTINGS = OPEN | dict(
-    Config.model_validate({"nat": {"public": "203.0.113.1"}, "elephant_detector": {"elephant_bytes": 100}})
-)
+OPEN, SHUT = ({"firewall": FirewallConfig(default=each)} for each in ("allow", "deny"))
+SETTINGS = OPEN | {"nat": NatConfig(public="203.0.113.1"), "elephant_detector": {"elephant_bytes": 100}}
 PROFILE = {"fpga": {"latency": "1us", "throughput": "1Gbps"}}
 
 
@@ -63,14 +61,14 @@ def test_what_the_board_cannot_do_is_refused_and_changes_nothing(board):
     own = Function.model_validate({**PROFILE, "blocks": ["parse", "decrement_ttl"]})
     branching = config._replace(branches=(branch("elephant_detector", "elephant", "rate_limiter"),))
     shut = config_of(*names, settings=SETTINGS | SHUT)
-    greedy = shut._replace(roles=shut.roles | {"nat": shut.roles["nat"]._replace(flows=2049)})
+    greedy = shut._replace(roles=shut.roles | {"nat": shut.roles["nat"]._replace(flows=5000)})
     for said, call, *arguments in [
         ("cannot run 'ids'", device.deploy, InstanceSpec("one", "ids")),
         ("no core with its blocks", device.deploy_declared, InstanceSpec("one", "ttl"), own),
         ("no core with its blocks", device.deploy_declared, InstanceSpec("one", "x"), Function.model_validate(PROFILE)),
         ("4 regions are in use", device.deploy, InstanceSpec("one", "firewall")),
         ("runs no branches", device.configure, "web", branching),
-        ("2,049 flows", device.configure, "web", greedy),
+        ("5,000 flows", device.configure, "web", greedy),
         ("limit is 6", device.configure, "web", config_of(*names, *names, settings=SETTINGS | SHUT)),
     ]:
         with pytest.raises(RefusedError, match=said):

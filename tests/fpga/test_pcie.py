@@ -60,7 +60,7 @@ def test_a_register_is_one_word_past_the_offset(bar):
         card.write(1000, 0x11223344)
         assert (card.read(1000), card.read(SHELL.registers["identity"].address)) == (0x11223344, SHELL.identity)
         assert bar.path.read_bytes()[OFFSET + 3996 : OFFSET + 4008] == struct.pack("III", 0, 0x11223344, 0)
-        with pytest.raises(UnreachableError, match="has no register at 0x1c0000"):
+        with pytest.raises(UnreachableError, match=f"has no register at {OFFSET + 12 * WINDOW_WORDS:#x}"):
             card.read(3 * WINDOW_WORDS)
 
 
