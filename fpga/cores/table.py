@@ -11,7 +11,10 @@ from nfweave.models import connections
 from nfweave.models.connections import Segment, State
 from nfweave.models.drivers import DriverError, RefusedError
 from nfweave.models.flows import HASHES, FlowKey
-from nfweave.models.units import MICROSECOND
+from nfweave.models.units import MICROSECOND, SECOND
+
+_ROUND = 16 * SECOND // MICROSECOND
+"""In which upkeep visits every entry."""
 
 
 class Entry(NamedTuple):
@@ -69,7 +72,8 @@ class FlowTable:
     def __init__(self, registers: Registers, depth: int, clock: Callable[[], int]) -> None:
         self.registers, self.depth, self.clock = registers, depth, clock
         self._shares: dict[int, int] = {}
-        self._mark = 0
+        self._mark = self._tended = 0
+        self._kept = clock()
         self._marks = 1 << registers.block.constants["mark_bits"]
         registers["seed"].write(secrets.randbits(registers["seed"].register.layout.bits))
 
@@ -88,9 +92,17 @@ class FlowTable:
             self.tend()
 
     def upkeep(self) -> None:
-        """The sweeper has only idle cycles, and until it comes, a slot's expired flows count against its share."""
-        if len(self._shares) > 1:
-            self.tend()
+        """Tend a part, by the time that has passed.
+
+        The sweeper has only idle cycles, and until it comes, a slot's expired flows count against its share.
+        """
+        now = self.clock()
+        due = min((now - self._kept) * self.depth // _ROUND, self.depth)
+        if len(self._shares) > 1 and due > 0:
+            self._kept, end = now, self._tended + due
+            while self._tended < end:
+                first = self._tended % self.depth
+                self._tended += self._stint("tend", 0, first)["next"] - first
 
     def get(self, slot: int, key: int) -> Entry | None:
         return self._order("get", slot=slot, key=key)
@@ -167,14 +179,17 @@ class FlowTable:
 
     def _walk(self, errand: str, slot: int) -> Iterator[dict[str, int]]:
         """The outcome of each stint."""
-        first, number = 0, self.registers.block.enums["errand"].index(errand)
+        first = 0
         while first < self.depth:
-            self.registers["walk"].write(errand=number, slot=slot, first=first)
-            outcome = self.registers["outcome"].fields()
-            if outcome["next"] <= first:
-                raise DriverError("the flow table does not answer")
+            yield (outcome := self._stint(errand, slot, first))
             first = outcome["next"]
-            yield outcome
+
+    def _stint(self, errand: str, slot: int, first: int) -> dict[str, int]:
+        self.registers["walk"].write(errand=self.registers.block.enums["errand"].index(errand), slot=slot, first=first)
+        outcome = self.registers["outcome"].fields()
+        if outcome["next"] <= first:
+            raise DriverError("the flow table does not answer")
+        return outcome
 
 
 def load_transitions(registers: Registers) -> None:

@@ -213,3 +213,13 @@ def test_a_full_table_drops_new_flows_and_keeps_the_old():
         assert Counter(opened) == {None: len(bench.core.records(0)), "table_full": pytest.approx(350, abs=10)}
         assert drops(bench, [reply(n) for n in range(600)]) == [each and "denied" for each in opened]
         assert drops(bench, [In(datagram(n).build(), 300 * SECOND) for n in range(600, 650)]) == [None] * 50
+
+
+def test_a_flood_of_new_flows_leaves_another_chain_its_own():
+    with Bench("firewall", **SMALL) as bench:
+        bench.configure(0, flows=30)
+        bench.configure(1)
+        flood = [In(datagram(n).build(), slot=1) for n in range(900)]
+        own = [In(datagram(n).build()) for n in range(30)]
+        assert drops(bench, [*own[:15], *flood[:600], *own[15:], *flood[600:]]).count("table_full") > 600
+        assert drops(bench, [reply(n) for n in range(31)]) == [None] * 30 + ["denied"]

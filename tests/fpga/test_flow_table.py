@@ -80,6 +80,14 @@ def test_a_flood_costs_another_chain_nothing_of_its_share():
         assert bench.core.table.count(1) > 2900
 
 
+def test_a_chain_that_has_its_share_takes_nothing_that_another_has_borrowed():
+    with Bench("elephant_detector", **SMALL) as bench:
+        bench.configure(0, TRACK)
+        bench.configure(1, TRACK)
+        bench.send(packets(range(promised(256) // 2), 1) + packets(range(100)) + packets(range(100, 700), 1))
+        assert counts(bench).keys() == set(range(100))
+
+
 def test_a_new_chain_gets_what_it_reserves_of_a_full_table():
     with Bench("elephant_detector") as bench:
         bench.answering = False
@@ -92,14 +100,19 @@ def test_a_new_chain_gets_what_it_reserves_of_a_full_table():
         assert bench.core.table.count(1) == 1488
 
 
-def test_expired_flows_stop_counting_against_a_share():
+@pytest.mark.parametrize("by", ["sweeper", "host"])
+def test_expired_flows_stop_counting_against_a_share(by):
     with Bench("elephant_detector", **SMALL) as bench:
+        later = 20 * SECOND
         bench.configure(0, TRACK, flows=40)
         bench.configure(1, TRACK | {"idle_timeout": "1h"})
         bench.send(packets(range(68)) + packets(range(600), 1))
-        bench.state.now = SECOND  # with no upkeep by the host
-        bench.idle(20_000)
-        bench.send(packets(range(600, 900), 1, SECOND) + packets(range(100, 140), 0, SECOND))
+        if by == "sweeper":
+            bench.state.now = later
+            bench.idle(20_000)
+        else:
+            bench.now = later
+        bench.send(packets(range(600, 900), 1, later) + packets(range(100, 140), 0, later))
         assert counts(bench).keys() == set(range(100, 140))
 
 
