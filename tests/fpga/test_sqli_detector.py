@@ -117,6 +117,19 @@ def test_every_tile_holds_patterns_beside_the_built_in_ones(bench):
     assert named(bench) == dict(enumerate(own)) | {99: "union_select"}
 
 
+def test_headers_and_words_are_passed_over_rightly_wherever_they_fall_in_a_beat(bench):
+    rng, packets, expected = random.Random(1), [], []
+    bench.configure(0, only(own="^body$|[^e]$"))
+    for _ in range(1500):
+        url = b" ".join(b"/" * rng.randrange(30) + b"e" for _ in range(rng.randint(1, 3)))
+        fills = (rng.choice([b"x", b" "]) * rng.randrange(24) for _ in range(5))
+        headers = [rng.choice([b"x", b"x", b"c"]) + fill + FORM * (rng.random() < 0.2) for fill in fills]
+        expected.append(rng.choice([None, "sql_injection"]))
+        headers.insert(rng.randrange(6), FORM if expected[-1] else b"x")
+        packets.append(carrying(b"\n".join([b"LOCK %s HTTP/1.1" % url, *headers, b"", b"body"])))
+    assert drops(bench, *packets) == expected
+
+
 def test_the_longest_frames_are_read_to_their_ends(bench):
     bench.configure(0)
     form, request = b"x" * (9216 - len(post(ATTACK).frame)), b"get /\n\n"
