@@ -7,11 +7,14 @@ from nfweave.models.p4.functions.base import DEFAULT_FLOWS, MOST_FLOWS, Host
 from nfweave.models.p4.functions.elephants import ElephantDetector
 from nfweave.models.p4.functions.firewall import MOST_RULES, Firewall, rule_entries
 from nfweave.models.p4.functions.nat import Nat
+from nfweave.models.p4.functions.stateless import RateLimiter, Router
 from nfweave.models.templates import template
 
 __all__ = ["DEFAULT_FLOWS", "HOSTS", "MOST_FLOWS", "MOST_RULES", "Host", "host_for", "rule_entries"]
 
-HOSTS: Mapping[str, type[Host]] = {host.function: host for host in (Firewall, Nat, ElephantDetector)}
+HOSTS: Mapping[str, type[Host]] = {
+    host.function: host for host in (Firewall, Nat, ElephantDetector, Router, RateLimiter)
+}
 
 
 def host_for(behaviour: Behaviour) -> str | None:

@@ -3,8 +3,9 @@
 
 const bit<9> HOST = 510;
 
-// Gives the reason for a drop, or else 0 with the packet's kind and key.
-control Screen(in headers_t hdr, in standard_metadata_t std, inout bit<8> fault, inout bit<8> kind, inout key_t key) {
+control Screen(in headers_t hdr, inout standard_metadata_t std, inout bit<8> kind) {
+    CheckHeader(true) check_header;
+
     action set_kind(bit<8> found) {
         kind = found;
     }
@@ -16,18 +17,10 @@ control Screen(in headers_t hdr, in standard_metadata_t std, inout bit<8> fault,
         }
         actions = { set_kind; }
         default_action = set_kind(OTHER);
-        size = 32;
+        size = 20;
     }
     apply {
-        fault = check_header(hdr, std);
-        if (fault == 0) {
-            if (is_fragment(hdr.ip)) {
-                fault = FRAGMENT;
-            } else if (!identify(hdr, std, key)) {
-                fault = UNREADABLE;
-            } else {
-                kinds.apply();
-            }
-        }
+        check_header.apply(std);
+        kinds.apply();
     }
 }

@@ -28,7 +28,18 @@ class Kind(IntEnum):
         return TCP if self <= Kind.BAD_FLAGS else UDP if self in (Kind.DATAGRAM, Kind.OTHER) else ICMP
 
 
-MACROS = {"NO_FLOW": NO_FLOW, "OTHER": Kind.OTHER.value, "ICMP_ERROR": Kind.ICMP_ERROR.value}
+class Effect(IntEnum):
+    """Of a packet on its flow."""
+
+    LEAVE = 0
+    RENEW = 1
+    CHANGE = 2
+    OPEN = 3
+
+
+MACROS = {"NO_FLOW": NO_FLOW, "OTHER": Kind.OTHER.value, **{each.name: each.value for each in Effect}}
+LEAVING = {"does": Effect.LEAVE.value, "lasts": 0}
+"""The parameters of `step`, for a packet that leaves its flow as it is."""
 _ICMP_TYPES = {Kind.REQUEST: (8, 13), Kind.REPLY: (0, 14), Kind.ICMP_ERROR: (3, 4, 5, 11, 12)}
 
 
@@ -63,8 +74,10 @@ def followed(kind: Kind, state: State, responder: bool) -> State | None:
     return None if kind.proto == ICMP and kind != (Kind.REPLY if responder else Kind.REQUEST) else state
 
 
-def lasts(kind: Kind, state: State) -> int:
-    return tracking.microseconds(connections.idle_time(kind.proto, state))
+def entering(kind: Kind, state: State, before: int, after: int) -> dict[str, int]:
+    """The parameters of `step`, for a flow that is left in `state`. The last two are as its life has them."""
+    effect = Effect.OPEN if before == NO_FLOW else Effect.RENEW if before == after else Effect.CHANGE
+    return {"does": effect.value, "lasts": tracking.life(0, connections.idle_time(kind.proto, state), after)}
 
 
 def tcp_field(state: int) -> dict[str, str]:

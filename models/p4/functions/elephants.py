@@ -36,12 +36,12 @@ class ElephantDetector(tracking.Tracker):
             nonlocal total, size
             _, ports, life, version, before = cells.get(tag) or (*tag, 0, 1 << 32, 0)
             size, now = before + length, memory.now()
-            elephant = bool(life & 1) or size >= self.settings["elephant_bytes"]
+            elephant = bool(tracking.state_of(life)) or size >= self.settings["elephant_bytes"]
             renewed = tracking.life(now, self.settings["idle_timeout"], elephant)
             if not cells.put((tag[0], ports, renewed, tracking.version((version >> 32) + 1, now), size)):
                 total = "untracked"
             else:
-                total = "elephants" if elephant and not life & 1 else None
+                total = "elephants" if elephant and not tracking.state_of(life) else None
 
         total: str | None = None
         size = 0
@@ -61,7 +61,7 @@ class ElephantDetector(tracking.Tracker):
         return {name: switch + host for name, switch, host in parts}
 
     def _state(self, cell: Cell) -> tracking.State:
-        return {name: value for name, value in (("octets", cell[4]), ("elephant", cell[2] & 1)) if value}
+        return {name: value for name, value in (("octets", cell[4]), ("elephant", tracking.state_of(cell[2]))) if value}
 
     def _cell(self, record: FlowRecord, now: int) -> Cell:
         elephant = tracking.field(record.state, "elephant", tracking.below(256), "0")

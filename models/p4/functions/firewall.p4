@@ -2,28 +2,20 @@
 #include "connections.p4"
 
 control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    bit<8> fault;
+    bit<64> now = (bit<64>)std.ingress_global_timestamp;
     bit<8> kind;
     key_t flow;
     place_t place;
-    bit<8> before;
-    bit<8> after;
-    bit<56> idle;
+    bit<8> before = NO_FLOW;
     bit<2> side;
-    bool renews;
+    bit<2> effect;
+    bit<64> life;
 
-    action refuse(bit<8> reason) {
-        fault = reason;
-    }
-    // `opener` is the direction whose rules must allow the flow.
-    action pass(bit<2> opener) {
+    // `opener` is the direction whose rules must allow the flow, and `lasts` is its new life, from now.
+    action step(bit<2> opener, bit<2> does, bit<64> lasts) {
         side = opener;
-    }
-    action enter(bit<2> opener, bit<8> state, bit<56> lasts) {
-        side = opener;
-        after = state;
-        idle = lasts;
-        renews = true;
+        effect = does;
+        life = now + lasts;
     }
     table steps {
         key = {
@@ -31,54 +23,52 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
             before: exact;
             std.ingress_port[1:0]: exact @name("direction");
         }
-        actions = { refuse; pass; enter; }
-        default_action = refuse(BAD_TCP_FLAGS);
-        size = 320;
+        actions = { refuse(std); step; }
+        default_action = refuse(std, BAD_TCP_FLAGS);
+        size = STEPS;
     }
     // Every packet meets the rules as its flow's first did, so new rules hold from the moment that they are live.
+    action allow() {}
+    action deny() {
+        refuse(std, DENIED);
+    }
     table rules {
         key = {
             side: ternary;
-            flow.client: ternary;
-            flow.server: ternary;
-            flow.protocol: ternary;
-            flow.client_port: ternary;
-            flow.server_port: ternary;
+            flow.ends[63:32]: ternary @name("client");
+            flow.ends[31:0]: ternary @name("server");
+            flow.ports[39:32]: ternary @name("protocol");
+            flow.ports[31:16]: ternary @name("client_port");
+            flow.ports[15:0]: ternary @name("server_port");
         }
-        actions = { refuse; NoAction; }
-        default_action = refuse(DENIED);
+        actions = { allow; deny; }
+        default_action = deny();
         size = RULES;
     }
 
     apply {
-        Screen.apply(hdr, std, fault, kind, flow);
-        if (fault == 0) {
-            bit<64> wanted_ends = ENDS(flow);
-            bit<48> wanted_ports = PORTS(flow, 8w1);
-            find(wanted_ends, wanted_ports, std, place);
-            before = NO_FLOW;
-            if (place.matches && !IS_OVER(place.value)) {
-                before = place.value[7:0];
-            }
-            steps.apply();
-            if (fault == 0) {
-                rules.apply();
-            }
-            if (fault == 0 && renews) {
-                if (!place.matches && !IS_OVER(place.value)) {
-                    std.egress_spec = HOST;
-                } else {
-                    values.write(place.index, LIFE(idle, after));
-                    if (before == NO_FLOW) {
-                        claim(place.index, wanted_ends, wanted_ports);
-                    }
-                    if (after != before) {
-                        raise_version(place.index, before != NO_FLOW, std);
-                    }
-                }
+        Screen.apply(hdr, std, kind);
+        identify(meta, std, 1, flow);
+        find(flow, now, place);
+        if (place.matches && IS_ALIVE(place.value)) {
+            before = place.value[63:56];
+        }
+        steps.apply();
+        rules.apply();
+        if (effect == RENEW) {
+            values.write(place.index, life);
+        } else if (effect == CHANGE) {
+            values.write(place.index, life);
+            raise_version(place.index, now);
+        } else if (effect == OPEN) {
+            if (IS_ALIVE(place.value)) {
+                std.egress_spec = HOST;
+            } else {
+                claim(place.index, flow);
+                values.write(place.index, life);
+                set_version(place.index, 1, now);
             }
         }
-        Finish.apply(std, fault);
     }
 }
 

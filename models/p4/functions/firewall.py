@@ -13,7 +13,7 @@ from nfweave.models.flows import FlowRecord
 from nfweave.models.p4.functions import connections, tracking
 from nfweave.models.p4.functions.base import PORTS, REASONS, entry
 from nfweave.models.p4.functions.cells import Cell, Cells, Tag, key_of, tag_of
-from nfweave.models.p4.functions.connections import NO_FLOW, Kind
+from nfweave.models.p4.functions.connections import LEAVING, NO_FLOW, Kind
 from nfweave.models.p4.memory import Memory
 from nfweave.models.rules import FirewallConfig, FirewallRule
 from nfweave.models.switching import masks
@@ -40,7 +40,7 @@ class Firewall(tracking.Tracker):
 
     @classmethod
     def _macros(cls, flows: int) -> dict[str, int]:
-        return super()._macros(flows) | connections.MACROS | {"RULES": MOST_RULES}
+        return super()._macros(flows) | connections.MACROS | {"RULES": MOST_RULES, "STEPS": len(_steps()["entries"])}
 
     @cached_property
     def _policy(self) -> FirewallConfig:
@@ -53,10 +53,9 @@ class Firewall(tracking.Tracker):
         if (needed := rule_entries(self._policy)) > MOST_RULES:
             cause = f"the firewall's rules take {needed:,} entries, and a P4 switch has {MOST_RULES:,} for a chain"
             raise BadValueError(cause, "use fewer rules, or port ranges that begin and end at powers of two")
-        default = _verdict({}, self._policy.default)
         rules = {
-            "entries": [_verdict(_match(rule), rule.action) for rule in self._policy.rules],
-            "default": {"action": default["action"], "params": default["params"]},
+            "entries": [entry(_match(rule), rule.action) for rule in self._policy.rules],
+            "default": {"action": self._policy.default},
         }
         return {"tables": {"kinds": connections.kinds(), "steps": _steps(), "rules": rules}}
 
@@ -76,7 +75,7 @@ class Firewall(tracking.Tracker):
         return super().drops(memory) + tracking.refused(memory)
 
     def _state(self, cell: Cell) -> tracking.State:
-        reverse, state = divmod(cell[2] & 0xFF, 1 << _OPENER_SHIFT)
+        reverse, state = divmod(tracking.state_of(cell[2]), 1 << _OPENER_SHIFT)
         return {"opened": _DIRECTIONS[reverse], **connections.tcp_field(state)}
 
     def _cell(self, record: FlowRecord, now: int) -> Cell:
@@ -86,13 +85,9 @@ class Firewall(tracking.Tracker):
         return tracking.cell_of(record, life, tracking.version(record.version, now))
 
     def _admits(self, cell: Cell) -> bool:
-        key, direction = key_of(cell[0], cell[1]), _DIRECTIONS[cell[2] >> _OPENER_SHIFT & 1]
+        key, direction = key_of(cell[0], cell[1]), _DIRECTIONS[tracking.state_of(cell[2]) >> _OPENER_SHIFT]
         fitting = (rule.action for rule in self._policy.rules if rule.direction == direction and key.fits(rule))
         return next(fitting, self._policy.default) == "allow"
-
-
-def _verdict(match: Mapping[str, int | str], action: str) -> dict[str, Any]:
-    return entry(match, "NoAction") if action == "allow" else entry(match, "refuse", reason=REASONS.index("denied"))
 
 
 def _match(rule: FirewallRule) -> dict[str, int | str]:
@@ -115,12 +110,12 @@ def _steps_from(kind: Kind, state: State | None) -> Iterator[dict[str, Any]]:
             match = {"kind": int(kind), "before": before, "direction": PORTS[reverse]}
             if kind == Kind.ICMP_ERROR:
                 unrelated = entry(match, "refuse", reason=REASONS.index("unrelated_error"))
-                yield unrelated if state is None else entry(match, "pass", opener=PORTS[opener])
+                yield unrelated if state is None else entry(match, "step", opener=PORTS[opener], **LEAVING)
                 continue
             after = None if state is None else connections.followed(kind, state, reverse != opener)
             if after is None and kind in (Kind.REPLY, Kind.OTHER_ICMP):  # nothing answers it
-                yield entry(match, "pass", opener=PORTS[reverse])
+                yield entry(match, "step", opener=PORTS[reverse], **LEAVING)
                 continue
             side, after = (reverse, connections.opened(kind)) if after is None else (opener, after)
-            lasts = connections.lasts(kind, after)
-            yield entry(match, "enter", opener=PORTS[side], state=side << _OPENER_SHIFT | after, lasts=lasts)
+            entering = connections.entering(kind, after, before, side << _OPENER_SHIFT | after)
+            yield entry(match, "step", opener=PORTS[side], **entering)

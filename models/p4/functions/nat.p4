@@ -10,14 +10,8 @@ register<bit<64>>(RECORDS) lives;
 #define ADJUST(checksum, old, new) hash(checksum, HashAlgorithm.csum16, 0, {~checksum, ~(old), new}, 1 << 16)
 
 // The client's end of a packet goes from `old` to `new`, each an address and a port.
-void rewrite(inout ipv4_t ip, inout transport_t transport, inout bit<16> tcp_checksum, in bool is_source,
-             in bit<48> old, in bit<48> new) {
-    ADJUST(ip.checksum, old[47:16], new[47:16]);
-    if (is_source) {
-        ip.src = new[47:16];
-    } else {
-        ip.dst = new[47:16];
-    }
+void rewrite(inout ipv4_t ip, inout transport_t transport, inout tcp_rest_t tcp, in bool is_source, in bit<48> old,
+             in bit<48> new) {
     if (ip.protocol == PROTO_ICMP) {
         transport.third = new[15:0];
         ADJUST(transport.second, old[15:0], new[15:0]);
@@ -25,39 +19,39 @@ void rewrite(inout ipv4_t ip, inout transport_t transport, inout bit<16> tcp_che
             transport.second = 0xffff;  // an echo reply may be all zeros, and needs this form of zero then
         }
     } else {
-        if (is_source) {
-            transport.first = new[15:0];
-        } else {
-            transport.second = new[15:0];
-        }
-        if (ip.protocol == PROTO_TCP) {
-            ADJUST(tcp_checksum, old, new);
-        } else if (transport.fourth != 0) {
+        if (tcp.isValid()) {
+            ADJUST(tcp.checksum, old, new);
+        } else if (ip.protocol == PROTO_UDP && transport.fourth != 0) {
             ADJUST(transport.fourth, old, new);
             if (transport.fourth == 0) {
                 transport.fourth = 0xffff;
             }
         }
+        if (is_source) {
+            transport.first = new[15:0];
+        } else {
+            transport.second = new[15:0];
+        }
+    }
+    if (is_source) {
+        ip.src = new[47:16];
+    } else {
+        ip.dst = new[47:16];
     }
 }
 
 void rewrite_error(inout headers_t hdr, in bool forward, in bit<48> old, in bit<48> new) {
     bit<16> before;
     bit<16> after;
-    bit<16> tcp_checksum = hdr.quote_tcp.checksum;
     hash(before, HashAlgorithm.csum16, 0, {hdr.quote_transport, hdr.quote_tcp.checksum}, 1 << 16);
-    rewrite(hdr.quote, hdr.quote_transport, tcp_checksum, !forward, old, new);
-    if (quoted_bytes(hdr) >= 18) {
-        hdr.quote_tcp.checksum = tcp_checksum;
-    }
-    // The quoted IP header's own checksum makes up for its new address.
+    rewrite(hdr.quote, hdr.quote_transport, hdr.quote_tcp, !forward, old, new);
     hash(after, HashAlgorithm.csum16, 0, {hdr.quote_transport, hdr.quote_tcp.checksum}, 1 << 16);
+    // The quoted IP header's own checksum makes up for its new address.
+    ADJUST(hdr.quote.checksum, old[47:16], new[47:16]);
     ADJUST(hdr.transport.second, after, before);
     if (forward) {
-        ADJUST(hdr.ip.checksum, hdr.ip.src, new[47:16]);
         hdr.ip.src = new[47:16];
     } else {
-        ADJUST(hdr.ip.checksum, hdr.ip.dst, new[47:16]);
         hdr.ip.dst = new[47:16];
     }
 }
@@ -65,41 +59,35 @@ void rewrite_error(inout headers_t hdr, in bool forward, in bit<48> old, in bit<
 // RFC 5508 has a NAT check an error, and the IP header that it quotes.
 control VerifyErrors(inout headers_t hdr, inout metadata_t meta) {
     apply {
-        Verify.apply(hdr, meta);
-        if (hdr.quote_transport.isValid() && !is_fragment(hdr.ip) && is_readable(hdr)) {
-            verify_checksum(true, {IPV4_FIELDS(hdr.quote), hdr.quote_options.data}, hdr.quote.checksum,
-                            HashAlgorithm.csum16);
-            // The payload would take in whatever follows the IP packet. A wrong checksum is then only kept wrong.
+        if (meta.is_error) {
+            verify_checksum(true, {hdr.quote, hdr.quote_options}, 16w0, HashAlgorithm.csum16);
+            // The payload would take a trailer in. With one, a wrong checksum is only kept wrong.
             verify_checksum_with_payload(
-                meta.length == frame_bytes(hdr),
-                {hdr.transport, hdr.quote, hdr.quote_options, hdr.quote_transport, hdr.quote_tcp}, 16w0,
-                HashAlgorithm.csum16);
+                !meta.has_trailer, {hdr.transport, hdr.quote, hdr.quote_options, hdr.quote_transport, hdr.quote_tcp},
+                16w0, HashAlgorithm.csum16);
         }
+        Verify.apply(hdr, meta);
     }
 }
 
 control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    bit<8> fault;
+    bit<64> now = (bit<64>)std.ingress_global_timestamp;
     bit<8> kind;
     key_t flow;
     place_t place;
-    bit<8> before;
-    bit<8> after;
-    bit<56> idle;
-    bool renews;
+    bit<8> before = NO_FLOW;
+    bit<2> effect;
+    bit<64> life;
     bit<32> outside;
 
-    action refuse(bit<8> reason) {
-        fault = reason;
-    }
     action ask_host() {
         std.egress_spec = HOST;
+        exit;
     }
-    action pass() {}
-    action enter(bit<8> state, bit<56> lasts) {
-        after = state;
-        idle = lasts;
-        renews = true;
+    // `lasts` is the flow's new life, from now.
+    action step(bit<2> does, bit<64> lasts) {
+        effect = does;
+        life = now + lasts;
     }
     table steps {
         key = {
@@ -107,54 +95,46 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
             before: exact;
             std.ingress_port[1:0]: exact @name("direction");
         }
-        actions = { refuse; ask_host; pass; enter; }
-        default_action = refuse(BAD_TCP_FLAGS);
-        size = 192;
+        actions = { refuse(std); ask_host; step; }
+        default_action = refuse(std, BAD_TCP_FLAGS);
+        size = STEPS;
     }
     // A flow outside `public` passes nothing, though the host has yet to end it.
     table public {
         key = { outside: lpm; }
-        actions = { refuse; NoAction; }
-        default_action = refuse(NO_BINDING);
+        actions = { refuse(std); NoAction; }
+        const default_action = refuse(std, NO_BINDING);
         size = 1;
     }
 
     apply {
-        Screen.apply(hdr, std, fault, kind, flow);
-        if (fault == 0) {
-            find(ENDS(flow), PORTS(flow, std.ingress_port[7:0]), std, place);
-            bit<32> record = (bit<32>)place.value[63:48];
-            before = NO_FLOW;
-            if (place.matches) {
-                bit<64> life;
-                lives.read(life, record);
-                if (!IS_OVER(life)) {
-                    before = life[7:0];
-                }
-            }
-            switch (steps.apply().action_run) {
-                pass:
-                enter: {
-                    bool forward = std.ingress_port == FORWARD;
-                    outside = forward ? place.value[47:16] : flow.client;
-                    if (public.apply().hit) {
-                        if (renews) {
-                            lives.write(record, LIFE(idle, after));
-                            if (after != before) {
-                                raise_version(record, true, std);
-                            }
-                        }
-                        bit<48> old = flow.client ++ flow.client_port;
-                        if (kind == ICMP_ERROR) {
-                            rewrite_error(hdr, forward, old, place.value[47:0]);
-                        } else {
-                            rewrite(hdr.ip, hdr.transport, hdr.tcp.checksum, forward, old, place.value[47:0]);
-                        }
-                    }
-                }
+        Screen.apply(hdr, std, kind);
+        identify(meta, std, (bit<8>)REVERSE, flow);
+        find(flow, now, place);
+        bit<32> record = (bit<32>)place.value[63:48];
+        if (place.matches) {
+            lives.read(life, record);
+            if (IS_ALIVE(life)) {
+                before = life[63:56];
             }
         }
-        Finish.apply(std, fault);
+        steps.apply();
+        outside = std.ingress_port == FORWARD ? place.value[47:16] : flow.ends[63:32];
+        public.apply();
+        if (effect != LEAVE) {
+            lives.write(record, life);
+            if (effect == CHANGE) {
+                raise_version(record, now);
+            }
+        }
+        bit<48> old = flow.ends[63:32] ++ flow.ports[31:16];
+        if (meta.is_error) {
+            rewrite_error(hdr, std.ingress_port == FORWARD, old, place.value[47:0]);
+        } else if (std.ingress_port == FORWARD) {
+            rewrite(hdr.ip, hdr.transport, hdr.tcp, true, old, place.value[47:0]);
+        } else {
+            rewrite(hdr.ip, hdr.transport, hdr.tcp, false, old, place.value[47:0]);
+        }
     }
 }
 

@@ -13,7 +13,7 @@ from nfweave.models.p4.functions import connections, tracking
 from nfweave.models.p4.functions.base import PORTS, REASONS, Host, check_flows, entry
 from nfweave.models.p4.functions.bindings import Bindings
 from nfweave.models.p4.functions.cells import way_bits
-from nfweave.models.p4.functions.connections import NO_FLOW, UDP, Kind
+from nfweave.models.p4.functions.connections import LEAVING, NO_FLOW, UDP, Kind
 from nfweave.models.p4.memory import Memory
 from nfweave.models.ports import Binding
 
@@ -31,7 +31,8 @@ class Nat(Host):
     @classmethod
     def _macros(cls, flows: int) -> dict[str, int]:
         check_flows(flows)
-        return super()._macros(flows) | connections.MACROS | {"BITS": way_bits(2 * flows), "RECORDS": max(flows, 1)}
+        sizes = {"BITS": way_bits(2 * flows), "RECORDS": max(flows, 1), "STEPS": len(_steps()["entries"])}
+        return super()._macros(flows) | connections.MACROS | sizes
 
     @cached_property
     def _public(self) -> IPv4Network:
@@ -94,7 +95,7 @@ class Nat(Host):
         flows = self._changing(memory, lambda bindings: bindings.flows)
         (lives, versions), now = memory.read_together(("lives", "versions")), memory.now()
         return [
-            FlowRecord(key, hashed, versions[number] >> 32, _state(binding, lives[number] & 0xFF))
+            FlowRecord(key, hashed, versions[number] >> 32, _state(binding, tracking.state_of(lives[number])))
             for key, (number, binding, hashed) in flows.items()
             if not tracking.is_over(lives[number], now) and tracking.rose_since(versions[number], since, now)
         ]
@@ -152,5 +153,5 @@ def _step(kind: Kind, state: State | None, reverse: bool) -> dict[str, Any]:
     if state is None:
         return entry(match, "ask_host")
     if kind == Kind.ICMP_ERROR or (after := connections.followed(kind, state, reverse)) is None:
-        return entry(match, "pass")
-    return entry(match, "enter", state=int(after), lasts=connections.lasts(kind, after))
+        return entry(match, "step", **LEAVING)
+    return entry(match, "step", **connections.entering(kind, after, state, after))

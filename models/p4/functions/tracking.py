@@ -17,11 +17,12 @@ ATTEMPTS = 8
 MANY = 64
 """For more flows than this, it is quicker to read the whole table."""
 _WORD = 1 << 32
+_TIME_BITS = 56
 
 
 def life(now: int, idle: int, state: int) -> int:
     """`now` is in µs, and `idle` in ns."""
-    return now + microseconds(idle) << 8 | state
+    return state << _TIME_BITS | now + microseconds(idle)
 
 
 def microseconds(nanoseconds: int) -> int:
@@ -29,7 +30,11 @@ def microseconds(nanoseconds: int) -> int:
 
 
 def is_over(life: int, now: int) -> bool:
-    return life >> 8 <= now
+    return life % (1 << _TIME_BITS) <= now
+
+
+def state_of(life: int) -> int:
+    return life >> _TIME_BITS
 
 
 def version(number: int, now: int) -> int:
