@@ -130,6 +130,12 @@ class Connection:
         session = self._session
         return session and session.term
 
+    @property
+    def backlog(self) -> int:
+        """The packets that wait to be sent."""
+        session = self._session
+        return session.outbox.qsize() if session else 0
+
     def connect(self) -> None:
         self._current()
 

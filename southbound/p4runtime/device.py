@@ -62,7 +62,7 @@ class P4Device:
         if reason := self._connection.redialler.lost:
             raise UnreachableError(reason)
         with self._as_primary(token) as mirror:
-            self._hosting.serve()
+            self._hosting.hear()
             return self._pulses.pulse(0, cursor)._replace(boot=mirror.boot)
 
     def deploy(self, token: int, instance: InstanceSpec) -> None:

@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 
 MOST_WAITING = 4096
 """Packets, and digests, of one chain."""
-_AGE_SECONDS, _TICK_SECONDS = 10, 1
+_TURN = 256
+_AGE_SECONDS, _TICK_SECONDS, _REST_SECONDS = 10, 1, 0.001
 
 
 class Inbox:
@@ -45,11 +46,19 @@ class Inbox:
                     digests.append(fields)
         self.rung.set()
 
-    def take(self) -> tuple[list[bytes], list[list[int]]]:
+    def take_packets(self) -> list[bytes]:
+        """A few of each chain's, so that a flood holds up no other chain for long."""
         with self._lock:
-            packets, digests = self._packets.values(), self._digests.values()
-            self._packets, self._digests = defaultdict(list), defaultdict(list)
-        return [each for own in packets for each in own], [each for own in digests for each in own]
+            waiting = self._packets
+            self._packets = defaultdict(list, {owner: rest for owner, own in waiting.items() if (rest := own[_TURN:])})
+            if self._packets:
+                self.rung.set()
+        return [each for own in waiting.values() for each in own[:_TURN]]
+
+    def take_digests(self) -> list[list[int]]:
+        with self._lock:
+            waiting, self._digests = self._digests, defaultdict(list)
+        return [each for own in waiting.values() for each in own]
 
 
 class Hosting:
@@ -73,6 +82,8 @@ class Hosting:
         with self.lock:
             if self._term is None:
                 self._thread.start()
+            if self._term is not term:
+                self._inbox.rung.set()
             self._term = term
 
     def close(self) -> None:
@@ -86,14 +97,12 @@ class Hosting:
         locate = partial(mirror.allocator.cells, chain, instance)
         return host, RemoteMemory(self._connection, host.program, locate, self._now)
 
-    def serve(self) -> None:
+    def hear(self) -> None:
+        """Give each digest to its host."""
         with self.lock:
             if not (mirror := self._ours()):
                 return
-            packets, digests = self._inbox.take()
-            for payload in self.admit(packets):
-                self._connection.send_packet(payload)
-            for chain, instance, name, values in filter(None, map(mirror.allocator.digest, digests)):
+            for chain, instance, name, values in filter(None, map(mirror.allocator.digest, self._inbox.take_digests())):
                 with _apart(chain):
                     host, memory = self.memory(mirror, chain, instance)
                     if alert := host.heard(memory, name, values):
@@ -126,9 +135,14 @@ class Hosting:
         unaged: list[tuple[str, str]] = []
         due = time.monotonic() + _AGE_SECONDS
         while not self._closing:
+            time.sleep(_REST_SECONDS)  # or it could keep the lock from the driver's calls
+            if self._connection.backlog > _TURN:
+                continue
             self._inbox.rung.wait(0 if unaged else _TICK_SECONDS)
             self._inbox.rung.clear()
-            self.serve()
+            for payload in self.admit(self._inbox.take_packets()) if self._ours() else ():
+                self._connection.send_packet(payload)
+            self.hear()
             with self.lock:
                 if not (mirror := self._ours()):
                     unaged = []

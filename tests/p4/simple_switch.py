@@ -5,6 +5,7 @@ checks every name and width as P4 does, and the limits of p4c and BMv2 on widths
 """
 
 import operator
+import re
 from collections import defaultdict
 
 from nfweave.models.p4 import interpreter
@@ -28,8 +29,8 @@ class SimpleSwitch:
     def __init__(self, source):
         self.values, self.widths, self.constants, self.types = defaultdict(int), {}, {}, {"bool": BOOL}
         self.actions, self.arrays, self.tables, self.entries, self.ids = {}, {}, {}, defaultdict(dict), {}
-        self.kept, self.headers, self.digests, self.scope, self.asked = [], {}, [], None, {}
-        declared = {each.name: each for each in grammar.parse(tokens.tokenize(source, {}))}
+        self.headers, self.digests, self.scope, self.asked = {}, [], None, {}
+        declared = {each.name: each for each in grammar.parse(tokens.tokenize(source, {}, {}))}
         for each in declared.values():
             if isinstance(each, syntax.Alias):
                 self.types[each.name] = self.width(each.type)
@@ -38,7 +39,7 @@ class SimpleSwitch:
         for prefix, struct in ("m", "metadata_t"), ("standard", "standard_metadata_t"):
             for field in (each for each in declared[struct].fields if each.type.name != "error"):
                 self.widths[f"{prefix}.{field.name}"] = self.width(field.type)
-                self.kept += [f"m.{field.name}"] * ("field_list" in field.annotations)
+        self.kept = [f"m.{name}" for name in re.findall(r"@field_list\(KEPT\) \S+ (\w+);", source)]
         for header in declared["headers_t"].fields:
             (field,) = declared[header.type.name].fields
             self.headers[f"h.{header.name}"] = self.widths[f"h.{header.name}.bits"] = self.width(field.type)

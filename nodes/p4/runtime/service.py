@@ -5,7 +5,9 @@ import select
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from threading import Event, RLock, Thread
+from itertools import groupby
+from queue import SimpleQueue
+from threading import Event, RLock, Semaphore, Thread
 from typing import Any, NoReturn, Self
 
 import grpc
@@ -17,7 +19,7 @@ from nfweave.models.p4.runtime.p4info import schema
 from nfweave.models.p4.runtime.schema import EntityError, Schema, nested
 from nfweave.models.tls import identity
 from nfweave.nodes.p4.lowering import lowered
-from nfweave.nodes.p4.runtime.arbitration import Arbitration, Controller, check_device
+from nfweave.nodes.p4.runtime.arbitration import MAX_WAITING, Arbitration, Controller, check_device
 from nfweave.nodes.p4.runtime.forwarding import Forwarding
 from nfweave.nodes.p4.switch import CPU_PORT, Frame, Switch
 from nfweave.nodes.server.process import NodeGoneError, NodeRefusedError
@@ -159,10 +161,10 @@ class Service:
     def _listen(self, controller: Controller, requests: Iterator[p4r.StreamMessageRequest]) -> None:
         ending = None
         try:
-            with suppress(grpc.RpcError):
-                for request in requests:
-                    with self._lock:
-                        self._hear(controller, request)
+            for batch in _batches(requests):
+                with self._lock:
+                    for kind, alike in groupby(batch, lambda request: request.WhichOneof("update")):
+                        self._hear(controller, kind, list(alike))
         except EntityError as error:
             ending = error
         except NodeGoneError:
@@ -172,23 +174,28 @@ class Service:
                 self._arbitration.leave(controller)
             controller.outbox.put(ending)
 
-    def _hear(self, controller: Controller, request: p4r.StreamMessageRequest) -> None:
-        kind = request.WhichOneof("update")
+    def _hear(self, controller: Controller, kind: str | None, requests: Sequence[p4r.StreamMessageRequest]) -> None:
         if kind == "arbitration":
-            # So its answer tells the primary that it has had all the digests and packets from before it asked.
-            self._deliver()
-            self._arbitration.update(controller, request.arbitration)
+            for request in requests:
+                # So its answer tells the primary that it has had all the digests and packets from before it asked.
+                self._deliver()
+                self._arbitration.update(controller, request.arbitration)
             return
         try:
             if controller is not self._arbitration.primary:
                 raise EntityError("only the primary controller may send this", StatusCode.PERMISSION_DENIED)
             if kind == "digest_ack":
-                self._forwarding.digests.acknowledge(request.digest_ack)
-            elif kind != "packet" or request.packet.metadata:
+                for request in requests:
+                    self._forwarding.digests.acknowledge(request.digest_ack)
+            elif kind != "packet" or any(request.packet.metadata for request in requests):
                 raise EntityError("the switch takes acknowledgements, and packets with no metadata")
             else:
-                self.switch.inject([Frame(request.packet.payload, CPU_PORT)])
+                self.switch.inject(Frame(request.packet.payload, CPU_PORT) for request in requests)
         except (EntityError, NodeRefusedError) as error:
+            if len(requests) > 1:
+                for request in requests:
+                    self._hear(controller, kind, [request])
+                return
             code = error.code if isinstance(error, EntityError) else StatusCode.INVALID_ARGUMENT
             report = p4r.StreamError(canonical_code=code.value[0], message=str(error))
             details = {"packet": report.packet_out, "digest_ack": report.digest_list_ack}
@@ -250,6 +257,30 @@ def hypervisor(ports: Sequence[str] = (), **options: Any) -> Service:
 
 
 _GONE = EntityError("the data plane has stopped", StatusCode.UNAVAILABLE)
+
+
+def _batches(requests: Iterator[p4r.StreamMessageRequest]) -> Iterator[list[p4r.StreamMessageRequest]]:
+    """All that have come since the last, as one call to the switch costs about the same for many packets."""
+    waiting: SimpleQueue[p4r.StreamMessageRequest | None] = SimpleQueue()
+    room = Semaphore(MAX_WAITING)
+
+    def receive() -> None:
+        with suppress(grpc.RpcError):
+            for request in requests:
+                waiting.put(request)
+                room.acquire()
+        waiting.put(None)
+
+    Thread(target=receive, name="receive", daemon=True).start()
+    try:
+        while True:
+            batch = [waiting.get(), *(waiting.get() for _ in range(waiting.qsize()))]
+            yield [each for each in batch if each is not None]
+            if batch[-1] is None:
+                return
+            room.release(len(batch))
+    finally:
+        room.release(2 * MAX_WAITING)
 
 
 def _serialised(message: Any) -> bytes:

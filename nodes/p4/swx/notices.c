@@ -9,7 +9,7 @@
 #define MOST_BYTES (256 * 1024)
 
 /* For each owner, in a second, so that none can keep the controller to itself. A second's worth may come at once. */
-static const uint64_t rates[] = {[NOTICE_PACKET] = 10000, [NOTICE_DIGEST] = 1000};
+static const uint64_t rates[] = {[NOTICE_PACKET] = 2000, [NOTICE_DIGEST] = 1000};
 
 struct notice {
     uint16_t kind, length;
