@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager
 
 from nfweave.lab.conformance.cases.common import FORMS, FRAGMENTS, NOT_WHOLE_IP
-from nfweave.lab.conformance.frames import ACK, FIN, GRE, ICMP, PSH, RST, SYN, TCP, UDP, Frame
+from nfweave.lab.conformance.frames import ACK, FIN, GRE, ICMP, ICMPV6, PSH, RST, SYN, TCP, UDP, Frame
 from nfweave.lab.replay.server import ServerRig
 from nfweave.lab.replay.targets import Packet, Trial
 from nfweave.models.templates import template
@@ -20,6 +20,7 @@ SECOND = 10**6
 PORTS = 0, 1, 53, 80, 443, 1023, 1024, 40000, 65535
 HOSTS = "10.1.0.4", "10.1.0.7", "10.1.1.4", "10.129.0.4", "198.51.100.7", "198.51.100.8", "255.255.255.255"
 
+_SCTP = 132
 _FLAGS = [SYN, SYN | ACK, ACK, ACK | PSH, FIN | ACK] * 6 + [RST, RST | ACK, RST, 0, FIN, SYN | FIN]
 _ODD = [each if isinstance(each, bytes) else each.build() for each in [*NOT_WHOLE_IP.values(), *FRAGMENTS]]
 
@@ -36,7 +37,7 @@ def datagram(number, **changes):
 
 
 def random_flows(rng, count):
-    protos = TCP, TCP, TCP, UDP, ICMP, GRE
+    protos = *[TCP] * 6, UDP, UDP, ICMP, ICMP, GRE, ICMPV6, _SCTP
     return [Frame(*rng.sample(HOSTS, 2), rng.choice(protos), *rng.choices(PORTS, k=2)) for _ in range(count)]
 
 

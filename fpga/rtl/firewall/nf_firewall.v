@@ -43,7 +43,7 @@ module nf_firewall #(
     // Every list may waste a row, and the host needs room for all of them twice.
     localparam ROW = $clog2(2 * (`NF_FIREWALL_MAX_RULES / `NF_FIREWALL_LANES + 2 * CHAINS)), MORE = 8;
     localparam INDEX = 5, LATENCY = 20;
-    localparam FACTS = DROP + 9;  // {fault, segment, tcp, icmp, request, reply, error, reverse}
+    localparam FACTS = DROP + 10;  // {refusal, segment, tcp, brief, icmp, request, reply, error, reverse}
 
     // ---- Registers ----
 
@@ -99,8 +99,10 @@ module nf_firewall #(
         : header[`NF_HDR_FRAGMENT] ? `NF_DROP_FRAGMENT
         : header[`NF_HDR_UNREADABLE] ? `NF_DROP_UNREADABLE
         : header[`NF_HDR_BAD_TCP_FLAGS] ? `NF_DROP_BAD_TCP_FLAGS : `NF_DROP_NONE;
+    wire icmp = header[`NF_HDR_KEY_PROTO] == 8'd1;
+    wire brief = icmp || header[`NF_HDR_KEY_PROTO] == 8'd58;  // ICMPv6's number has ICMP's timeout, as on a server
     wire [FACTS-1:0] facts = {
-        refusal, header[`NF_HDR_SEGMENT], header[`NF_HDR_TCP], header[`NF_HDR_KEY_PROTO] == 8'd1,
+        refusal, header[`NF_HDR_SEGMENT], header[`NF_HDR_TCP], brief, icmp,
         header[`NF_HDR_ICMP_REQUEST], header[`NF_HDR_ICMP_REPLY], header[`NF_HDR_ICMP_ERROR], user[`NF_USER_REVERSE]
     };
 
@@ -156,14 +158,14 @@ module nf_firewall #(
     wire [DROP-1:0] e_refusal;
     wire [2:0] e_segment, state, stepped_state, first_state;
     wire [1:0] stepped_class, first_class;
-    wire e_tcp, e_icmp, e_request, e_reply, e_error, e_reverse, opened_reverse, stray_segment;
+    wire e_tcp, e_brief, e_icmp, e_request, e_reply, e_error, e_reverse, opened_reverse, stray_segment;
 
-    assign {e_refusal, e_segment, e_tcp, e_icmp, e_request, e_reply, e_error, e_reverse} = e_facts;
+    assign {e_refusal, e_segment, e_tcp, e_brief, e_icmp, e_request, e_reply, e_error, e_reverse} = e_facts;
     assign {opened_reverse, state} = value;
 
     nf_tcp_step steps (
         .clk(clk), .rst(rst), .timeouts(timeouts),
-        .e_tcp(e_tcp), .e_icmp(e_icmp), .e_segment(e_segment), .e_reverse(e_reverse),
+        .e_tcp(e_tcp), .e_icmp(e_brief), .e_segment(e_segment), .e_reverse(e_reverse),
         .opened_reverse(opened_reverse), .state(state), .next_state(stepped_state), .next_class(stepped_class),
         .stray(stray_segment), .first_state(first_state), .first_class(first_class),
         .reg_addr(tcp_addr), .reg_wdata(tcp_wdata), .reg_write(tcp_write), .reg_read(tcp_read), .reg_rdata(tcp_rdata),
