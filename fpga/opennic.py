@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nfweave.fpga import sources
 from nfweave.fpga.cores.base import Shape
+from nfweave.models.errors import Fault, InputError
 
 _BUILD = """\
 # OpenNIC's script/build.tcl runs this in the plugin's folder.
@@ -43,6 +44,13 @@ def parameters(holds: Sequence[str | None], shape: Shape) -> dict[str, int | str
 
 def export(folder: Path, holds: Sequence[str | None], shape: Shape) -> None:
     """Every core's Verilog goes with it, for the regions' partial bitstreams."""
+    try:
+        _write(folder, holds, shape)
+    except OSError as error:
+        raise InputError(Fault(f"cannot write {error.filename or folder}: {error.strerror}")) from None
+
+
+def _write(folder: Path, holds: Sequence[str | None], shape: Shape) -> None:
     rtl, box = folder / "rtl", folder / "box_250mhz"
     for each in (rtl, box):
         each.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from nfweave.cli.boards import DepthOption, RegionsOption, WidthOption, design_of
+from nfweave.cli.boards import DepthOption, RegionsOption, WidthOption, design_of, read_holds
 from nfweave.cli.client.service import say
 from nfweave.cli.options import JsonFlag
 
@@ -18,6 +18,22 @@ def build(regions: RegionsOption = None, width: WidthOption = None, depth: Depth
     design = design_of(regions, width, depth)
     design.compile(say)
     print(design.builds()[0].folder().parent)
+
+
+@commands.command()
+def export(
+    holds: Annotated[str, typer.Option(metavar="LIST", help="Each region's core, or `-`, with commas between.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="For OpenNIC's `-user_plugin`.")],
+    depth: DepthOption = None,
+    chains: Annotated[int, typer.Option(metavar="N", min=2, max=256, help="That each core can serve.")] = 64,
+) -> None:
+    """Write the shell and these cores as a plugin for AMD's OpenNIC, to build with Vivado."""
+    from nfweave.fpga import opennic
+
+    if not 1 <= len(cores := read_holds(holds)) <= 8:
+        raise typer.BadParameter("name 1 to 8 regions", param_hint="--holds")
+    opennic.export(out, cores, design_of(None, None, depth).shape._replace(chains=chains))
+    print(out)
 
 
 @commands.command()
