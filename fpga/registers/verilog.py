@@ -1,7 +1,7 @@
 """A block's register file: a module with the bus on one side, and named signals on the other.
 
-An access is registered, then decoded, and answered a cycle after its data is in `buffer`. Every value passes through
-that buffer, which is what makes a wide one change, or be read, at one instant.
+An access takes a cycle to find its register and one to find its word, and is answered a cycle after its data is in
+`buffer`. Every value passes through that buffer, which is what makes a wide one change, or be read, at one instant.
 """
 
 from collections.abc import Iterator
@@ -129,25 +129,35 @@ def module(block: Block) -> str:
     mask = " | ".join(masks) or "1'b0"
     readable = " || ".join(f"at_{r.name}" for r in registers if "r" in r.access)
     strobes = [strobe for register in registers for strobe in _strobes(register)]
-    controls = ["writing", "reading", "waiting", "answering", "reg_done", *(f"{r.name}_commit" for r in settings)]
+    controls = [
+        "asked",
+        "writing",
+        "reading",
+        "waiting",
+        "answering",
+        "reg_done",
+        *(f"{r.name}_commit" for r in settings),
+    ]
     declarations = [
         f"reg [{ADDRESS_BITS - 1}:0] address;",
         f"reg [{WORD_BITS - 1}:0] data;",
         f"reg [{words * WORD_BITS - 1}:0] buffer = 0;",
-        "reg writing, reading, is_read, waiting, answering;",
+        f"reg [{word_bits - 1}:0] word;",
+        "reg asked, writing, reading, is_read, readable, waiting, answering;",
         *(f"reg at_{r.name}{f', {r.name}_commit' if r.kind == 'setting' else ''};" for r in registers),
         "",
-        f"wire [{word_bits - 1}:0] word = address[{word_bits - 1}:0] & ({mask});",
-        f"wire readable = {readable};",
         "wire unused = &{address, waiting, is_read};",
         *(wire for register in registers for wire in _wires(register)),
     ]
     statements = [
-        "{writing, reading} <= {reg_write, reg_read};",
+        "asked <= reg_write || reg_read;",
         "if (reg_write || reg_read) begin",
         "    {address, data, is_read} <= {reg_addr, reg_wdata, reg_read};",
         *(f"    at_{register.name} <= {_decoded(register)};" for register in registers),
         "end",
+        "{writing, reading} <= {asked && !is_read, asked && is_read};",
+        f"word <= address[{word_bits - 1}:0] & ({mask});",
+        f"readable <= {readable};",
         "answering <= writing || reading;",
         "reg_done <= answering;",
         f"if (answering) reg_rdata <= readable{f' && word < {words}' if words < 1 << word_bits and words > 1 else ''}"

@@ -32,7 +32,8 @@ module nf_elephant_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0
     reg [15:0] address;
     reg [31:0] data;
     reg [159:0] buffer = 0;
-    reg writing, reading, is_read, waiting, answering;
+    reg [2:0] word;
+    reg asked, writing, reading, is_read, readable, waiting, answering;
     reg at_identity;
     reg at_width;
     reg at_depth;
@@ -41,8 +42,6 @@ module nf_elephant_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0
     reg at_flows;
     reg at_totals;
 
-    wire [2:0] word = address[2:0] & (({3{at_limits}} & 3'd3) | ({3{at_totals}} & 3'd7));
-    wire readable = at_identity || at_width || at_depth || at_chains || at_flows || at_totals;
     wire unused = &{address, waiting, is_read};
     assign {limits_tenancy, limits_timeout, limits_threshold, limits_slot} = buffer[105:0];
     assign flows_addr = address & 16'd63;
@@ -51,7 +50,7 @@ module nf_elephant_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0
     assign totals_wdata = buffer[143:0];
 
     always @(posedge clk) begin
-        {writing, reading} <= {reg_write, reg_read};
+        asked <= reg_write || reg_read;
         if (reg_write || reg_read) begin
             {address, data, is_read} <= {reg_addr, reg_wdata, reg_read};
             at_identity <= reg_addr[15:0] == 16'd0;
@@ -62,6 +61,9 @@ module nf_elephant_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0
             at_flows <= reg_addr[15:6] == 10'd1;
             at_totals <= reg_addr[15:11] == 5'd1;
         end
+        {writing, reading} <= {asked && !is_read, asked && is_read};
+        word <= address[2:0] & (({3{at_limits}} & 3'd3) | ({3{at_totals}} & 3'd7));
+        readable <= at_identity || at_width || at_depth || at_chains || at_flows || at_totals;
         answering <= writing || reading;
         reg_done <= answering;
         if (answering) reg_rdata <= readable && word < 5 ? buffer[word * 32 +: 32] : 32'd0;
@@ -98,6 +100,7 @@ module nf_elephant_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0
         if (waiting && at_totals && is_read) buffer[159:0] <= {16'd0, totals_rdata};
 
         if (rst) begin
+            asked <= 1'b0;
             writing <= 1'b0;
             reading <= 1'b0;
             waiting <= 1'b0;

@@ -38,7 +38,8 @@ module nf_firewall_registers #(parameter WIDTH = 0, parameter DEPTH = 0, paramet
     reg [15:0] address;
     reg [31:0] data;
     reg [191:0] buffer = 0;
-    reg writing, reading, is_read, waiting, answering;
+    reg [2:0] word;
+    reg asked, writing, reading, is_read, readable, waiting, answering;
     reg at_identity;
     reg at_width;
     reg at_depth;
@@ -49,8 +50,6 @@ module nf_firewall_registers #(parameter WIDTH = 0, parameter DEPTH = 0, paramet
     reg at_load;
     reg at_flows;
 
-    wire [2:0] word = address[2:0] & (({3{at_lists}} & 3'd1) | ({3{at_load}} & 3'd7));
-    wire readable = at_identity || at_width || at_depth || at_chains || at_settling || at_tcp || at_flows;
     wire unused = &{address, waiting, is_read};
     assign {lists_reverse_more, lists_reverse_first, lists_forward_more, lists_forward_first, lists_slot} = buffer[45:0];
     assign tcp_addr = address & 16'd31;
@@ -61,7 +60,7 @@ module nf_firewall_registers #(parameter WIDTH = 0, parameter DEPTH = 0, paramet
     assign flows_wdata = data;
 
     always @(posedge clk) begin
-        {writing, reading} <= {reg_write, reg_read};
+        asked <= reg_write || reg_read;
         if (reg_write || reg_read) begin
             {address, data, is_read} <= {reg_addr, reg_wdata, reg_read};
             at_identity <= reg_addr[15:0] == 16'd0;
@@ -74,6 +73,9 @@ module nf_firewall_registers #(parameter WIDTH = 0, parameter DEPTH = 0, paramet
             at_load <= reg_addr[15:6] == 10'd1;
             at_flows <= reg_addr[15:6] == 10'd2;
         end
+        {writing, reading} <= {asked && !is_read, asked && is_read};
+        word <= address[2:0] & (({3{at_lists}} & 3'd1) | ({3{at_load}} & 3'd7));
+        readable <= at_identity || at_width || at_depth || at_chains || at_settling || at_tcp || at_flows;
         answering <= writing || reading;
         reg_done <= answering;
         if (answering) reg_rdata <= readable && word < 6 ? buffer[word * 32 +: 32] : 32'd0;
@@ -117,6 +119,7 @@ module nf_firewall_registers #(parameter WIDTH = 0, parameter DEPTH = 0, paramet
         if (waiting && at_flows && is_read) buffer[31:0] <= flows_rdata;
 
         if (rst) begin
+            asked <= 1'b0;
             writing <= 1'b0;
             reading <= 1'b0;
             waiting <= 1'b0;

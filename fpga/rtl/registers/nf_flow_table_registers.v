@@ -48,7 +48,8 @@ module nf_flow_table_registers (
     reg [15:0] address;
     reg [31:0] data;
     reg [287:0] buffer = 0;
-    reg writing, reading, is_read, waiting, answering;
+    reg [3:0] word;
+    reg asked, writing, reading, is_read, readable, waiting, answering;
     reg at_identity;
     reg at_mark, mark_commit;
     reg at_since, since_commit;
@@ -60,15 +61,13 @@ module nf_flow_table_registers (
     reg at_order;
     reg at_met;
 
-    wire [3:0] word = address[3:0] & (({4{at_seed}} & 4'd7) | ({4{at_order}} & 4'd15) | ({4{at_met}} & 4'd15));
-    wire readable = at_identity || at_mark || at_since || at_outcome || at_tally || at_seed || at_met;
     wire unused = &{address, waiting, is_read};
     assign {share_entries, share_slot} = buffer[31:0];
     assign {walk_first, walk_slot, walk_errand} = buffer[31:0];
     assign {order_lifetime, order_action, order_barred, order_note, order_version, order_value, order_slot, order_key} = buffer[262:0];
 
     always @(posedge clk) begin
-        {writing, reading} <= {reg_write, reg_read};
+        asked <= reg_write || reg_read;
         if (reg_write || reg_read) begin
             {address, data, is_read} <= {reg_addr, reg_wdata, reg_read};
             at_identity <= reg_addr[15:0] == 16'd0;
@@ -82,6 +81,9 @@ module nf_flow_table_registers (
             at_order <= reg_addr[15:4] == 12'd1;
             at_met <= reg_addr[15:4] == 12'd2;
         end
+        {writing, reading} <= {asked && !is_read, asked && is_read};
+        word <= address[3:0] & (({4{at_seed}} & 4'd7) | ({4{at_order}} & 4'd15) | ({4{at_met}} & 4'd15));
+        readable <= at_identity || at_mark || at_since || at_outcome || at_tally || at_seed || at_met;
         answering <= writing || reading;
         reg_done <= answering;
         if (answering) reg_rdata <= readable && word < 9 ? buffer[word * 32 +: 32] : 32'd0;
@@ -128,6 +130,7 @@ module nf_flow_table_registers (
         if (reading && at_met && word == 0) buffer[287:0] <= {14'd0, {met_expires, met_barred, met_note, met_version, met_value, met_slot, met_key}};
 
         if (rst) begin
+            asked <= 1'b0;
             writing <= 1'b0;
             reading <= 1'b0;
             waiting <= 1'b0;

@@ -54,7 +54,8 @@ module nf_nat_registers #(parameter WIDTH = 0, parameter DEPTH = 0, parameter CH
     reg [15:0] address;
     reg [31:0] data;
     reg [191:0] buffer = 0;
-    reg writing, reading, is_read, waiting, answering;
+    reg [2:0] word;
+    reg asked, writing, reading, is_read, readable, waiting, answering;
     reg at_identity;
     reg at_width;
     reg at_depth;
@@ -70,8 +71,6 @@ module nf_nat_registers #(parameter WIDTH = 0, parameter DEPTH = 0, parameter CH
     reg at_steps;
     reg at_flows;
 
-    wire [2:0] word = address[2:0] & (({3{at_rows}} & 3'd1) | ({3{at_answer}} & 3'd3) | ({3{at_locate}} & 3'd3) | ({3{at_seed}} & 3'd7) | ({3{at_place}} & 3'd7));
-    wire readable = at_identity || at_width || at_depth || at_chains || at_patience || at_answering || at_room || at_rows || at_seed || at_steps || at_flows;
     wire unused = &{address, waiting, is_read};
     assign {answer_drop, answer_address, answer_port, answer_serial, answer_number} = buffer[75:0];
     assign {locate_slot, locate_key} = buffer[111:0];
@@ -82,7 +81,7 @@ module nf_nat_registers #(parameter WIDTH = 0, parameter DEPTH = 0, parameter CH
     assign flows_wdata = data;
 
     always @(posedge clk) begin
-        {writing, reading} <= {reg_write, reg_read};
+        asked <= reg_write || reg_read;
         if (reg_write || reg_read) begin
             {address, data, is_read} <= {reg_addr, reg_wdata, reg_read};
             at_identity <= reg_addr[15:0] == 16'd0;
@@ -100,6 +99,9 @@ module nf_nat_registers #(parameter WIDTH = 0, parameter DEPTH = 0, parameter CH
             at_steps <= reg_addr[15:5] == 11'd2;
             at_flows <= reg_addr[15:6] == 10'd2;
         end
+        {writing, reading} <= {asked && !is_read, asked && is_read};
+        word <= address[2:0] & (({3{at_rows}} & 3'd1) | ({3{at_answer}} & 3'd3) | ({3{at_locate}} & 3'd3) | ({3{at_seed}} & 3'd7) | ({3{at_place}} & 3'd7));
+        readable <= at_identity || at_width || at_depth || at_chains || at_patience || at_answering || at_room || at_rows || at_seed || at_steps || at_flows;
         answering <= writing || reading;
         reg_done <= answering;
         if (answering) reg_rdata <= readable && word < 6 ? buffer[word * 32 +: 32] : 32'd0;
@@ -159,6 +161,7 @@ module nf_nat_registers #(parameter WIDTH = 0, parameter DEPTH = 0, parameter CH
         if (waiting && at_flows && is_read) buffer[31:0] <= flows_rdata;
 
         if (rst) begin
+            asked <= 1'b0;
             writing <= 1'b0;
             reading <= 1'b0;
             waiting <= 1'b0;

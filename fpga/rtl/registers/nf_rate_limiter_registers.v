@@ -23,7 +23,8 @@ module nf_rate_limiter_registers #(parameter WIDTH = 0, parameter DEPTH = 0, par
     reg [15:0] address;
     reg [31:0] data;
     reg [191:0] buffer = 0;
-    reg writing, reading, is_read, waiting, answering;
+    reg [2:0] word;
+    reg asked, writing, reading, is_read, readable, waiting, answering;
     reg at_identity;
     reg at_width;
     reg at_depth;
@@ -31,14 +32,12 @@ module nf_rate_limiter_registers #(parameter WIDTH = 0, parameter DEPTH = 0, par
     reg at_refill;
     reg at_buckets;
 
-    wire [2:0] word = address[2:0] & (({3{at_buckets}} & 3'd7));
-    wire readable = at_identity || at_width || at_depth || at_chains;
     wire unused = &{address, waiting, is_read};
     assign refill_slot = buffer[7:0];
     assign {buckets_shared, buckets_reverse, buckets_forward, buckets_slot} = buffer[182:0];
 
     always @(posedge clk) begin
-        {writing, reading} <= {reg_write, reg_read};
+        asked <= reg_write || reg_read;
         if (reg_write || reg_read) begin
             {address, data, is_read} <= {reg_addr, reg_wdata, reg_read};
             at_identity <= reg_addr[15:0] == 16'd0;
@@ -48,6 +47,9 @@ module nf_rate_limiter_registers #(parameter WIDTH = 0, parameter DEPTH = 0, par
             at_refill <= reg_addr[15:0] == 16'd4;
             at_buckets <= reg_addr[15:3] == 13'd1;
         end
+        {writing, reading} <= {asked && !is_read, asked && is_read};
+        word <= address[2:0] & (({3{at_buckets}} & 3'd7));
+        readable <= at_identity || at_width || at_depth || at_chains;
         answering <= writing || reading;
         reg_done <= answering;
         if (answering) reg_rdata <= readable && word < 6 ? buffer[word * 32 +: 32] : 32'd0;
@@ -75,6 +77,7 @@ module nf_rate_limiter_registers #(parameter WIDTH = 0, parameter DEPTH = 0, par
         if (waiting && at_buckets && buckets_done) {waiting, answering} <= 2'b01;
 
         if (rst) begin
+            asked <= 1'b0;
             writing <= 1'b0;
             reading <= 1'b0;
             waiting <= 1'b0;

@@ -60,7 +60,8 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
     reg [15:0] address;
     reg [31:0] data;
     reg [287:0] buffer = 0;
-    reg writing, reading, is_read, waiting, answering;
+    reg [3:0] word;
+    reg asked, writing, reading, is_read, readable, waiting, answering;
     reg at_identity;
     reg at_width;
     reg at_regions;
@@ -81,8 +82,6 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
     reg at_event;
     reg at_drops;
 
-    wire [3:0] word = address[3:0] & (({4{at_now}} & 4'd1) | ({4{at_state}} & 4'd1) | ({4{at_received}} & 4'd1) | ({4{at_sent}} & 4'd1) | ({4{at_misframed}} & 4'd1) | ({4{at_path}} & 4'd3) | ({4{at_seen}} & 4'd3) | ({4{at_event}} & 4'd15) | ({4{at_drops}} & 4'd1));
-    wire readable = at_identity || at_width || at_regions || at_chains || at_paths || at_scratch || at_control || at_selected || at_reasons || at_now || at_state || at_received || at_sent || at_misframed || at_seen || at_event || at_drops;
     wire unused = &{address, waiting, is_read};
     assign forget_paths = buffer[0:0];
     assign {path_bank, path_way, path_bucket, path_valid, path_reverse, path_route, path_key} = buffer[124:0];
@@ -91,7 +90,7 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
     assign drops_wdata = buffer[47:0];
 
     always @(posedge clk) begin
-        {writing, reading} <= {reg_write, reg_read};
+        asked <= reg_write || reg_read;
         if (reg_write || reg_read) begin
             {address, data, is_read} <= {reg_addr, reg_wdata, reg_read};
             at_identity <= reg_addr[15:0] == 16'd0;
@@ -114,6 +113,9 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
             at_event <= reg_addr[15:4] == 12'd2;
             at_drops <= reg_addr[15:6] == 10'd1;
         end
+        {writing, reading} <= {asked && !is_read, asked && is_read};
+        word <= address[3:0] & (({4{at_now}} & 4'd1) | ({4{at_state}} & 4'd1) | ({4{at_received}} & 4'd1) | ({4{at_sent}} & 4'd1) | ({4{at_misframed}} & 4'd1) | ({4{at_path}} & 4'd3) | ({4{at_seen}} & 4'd3) | ({4{at_event}} & 4'd15) | ({4{at_drops}} & 4'd1));
+        readable <= at_identity || at_width || at_regions || at_chains || at_paths || at_scratch || at_control || at_selected || at_reasons || at_now || at_state || at_received || at_sent || at_misframed || at_seen || at_event || at_drops;
         answering <= writing || reading;
         reg_done <= answering;
         if (answering) reg_rdata <= readable && word < 9 ? buffer[word * 32 +: 32] : 32'd0;
@@ -189,6 +191,7 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
         if (waiting && at_drops && is_read) buffer[63:0] <= {16'd0, drops_rdata};
 
         if (rst) begin
+            asked <= 1'b0;
             writing <= 1'b0;
             reading <= 1'b0;
             waiting <= 1'b0;

@@ -37,7 +37,8 @@ module nf_sqli_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0, pa
     reg [15:0] address;
     reg [31:0] data;
     reg [63:0] buffer = 0;
-    reg writing, reading, is_read, waiting, answering;
+    reg [0:0] word;
+    reg asked, writing, reading, is_read, readable, waiting, answering;
     reg at_identity;
     reg at_width;
     reg at_depth;
@@ -51,8 +52,6 @@ module nf_sqli_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0, pa
     reg at_symbols;
     reg at_tallies;
 
-    wire [0:0] word = address[0:0] & (({1{at_tallies}} & 1'd1));
-    wire readable = at_identity || at_width || at_depth || at_chains || at_tiles || at_target || at_in_use || at_tallies;
     wire unused = &{address, waiting, is_read};
     assign slots_index = address[7:0];
     assign slots_wdata = buffer[12:0];
@@ -65,7 +64,7 @@ module nf_sqli_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0, pa
     assign tallies_index = address[8:1];
 
     always @(posedge clk) begin
-        {writing, reading} <= {reg_write, reg_read};
+        asked <= reg_write || reg_read;
         if (reg_write || reg_read) begin
             {address, data, is_read} <= {reg_addr, reg_wdata, reg_read};
             at_identity <= reg_addr[15:0] == 16'd0;
@@ -81,6 +80,9 @@ module nf_sqli_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0, pa
             at_symbols <= reg_addr[15:9] == 7'd2;
             at_tallies <= reg_addr[15:9] == 7'd3;
         end
+        {writing, reading} <= {asked && !is_read, asked && is_read};
+        word <= address[0:0] & (({1{at_tallies}} & 1'd1));
+        readable <= at_identity || at_width || at_depth || at_chains || at_tiles || at_target || at_in_use || at_tallies;
         answering <= writing || reading;
         reg_done <= answering;
         if (answering) reg_rdata <= readable ? buffer[word * 32 +: 32] : 32'd0;
@@ -125,6 +127,7 @@ module nf_sqli_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0, pa
         if (waiting && at_tallies && is_read) buffer[63:0] <= {12'd0, tallies_rdata};
 
         if (rst) begin
+            asked <= 1'b0;
             writing <= 1'b0;
             reading <= 1'b0;
             waiting <= 1'b0;

@@ -32,7 +32,8 @@ module nf_syn_flood_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 
     reg [15:0] address;
     reg [31:0] data;
     reg [191:0] buffer = 0;
-    reg writing, reading, is_read, waiting, answering;
+    reg [2:0] word;
+    reg asked, writing, reading, is_read, readable, waiting, answering;
     reg at_identity;
     reg at_width;
     reg at_depth;
@@ -42,8 +43,6 @@ module nf_syn_flood_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 
     reg at_stamps;
     reg at_totals;
 
-    wire [2:0] word = address[2:0] & (({3{at_limits}} & 3'd3) | ({3{at_totals}} & 3'd7));
-    wire readable = at_identity || at_width || at_depth || at_chains || at_parts || at_stamps || at_totals;
     wire unused = &{address, waiting, is_read};
     assign {limits_slot, limits_tenancy, limits_window, limits_ceiling, limits_half_open} = buffer[85:0];
     assign stamps_index = address[7:0];
@@ -51,7 +50,7 @@ module nf_syn_flood_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 
     assign totals_wdata = buffer[191:0];
 
     always @(posedge clk) begin
-        {writing, reading} <= {reg_write, reg_read};
+        asked <= reg_write || reg_read;
         if (reg_write || reg_read) begin
             {address, data, is_read} <= {reg_addr, reg_wdata, reg_read};
             at_identity <= reg_addr[15:0] == 16'd0;
@@ -63,6 +62,9 @@ module nf_syn_flood_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 
             at_stamps <= reg_addr[15:8] == 8'd1;
             at_totals <= reg_addr[15:11] == 5'd1;
         end
+        {writing, reading} <= {asked && !is_read, asked && is_read};
+        word <= address[2:0] & (({3{at_limits}} & 3'd3) | ({3{at_totals}} & 3'd7));
+        readable <= at_identity || at_width || at_depth || at_chains || at_parts || at_stamps || at_totals;
         answering <= writing || reading;
         reg_done <= answering;
         if (answering) reg_rdata <= readable && word < 6 ? buffer[word * 32 +: 32] : 32'd0;
@@ -102,6 +104,7 @@ module nf_syn_flood_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 
         if (waiting && at_totals && is_read) buffer[191:0] <= totals_rdata;
 
         if (rst) begin
+            asked <= 1'b0;
             writing <= 1'b0;
             reading <= 1'b0;
             waiting <= 1'b0;

@@ -24,20 +24,19 @@ module nf_tcp_step_registers (
     reg [15:0] address;
     reg [31:0] data;
     reg [127:0] buffer = 0;
-    reg writing, reading, is_read, waiting, answering;
+    reg [1:0] word;
+    reg asked, writing, reading, is_read, readable, waiting, answering;
     reg at_identity;
     reg at_states, states_commit;
     reg at_timeouts, timeouts_commit;
     reg at_moves;
 
-    wire [1:0] word = address[1:0] & (({2{at_timeouts}} & 2'd3));
-    wire readable = at_identity || at_states || at_timeouts;
     wire unused = &{address, waiting, is_read};
     assign moves_index = address[3:0];
     assign moves_wdata = buffer[31:0];
 
     always @(posedge clk) begin
-        {writing, reading} <= {reg_write, reg_read};
+        asked <= reg_write || reg_read;
         if (reg_write || reg_read) begin
             {address, data, is_read} <= {reg_addr, reg_wdata, reg_read};
             at_identity <= reg_addr[15:0] == 16'd0;
@@ -45,6 +44,9 @@ module nf_tcp_step_registers (
             at_timeouts <= reg_addr[15:2] == 14'd1;
             at_moves <= reg_addr[15:4] == 12'd1;
         end
+        {writing, reading} <= {asked && !is_read, asked && is_read};
+        word <= address[1:0] & (({2{at_timeouts}} & 2'd3));
+        readable <= at_identity || at_states || at_timeouts;
         answering <= writing || reading;
         reg_done <= answering;
         if (answering) reg_rdata <= readable ? buffer[word * 32 +: 32] : 32'd0;
@@ -68,6 +70,7 @@ module nf_tcp_step_registers (
         if (waiting && at_moves && moves_done) {waiting, answering} <= 2'b01;
 
         if (rst) begin
+            asked <= 1'b0;
             writing <= 1'b0;
             reading <= 1'b0;
             waiting <= 1'b0;

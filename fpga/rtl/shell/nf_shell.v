@@ -114,7 +114,16 @@ module nf_shell #(
     wire [1:0] path_way;
     wire reg_write, reg_read, reg_done, path_reverse, path_valid, path_bank, path_start, forget, forgetting, unused_forget;
     wire seen_read, seen_write, drops_read, drops_write, drops_done, event_read, event_done;
-    wire has_selected = {1'b0, selected_region} < REGIONS[3:0];
+
+    reg [SEEN-1:0] selected_seen;
+    reg selected_done;
+    integer i;
+
+    always @(posedge clk) begin
+        {selected_seen, selected_done} <= {{SEEN{1'b0}}, 1'b1};
+        for (i = 0; i < REGIONS; i = i + 1)
+            if (selected_region == i[2:0]) {selected_seen, selected_done} <= {seen[i*SEEN +: SEEN], seen_done[i]};
+    end
 
     function [7:0] mask(input [REGIONS-1:0] regions);
         begin
@@ -149,7 +158,7 @@ module nf_shell #(
         .received(received), .sent(sent), .misframed(misframed),
         .selected_slot(selected_slot), .selected_region(selected_region), .reasons(reasons),
         .seen_read(seen_read), .seen_write(seen_write), .seen_wdata(unused_seen),
-        .seen_rdata(has_selected ? seen[selected_region*SEEN +: SEEN] : {SEEN{1'b0}}), .seen_done(|seen_done || !has_selected),
+        .seen_rdata(selected_seen), .seen_done(selected_done),
         .drops_index(drops_reason), .drops_read(drops_read), .drops_write(drops_write), .drops_wdata(unused_drops),
         .drops_rdata(drops), .drops_done(drops_done), .event_read(event_read), .event_rdata(oldest), .event_done(event_done)
     );
