@@ -138,11 +138,6 @@ class Shell:
             write_idle_copy()
             self.routes, self._places, self._entries = routes, places, entries
 
-    def check_paths(self, routes: Mapping[Step, Route]) -> None:
-        """Raises RefusedError if the table could not hold exactly these."""
-        with self._lock:
-            self._laid_out(routes)
-
     def settle(self, meanwhile: Meanwhile | None = None, seconds: float | None = None) -> bool:
         """Wait until every packet that is inside now has left. False if some have not, after `seconds`."""
         with self._settling:

@@ -43,10 +43,6 @@ class Cell(NamedTuple):
         for word in range(self.register.words):
             self.bus.write(self.address + word, packed >> word * WORD_BITS & WORD_MASK)
 
-    def update(self, /, **fields: int) -> None:
-        """Write some fields, and keep the others."""
-        self.write(**self.fields() | fields)
-
     def _check(self, access: str, done: str) -> None:
         if access not in self.register.access:
             raise ValueError(f"{self.register.name} cannot be {done}")

@@ -26,8 +26,12 @@ def simulate(top, files, folders, parameters, tests, work, environment):
         timescale=("1ns", "100ps"),
     )
     module = ".".join(Path(tests).relative_to(ROOT).with_suffix("").parts)
-    # Rewriting the assertions of everything that the driver imports takes longer than most simulations.
-    settings = {"COCOTB_REWRITE_ASSERTION_FILES": Path(tests).name, **environment}
+    settings = {
+        # Rewriting the assertions of everything that the driver imports takes longer than most simulations.
+        "COCOTB_REWRITE_ASSERTION_FILES": Path(tests).name,
+        "PYTHONWARNINGS": "ignore::DeprecationWarning",
+        **environment,
+    }
     ran, failed = get_results(runner.test(module, top, extra_env=settings))
     assert ran and not failed
 

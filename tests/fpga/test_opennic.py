@@ -68,7 +68,9 @@ async def _reset(dut):
 async def registers_cross_the_clocks_while_every_channel_stalls(dut):
     master, random = (await _started(dut)).master, Random(1)
     writes, reads = master.write_if, master.read_if
-    for seed, channel in enumerate([writes.aw_channel, writes.w_channel, writes.b_channel, reads.ar_channel, reads.r_channel]):
+    for seed, channel in enumerate(
+        [writes.aw_channel, writes.w_channel, writes.b_channel, reads.ar_channel, reads.r_channel]
+    ):
         channel.set_pause_generator(stalls(0.6, seed))
     for _ in range(15):
         values = [random.getrandbits(32) for _ in range(2)]
