@@ -1,12 +1,11 @@
 """Turns placed tiles into the rows that the engine holds. fpga/rtl/regex/nf_regex_tile.v reads them.
 
-A row has one 32-bit word for each tile. Each group's logic is small tables of 16 entries, and row 8 * entry + group
-holds an entry of them all, a nibble each from the lowest:
+A row has one 32-bit word for each tile. A tile's logic is small tables of 16 entries, and row 8 * entry + group has:
 
-    0        by the group's state: its own places that hear it
-    1        likewise: the first three places of the next group, and whether a pattern has matched
-    2 to 4   likewise: which of tracks 0-3, 4-7 and 8-11 it drives
-    5 to 7   by tracks 0-3, 4-7 and 8-11: its places that hear them, or that start
+    bits 0-3    by the group's state: its own places that hear it
+    bits 4-7    likewise: the first three places of the next group, and whether a pattern has matched
+    bits 8-19   likewise: the tracks that it drives
+    bits 20-31  the next 12 of 96 bits. These are by tracks 0-3, 4-7 and 8-11: the 32 places that hear them, or start
 
 The next row says which tracks carry on from the tile before. Then comes one for each class of symbols that no position
 tells apart, with the places that read them.
@@ -23,6 +22,7 @@ from nfweave.models.automata.symbols import SYMBOLS, members
 ROWS = 256
 _ENTRIES, _GROUPS = 1 << GROUP, PLACES // GROUP
 _ACCEPTS, _DRIVES, _HEARS = 7, 8, 20  # bits of a word
+_SLICE = PLACES - _HEARS
 FIRST_CLASS = _ENTRIES * _GROUPS + 1
 
 
@@ -65,18 +65,19 @@ def _numbered(tiles: Sequence[Tile]) -> Iterator[tuple[dict[Net, int], int]]:
 
 def _logic(automaton: Automaton, tile: Tile, tracks: dict[Net, int]) -> list[int]:
     where = {at: place for place, at in enumerate(tile.places) if at is not None}
-    effects: dict[tuple[int, int], int] = defaultdict(int)  # by group, and by the bit of an address that is set
+    effects: dict[tuple[int, int], int] = defaultdict(int)  # by row of an entry, and by the bit of an address that is set
     words = [0] * _GROUPS
     for at, place in where.items():
         position, (group, member) = automaton[at], divmod(place, GROUP)
-        words[group] |= position.starts << _HEARS + member
+        words[place // _SLICE] |= position.starts << _HEARS + place % _SLICE
         effects[group, member] |= position.accepts << _ACCEPTS
         for source in (where[each] for each in position.sources if each in where and hears(place, where[each])):
             effects[divmod(source, GROUP)] |= 1 << place - source // GROUP * GROUP
         sources = sum(1 << each for each in position.sources)
         for net, track in tracks.items():
             if not net & ~sources:
-                effects[group, track % GROUP] |= 1 << _HEARS + track // GROUP * GROUP + member
+                row, bit = divmod(track // GROUP * PLACES + place, _SLICE)
+                effects[row, track % GROUP] |= 1 << _HEARS + bit
             if net >> at & 1:
                 effects[group, member] |= 1 << _DRIVES + track
     for bit in range(GROUP):  # the entries with this bit set are those without it, and its effect

@@ -3,9 +3,7 @@
 import os
 import re
 from fractions import Fraction
-from functools import cache, reduce
-from itertools import product
-from operator import or_
+from functools import cache
 from random import Random
 
 import pytest
@@ -24,13 +22,11 @@ def first_match(program: Program, text: bytes) -> str | None:
 
     @cache
     def hearing(tile: int, tracks: int) -> int:
-        return reduce(
-            or_,
-            (
-                (rows[8 * (tracks >> 4 * quad & 15) + group][tile] >> 20 + 4 * quad & 15) << 4 * group
-                for quad, group in product(range(3), range(8))
-            ),
-        )
+        heard = 0
+        for quad in range(3):
+            entry = sum(rows[8 * (tracks >> 4 * quad & 15) + row][tile] >> 20 << 12 * row for row in range(8))
+            heard |= entry >> 32 * quad & 0xFFFFFFFF
+        return heard
 
     enabled = [hearing(tile, 0) for tile in range(program.tiles)]
     for symbol in [BEGIN, *text[:-1], LAST_NEWLINE if text.endswith(b"\n") else text[-1], END]:

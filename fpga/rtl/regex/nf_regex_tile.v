@@ -35,37 +35,36 @@ module nf_regex_tile (
     wire steps = token[`NF_TOKEN_STEP], clears = token[`NF_TOKEN_CLEAR], loads = token[`NF_TOKEN_LOAD];
     wire [3:0] entry = token[6:3];  // of rows 0 to 127. Row 128 is `carried`
 
+    reg [31:0] state;
     reg [`NF_TRACKS-1:0] carried;
     wire [`NF_TRACKS-1:0] tracks;
+    wire [31:0] near;
 
-    genvar g;
+    genvar g, q;
     generate
         for (g = 0; g < 8; g = g + 1) begin : group
             (* ram_style = "distributed" *) reg [19:0] effects [0:15];
-            (* ram_style = "distributed" *) reg [3:0] hear_low [0:15];
-            (* ram_style = "distributed" *) reg [3:0] hear_middle [0:15];
-            (* ram_style = "distributed" *) reg [3:0] hear_high [0:15];
-            reg [3:0] state;
+            wire loaded = loads && !token[7] && token[2:0] == g;
+            always @(posedge clk) if (loaded) effects[entry] <= row[19:0];
 
-            wire [19:0] effect = effects[state];
+            wire [19:0] effect = effects[state[4*g+:4]];
             wire [`NF_TRACKS-1:0] drives = effect[19:8];
-            wire [3:0] near;
             if (g == 0) begin : head
-                assign near = effect[3:0];
+                assign near[3:0] = effect[3:0];
             end else begin : tail
-                assign near = effect[3:0] | {1'b0, group[g-1].effect[6:4]};
+                assign near[4*g+:4] = effect[3:0] | {1'b0, group[g-1].effect[6:4]};
             end
+        end
 
-            always @(posedge clk) begin
-                if (loads && !token[7] && token[2:0] == g) begin
-                    effects[entry] <= row[19:0];
-                    hear_low[entry] <= row[23:20];
-                    hear_middle[entry] <= row[27:24];
-                    hear_high[entry] <= row[31:28];
-                end
-                if (clears) state <= 4'd0;
-                else if (steps)
-                    state <= row[4*g+:4] & (near | hear_low[tracks[3:0]] | hear_middle[tracks[7:4]] | hear_high[tracks[11:8]]);
+        // The places that hear each four tracks. A RAM is as wide as the part of a row that it is loaded from.
+        for (q = 0; q < 3; q = q + 1) begin : quad
+            wire [31:0] heard;
+            for (g = 32 * q / 12; 12 * g < 32 * q + 32; g = g + 1) begin : part
+                localparam LOW = 12 * g > 32 * q ? 12 * g : 32 * q;
+                localparam BITS = (12 * g + 12 < 32 * q + 32 ? 12 * g + 12 : 32 * q + 32) - LOW;
+                (* ram_style = "distributed" *) reg [BITS-1:0] hearers [0:15];
+                always @(posedge clk) if (group[g].loaded) hearers[entry] <= row[20+LOW%12+:BITS];
+                assign heard[LOW%32+:BITS] = hearers[tracks[4*q+:4]];
             end
         end
     endgenerate
@@ -78,6 +77,8 @@ module nf_regex_tile (
     always @(posedge clk) begin
         {token, token_out} <= {token_out, token_in};
         if (loads && token[7]) carried <= row[`NF_TRACKS-1:0];
+        if (clears) state <= 32'd0;
+        else if (steps) state <= row & (near | quad[0].heard | quad[1].heard | quad[2].heard);
         tracks_out <= tracks;
         accepts <= 1'b1;
         if (group[0].effect[7]) accepting <= 3'd0;
