@@ -57,7 +57,7 @@ class Nat(TrackingCore):
     def __init__(self, window: Bus, shape: Shape, clock: Callable[[], int]) -> None:
         super().__init__(window, shape, clock)
         load_transitions(self.registers.part("steps"))
-        self._aliases = Aliases(self.registers)
+        self.aliases = Aliases(self.registers)
         self._value = self.registers.block.layouts["flow"]
         self._chains: dict[int, _Chain] = {}
         self._agenda: list[_Flow] = []
@@ -191,7 +191,7 @@ class Nat(TrackingCore):
             for evicted in [each for each in self._agenda if each.held and not self._entry(each)]:
                 self._release(evicted)
         flow = _Flow(self.clock() + _shortest_life(key), chain, key, binding, binding.address not in chain.public)
-        if not self._aliases.add(flow.alias):
+        if not self.aliases.add(flow.alias):
             chain.ports.release(key)
             return None
         if len(self._agenda) > 2 * self.shape.depth:
@@ -201,7 +201,7 @@ class Nat(TrackingCore):
         return flow
 
     def _release(self, flow: _Flow) -> None:
-        self._aliases.remove(flow.alias)
+        self.aliases.remove(flow.alias)
         flow.chain.ports.release(flow.key)
         del flow.chain.flows[flow.key], flow.chain.outside[flow.binding.outside(flow.key)]
 

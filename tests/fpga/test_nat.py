@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import pytest
 
+from nfweave.fpga.cores.aliases import Alias
 from nfweave.fpga.cores.table import promised
 from nfweave.lab.conformance.frames import ACK, ICMP, RST, SYN, TCP, UDP, Frame
 from nfweave.models.drivers import RefusedError
@@ -228,24 +229,43 @@ def test_chains_with_the_same_addresses_share_nothing(bench):
     assert bench.core.records(0) == []
 
 
-def test_a_chain_that_fills_the_table_leaves_another_its_share_and_every_flow_its_replies(small):
-    share, hog = promised(SMALL["depth"]) // 2, [flow(n) for n in range(340)]
-    assert set(drops(opened(small, hog))) == {None, "table_full"}
-    for turn in range(2):  # the second takes the proxy past what it holds of evicted flows
-        others = [flow(n) for n in range(turn * share // 2, (turn + 1) * share // 2)]
-        assert Counter(drops(opened(small, others, slot=1)))[None] >= len(others) - 2
+def test_a_chain_that_fills_the_table_leaves_others_their_share_and_every_flow_its_replies(small):
+    """Each turn evicts more of the first chain's flows, which the proxy must find out."""
+    others = [flow(n) for n in range(promised(SMALL["depth"]) // 2)]
+    hog = [flow(n) for n in range(1300)]
+    assert set(drops(opened(small, hog[:300]))) == {None, "table_full"}
+    for turn in range(300, len(hog), 125):
+        small.core.release(1)
+        small.configure(1, {"public": PUBLIC})
+        opened(small, hog[turn : turn + 125])
+        assert Counter(drops(opened(small, others, slot=1)))[None] >= len(others) - 3
     for slot in range(2):
         live = {each.key for each in small.core.records(slot)}
         outs = small.send([back(each, slot=slot) for each in hog])
         assert [not out.drop for out in outs] == [key_of(each.build()) in live for each in hog]
+    assert len(live) + len(small.core.records(0)) > 0.9 * SMALL["depth"]
 
 
-def test_replies_lose_nothing_while_new_flows_move_their_aliases(small):
-    old, rng = [flow(n) for n in range(100)], random.Random(4)
-    opened(small, old)
-    replies = [back(each) for each in old]
-    sent = [each for n in range(100, 220) for each in (forth(flow(n)), *rng.sample(replies, 50))]
-    assert {out.drop for each, out in zip(sent, small.send(sent), strict=True) if each.reverse} == {None}
+def test_replies_lose_nothing_while_their_aliases_move(small):
+    flows, aliases = [flow(n) for n in range(10)], small.core.aliases
+    opened(small, flows)
+    crowd = [Alias(1, n * n * n, 0, 0) for n in range(1, 700)]
+    for alias in crowd[:310]:
+        aliases.add(alias)
+    small.start([back(each) for each in flows] * 800)
+    for old, new in zip(crowd, crowd[310:], strict=False):
+        aliases.remove(old)
+        aliases.add(new)
+    assert set(drops(small.finish())) == {None}
+
+
+def test_a_flow_that_expires_while_it_waits_keeps_its_order(wide):
+    first, second = held_back(wide, [forth(flow(0)), forth(flow(0), 400 * SECOND)])
+    answer(wide, [first])
+    assert held_back(wide, [forth(flow(0), 400 * SECOND)]) == []
+    answer(wide, [second])
+    assert [(out.order, out.frame) for out in wide.finish()] == [(n, outside(flow(0)).build()) for n in range(3)]
+    assert drops(wide.send([back(flow(0), 400 * SECOND)])) == [None]
 
 
 def test_the_proxy_is_served_under_replies_at_full_rate(wide):
