@@ -1,10 +1,13 @@
 """Which outside address and port a NAT gives a flow. Every kind of device chooses as nodes/dpdk's ports.c does."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network
 from typing import NamedTuple
 
+from nfweave.models.connections import ICMP, TCP
 from nfweave.models.flows import HASHES, Address, FlowKey
 
 FIRST_PORT = 1024
@@ -13,7 +16,6 @@ ADDRESSES_USED = 256
 ADDRESSES_TRIED = 16
 ATTEMPTS = 4
 
-_ICMP = 1
 _STRIDE = 101
 """Each attempt starts this many high bytes further on."""
 _HIGH_BYTES = (1 << 256) - (1 << FIRST_PORT // 256)
@@ -35,7 +37,7 @@ class Ports:
     """What one chain's flows hold."""
 
     def __init__(self) -> None:
-        self._rows: dict[tuple[IPv4Address, int, int], int] = {}
+        self._rows: dict[tuple[int, int, int], int] = {}
         """By address, protocol and a port's low byte: a bit for each high byte that is taken."""
         self._mapped: dict[_Endpoint, Binding] = {}
         self._sharers: Counter[_Endpoint] = Counter()
@@ -53,11 +55,12 @@ class Ports:
 
         `in_use` says whether a flow has this outside key already, as one that another device bound may.
         """
+        lows = _low_bytes(key.src_port & 0xFF, key.dst_port & 0xFF, (0, HASHES) if key.proto == ICMP else hashes)
         for attempt in range(ATTEMPTS):
             binding = self._mapped.get(_endpoint(key))
-            fits = binding and binding.address in public and _comes_back(key, binding.port & 0xFF, hashes)
+            fits = binding and binding.address in public and binding.port & 0xFF in lows
             if not (binding and fits and not attempt and self._join(key)):
-                binding = next(self._free(key, public, hashes, attempt), None)
+                binding = next(self._free(key, public, lows, attempt), None)
                 if binding is None:
                     return None
                 self._hold(key, binding)
@@ -89,19 +92,18 @@ class Ports:
         if not self._rows[row]:
             del self._rows[row]
 
-    def _free(self, key: FlowKey, public: IPv4Network, hashes: tuple[int, int], attempt: int) -> Iterator[Binding]:
+    def _free(self, key: FlowKey, public: IPv4Network, lows: bytes, attempt: int) -> Iterator[Binding]:
         """The nearest free port of each row that may be used, best first."""
         addresses = min(public.num_addresses, ADDRESSES_USED)
         first, second, third, fourth = key.src.packed
         start = (key.src_port >> 8) + attempt * _STRIDE & 0xFF
         for step in range(min(addresses, ADDRESSES_TRIED)):
             # A client's own address follows from its bytes alone, so every replica gives it the same.
-            address = public[((first ^ second ^ third ^ fourth) + step) % addresses]
-            for low in (key.src_port + more & 0xFF for more in range(256)):
-                free = _HIGH_BYTES & ~self._rows.get((address, key.proto, low), 0)
-                if free and _comes_back(key, low, hashes):
+            address = int(public.network_address) + ((first ^ second ^ third ^ fourth) + step) % addresses
+            for low in lows:
+                if free := _HIGH_BYTES & ~self._rows.get((address, key.proto, low), 0):
                     onward = free >> start << start or free
-                    yield Binding(address, (onward & -onward).bit_length() - 1 << 8 | low)
+                    yield Binding(IPv4Address(address), (onward & -onward).bit_length() - 1 << 8 | low)
 
     def _hold(self, key: FlowKey, binding: Binding) -> None:
         row, endpoint = _row(key, binding), _endpoint(key)
@@ -125,11 +127,18 @@ def _endpoint(key: FlowKey) -> _Endpoint:
     return key.src, key.src_port, key.proto
 
 
-def _row(key: FlowKey, binding: Binding) -> tuple[IPv4Address, int, int]:
-    return binding.address, key.proto, binding.port & 0xFF
+def _row(key: FlowKey, binding: Binding) -> tuple[int, int, int]:
+    return int(binding.address), key.proto, binding.port & 0xFF
 
 
-def _comes_back(key: FlowKey, low: int, hashes: tuple[int, int]) -> bool:
-    """Whether replies to a port with this low byte take the flow's route."""
-    kept = low == key.src_port & 0xFF or key.proto == _ICMP
-    return kept or hashes[0] <= key._replace(src_port=low).flow_hash() < hashes[1]
+def _low_bytes(own: int, far: int, hashes: tuple[int, int]) -> bytes:
+    """Those that an outside port may have, so that replies take the flow's route. The flow's own is first."""
+    lows = _routed(far, hashes)
+    onward = bisect(lows, own)
+    return bytes([own]) + lows[onward:] + lows[:onward].removesuffix(bytes([own]))
+
+
+@lru_cache(maxsize=4096)
+def _routed(far: int, hashes: tuple[int, int]) -> bytes:
+    key = FlowKey(IPv4Address(0), IPv4Address(0), TCP, 0, far)
+    return bytes(low for low in range(256) if hashes[0] <= key._replace(src_port=low).flow_hash() < hashes[1])

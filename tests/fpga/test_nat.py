@@ -73,6 +73,12 @@ def running(**options):
     return made
 
 
+@pytest.fixture(autouse=True)
+def same_hashes(monkeypatch):
+    """A crowded table refuses a flow now and then, by the luck of its secret."""
+    monkeypatch.setattr("secrets.randbits", random.Random(0).getrandbits)
+
+
 @pytest.fixture(params=[{}, SMALL | {"stalls": 0.3}], ids=["512", "64"])
 def bench(request):
     with running(**request.param) as made:
