@@ -32,11 +32,11 @@ class Server:
     def command(self, berth: Berth) -> list[str]:
         """The arguments of `nfweave`, as far as the keeper knows them."""
         sizes = f"--mtu={berth.mtu}", f"--max-flows={berth.flows}"
-        return ["agent", f"--listen=unix:{berth.socket}", f"--port={berth.dpdk_port}", *sizes]
+        return ["agent", f"--listen=unix:{berth.socket}", f"--port={berth.dpdk_port}", "--skip-unknown", *sizes]
 
     def options(self, device: "DeviceType", scenario: "Scenario") -> list[str]:
         """The rest of them, from the scenario as it is now."""
-        return [f"--stand-in={device.kind}", *_capacity(device)]
+        return _capacity(device)
 
 
 class Fpga:

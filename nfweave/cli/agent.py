@@ -72,10 +72,9 @@ def agent(
     run_to_completion: Annotated[
         bool, typer.Option("--run-to-completion", help="Keep each packet on the worker that received it.")
     ] = False,
-    stand_in: Annotated[
-        Literal["server", "fpga", "p4"] | None,
-        typer.Option(metavar="KIND", help="For a lab: play this kind of device, and skip blocks that are not loaded."),
-    ] = None,
+    skip_unknown: Annotated[
+        bool, typer.Option("--skip-unknown", help="For a lab: leave out the blocks that are not loaded.")
+    ] = False,
 ) -> None:
     """Run the DPDK node on this server, and take commands from the controller."""
     if context.invoked_subcommand:
@@ -105,7 +104,7 @@ def agent(
         capacity={"cores": count} | dict(map(_amount, capacity or ())),
         max_flows=max_flows,
         run_to_completion=run_to_completion,
-        stand_in=stand_in,
+        skip_unknown=skip_unknown,
     )
     _serve(listen, keys, name, lambda running: running.enter_context(ServerDevice(options)))
 

@@ -77,7 +77,7 @@ class ServerDevice:
         with self._writing(token):
             if instance.name == BRANCH_MEMORY:
                 raise RefusedError(f"the name '{BRANCH_MEMORY}' is the node's own")
-            profile = function.profiles.get(self._options.stand_in or "server") if function else None
+            profile = function.server if function else None
             if new := self._books.check_instance(instance, profile):
                 if function and instance.function is not None:
                     self._installed.deploy(instance.name, instance.function, function, profile)

@@ -22,7 +22,7 @@ class Hosted(NamedTuple):
     """For each block, whether several workers may share its flows."""
     deploy: Message
     whole: bool
-    """False if it stands in for a function, and some blocks were left out."""
+    """False if some blocks were left out."""
 
     def takes(self, settings: object) -> object:
         """The settings, less those of blocks that were left out."""
@@ -43,7 +43,7 @@ def host(
     """In the node if that has all its blocks, or else in the isolated process that has."""
     known = {kind for hello in hellos.values() for kind in hello["blocks"]}
     whole = all(block.type in known for block in blocks_of(function, behaviour))
-    if options.stand_in and not whole:
+    if options.skip_unknown and not whole:
         behaviour = _only(known, behaviour)
     blocks = blocks_of(function, behaviour)
     types = {block.type for block in blocks}

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nfweave.models.devices import Kind
-
 
 @dataclass(frozen=True)
 class ServerOptions:
@@ -32,5 +30,5 @@ class ServerOptions:
     """Every block runs on the worker that received the packet."""
     merge: bool = True
     parallel: bool = True
-    stand_in: Kind | None = None
-    """For a lab: take the profiles of this kind of device, and leave out the blocks that the node lacks."""
+    skip_unknown: bool = False
+    """For a lab: leave out the blocks that the node lacks."""

@@ -192,11 +192,10 @@ def test_only_the_operators_blocks_can_run(device):
     assert device.get_state().instances == {}
 
 
-def test_a_stand_in_leaves_out_what_it_lacks():
+def test_a_labs_server_leaves_out_what_it_lacks():
     blocks = ["parse", {"type": "sniff"}, {"type": "bite", "uses": "sniff"}, "mark_dscp"]
-    on_fpga = {"server": None, "fpga": {"latency": "1us", "throughput": "1Gbps"}}
-    with server(stand_in="fpga") as device:
-        for name, declared in (("dog", function(blocks=blocks, **on_fpga)), ("scrubber", function(**on_fpga))):
+    with server(skip_unknown=True) as device:
+        for name, declared in (("dog", function(blocks=blocks)), ("scrubber", function())):
             device.deploy_declared(TOKEN, InstanceSpec(name, name), declared)
         settings = {"dog": {"dscp": 46, "breed": "any"}, "scrubber": {"depth": 2}}
         device.configure(TOKEN, "web", config_of("dog", "scrubber", settings=settings))
