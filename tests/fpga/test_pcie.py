@@ -3,6 +3,7 @@
 import os
 import shlex
 import struct
+import subprocess
 import sys
 from contextlib import closing
 
@@ -15,6 +16,8 @@ from nfweave.fpga.registers import block
 from nfweave.models.drivers import DriverError, RefusedError, UnreachableError
 from nfweave.models.errors import InputError
 from nfweave.models.holdings import InstanceSpec
+from nfweave.southbound.agent import AgentDevice
+from tests.nfweave.test_cli import run
 from tests.nodes.servers import TOKEN, Listening
 from tests.waiting import until
 
@@ -128,3 +131,40 @@ def test_a_board_that_leaves_the_bus_comes_back_empty(bar):
 def test_bad_options_are_explained(bar, name, offset, command, said):
     with pytest.raises(InputError, match=said):
         PcieCard(bar.path.with_name(name), offset, command)
+
+
+def test_the_agents_command_serves_a_mapped_board(bar, tmp_path):
+    address = f"unix:{tmp_path / 'agent'}"
+    options = "--listen", address, "--bar", bar.path, "--offset", hex(OFFSET), "--holds=-,firewall"
+    with subprocess.Popen(
+        [sys.executable, "-m", "nfweave", "agent", "fpga", *options], stdout=subprocess.PIPE
+    ) as agent:
+        try:
+            assert agent.stdout.readline().decode() == f"listening on {address}\n"
+            with AgentDevice("board", address, timeout=120, heartbeat_timeout=60) as device:
+                device.deploy(TOKEN, InstanceSpec("[bold]one", "firewall"))
+            assert ["1", "firewall", "[bold]one"] in map(str.split, run("node", "stats", address).stdout.splitlines())
+        finally:
+            agent.terminate()
+    assert (agent.returncode, bar.control()["open"]) == (0, 0b10)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ([], "either --port"),
+        (["--bar", "BAR", "--depth", "64"], "does not go with --bar"),
+        (["--port", "absent0", "--loader", "true"], "does not go with --port"),
+        (["--port", "absent0", "--holds", "firewal"], "did you mean 'firewall'"),
+        (["--port", "absent0", "--holds", "nat,nat,nat", "--regions", "2"], "has 2 regions"),
+        (["--port", "absent0", "--depth", "100"], "power of two"),
+        (["--port", "absent0", "--time", "3"], "unit"),
+        (["--bar", "BAR", "--offset", "far"], "like 0x100000"),
+        (["--bar", "BAR"], "does not hold this version's shell"),
+        (["--bar", "BAR", "--offset", hex(OFFSET), "--holds", "nat,nat,nat"], "has 2 regions"),
+    ],
+)
+def test_the_agents_command_explains_bad_options(bar, tmp_path, options, said):
+    options = [bar.path if each == "BAR" else each for each in options]
+    done = run("agent", "fpga", "--listen", f"unix:{tmp_path / 'agent'}", *options)
+    assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (2, True, False), done.stderr

@@ -10,8 +10,11 @@ from nfweave.fpga.board.virtual import Design
 from nfweave.fpga.cores.base import Shape
 from nfweave.lab.conformance.frames import UDP, Frame
 from nfweave.lab.replay.captures import read_frames, write_capture
+from nfweave.lab.replay.directions import is_reply
 from nfweave.lab.replay.fpga import VirtualTarget
-from nfweave.lab.replay.targets import Packet, Trial
+from nfweave.lab.replay.targets import Packet, Trial, open_target
+from nfweave.models.rules import Match
+from nfweave.models.settings.config import Config
 from nfweave.models.templates import template
 from tests.fpga import office
 from tests.nfweave.test_cli import run
@@ -49,6 +52,27 @@ def test_a_capture_has_the_same_verdicts_on_server_and_fpga(replay, tmp_path, fu
     assert results[1] == results[0]
     assert done.packets_out > len(packets) / 3
     assert reasons <= {each.reason for each in done.drops}
+
+
+@pytest.mark.parametrize("kinds", [("server", "fpga"), ("fpga", "server")], ids="-".join)
+def test_flows_carry_on_when_their_records_move_between_kinds(kinds):
+    functions, reverse = ["firewall", "elephant_detector", "nat"], is_reply([Match(src="10.1.0.0/16")])
+    configs = dict(Config.model_validate(office.CONFIG))
+    trial = Trial(functions, {name: template(name) for name in functions}, configs)
+    packets = [Packet(frame, reverse(frame), time) for time, frame in office.packets(300, translated=True, pause=0.01)]
+    with (
+        open_target(kinds[0]) as first,
+        first.rig(trial) as old,
+        open_target(kinds[1]) as second,
+        second.rig(trial) as new,
+    ):
+        old.send(packets[:150])
+        for name in functions:
+            new.migrate(name, packets[149].time, old.records(name))
+        assert new.send(packets[150:]) == old.send(packets[150:])
+        for name in functions:
+            assert len(held := {each.key: each.state for each in new.records(name)}) > 10
+            assert held == {each.key: each.state for each in old.records(name)}
 
 
 def test_a_reply_does_not_overtake_a_packet_on_its_way_to_the_bucket_that_they_share(replay, tmp_path):

@@ -50,3 +50,10 @@ def test_an_installed_copy_plans_an_example_and_writes_the_report(installed, tmp
 def test_an_installed_copy_builds_the_node_with_one_command(installed, tmp_path):
     assert Path(call(installed, "node", "build", cwd=tmp_path).strip()).is_relative_to(installed.parents[1])
     call(installed, "conformance", "--on", "server", "--function", "nat", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
+def test_an_installed_copy_builds_the_virtual_board_as_it_is_needed(installed, tmp_path):
+    said = call(installed, "conformance", "--on", "fpga", "--function", "rate_limiter", cwd=tmp_path)
+    assert " 0 failed" in said
+    assert not said.startswith("fpga: 0 passed")
