@@ -109,7 +109,7 @@ def worded(slot, kind, key, text):
 
 
 def test_every_tile_holds_patterns_beside_the_built_in_ones(bench):
-    own = {f"own{n}": rf"(?i)\bkey{n}=\d+;x" for n in range(33)}
+    own = {f"own{n}": rf"(?i)\bkey{n}=\d+;x" for n in range(37)}
     assert compile_patterns(sorted((INJECTIONS | own).items())).tiles == TILES
     bench.configure(0, {"patterns": own})
     packets = [get(b"/?KEY%d=77;x" % n, port=n) for n in range(len(own) + 1)]
