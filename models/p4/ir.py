@@ -159,6 +159,8 @@ class If:
     condition: Expr
     then: "Block"
     otherwise: "Block" = ()
+    odds: float = 1
+    """How many times as likely `then` is as `otherwise`, by @likely and @unlikely. It is only a hint for speed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -280,6 +282,8 @@ class State:
     keys: tuple[Expr, ...] = ()
     cases: tuple[Case, ...] = ()
     default: str = ACCEPT
+    odds: float = 1
+    """How likely it is, against a state that has no @likely or @unlikely."""
 
 
 @dataclass(frozen=True, slots=True)

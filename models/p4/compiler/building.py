@@ -90,9 +90,9 @@ class Builder:
         if isinstance(condition, terms.Op) and condition.width == 1 and not terms.is_fixed(condition):
             if condition.op in ("&", "|"):
                 second = Block()
-                self.test(condition.left, *((second, no) if condition.op == "&" else (yes, second)))
+                self.test(condition.left, *((second, no) if condition.op == "&" else (yes, second)), odds)
                 self.block = second
-                return self.test(condition.right, yes, no)
+                return self.test(condition.right, yes, no, odds)
             if (
                 condition.op in ("^", "==")
                 and terms.width_of(condition.left) == 1
@@ -104,9 +104,11 @@ class Builder:
         rows = Row((1,), (1,), 0), Row((0,), (0,), 1)
         return self.close(End("branch", (condition,), (yes, no), rows, odds=(odds, 1)), yes)
 
-    def either(self, condition: Term, then: Callable[[], None], otherwise: Callable[[], None] = lambda: None) -> None:
+    def either(
+        self, condition: Term, then: Callable[[], None], otherwise: Callable[[], None] = lambda: None, odds: float = 1
+    ) -> None:
         yes, no, after = Block(), Block(), Block()
-        self.test(condition, yes, no)
+        self.test(condition, yes, no, odds)
         then()
         self.close(goto(after), no)
         otherwise()

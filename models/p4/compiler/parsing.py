@@ -79,9 +79,10 @@ class Parser:
         """Most packets are well formed, have no options, and have the headers that the program is looking for."""
         if name == ir.ACCEPT:
             return 0.3
-        steps = self._program.states[name].steps
+        state = self._program.states[name]
+        steps = state.steps
         failing = any(isinstance(step, ir.Assign) and step.target.field == ir.PARSER_ERROR for step in steps)
-        return RARELY if failing or any(isinstance(step, ir.Extract) and step.varying for step in steps) else 1
+        return RARELY if failing or any(isinstance(step, ir.Extract) and step.varying for step in steps) else state.odds
 
     def _need(self, size: int) -> None:
         build = self._build

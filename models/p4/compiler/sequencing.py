@@ -99,7 +99,7 @@ class _Sequencer(Builder):
                     self.set(building.valid(item.header), int(item.valid))
                 case ir.If():
                     then, otherwise = partial(self._run, item.then), partial(self._run, item.otherwise)
-                    self.either(self.value(item.condition), then, otherwise)
+                    self.either(self.value(item.condition), then, otherwise, item.odds)
                 case ir.Apply():
                     self._apply(item)
                 case ir.Read():

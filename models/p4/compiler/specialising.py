@@ -18,7 +18,7 @@ _COPIES = 4
 _TABLE_COPIES = 2
 _COPIED_TABLE = 4096
 """A larger table is never copied, as each copy takes all its entries again."""
-_LEAST_SHARE = 0.08
+_LEAST_SHARE, _LIKELY_SHARE = 0.08, 0.2
 _REACH, _BRANCH_STEPS = 12, 5
 """The steps for which an entry's arguments stay constants. Those steps take room again for each entry."""
 
@@ -152,7 +152,10 @@ class _Specialiser:
         least = _LEAST_SHARE * sum(way.weight for way in ways)
         kept = [group for group in groups[:most] if sum(way.weight for way in group) >= least]
         rest = [way for group in groups[len(kept) :] for way in group]
-        return [_merged(group) for group in (*kept, rest) if group]
+        # The likely ones have much in common, which one rare way among them would lose.
+        bar = _LIKELY_SHARE * max(way.weight for way in ways) if most else 0
+        likely, rare = [way for way in rest if way.weight >= bar], [way for way in rest if way.weight < bar]
+        return [_merged(group) for group in (*kept, likely, rare) if group]
 
     def _end(self, way: _Way, end: End) -> None:
         end = self._decided(way, end) if end.kind == "branch" else replace(end, keys=tuple(map(way.now, end.keys)))

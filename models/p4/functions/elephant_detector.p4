@@ -34,7 +34,7 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
 
     apply {
         check_header.apply(std);
-        if (std.parser_error == error.Unreadable) {
+        if (std.parser_error == error.Unreadable) @unlikely {
             totals.count(UNTRACKED);
             return;
         }
@@ -44,10 +44,10 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         find(flow, now, place);
         bit<64> octets = (bit<64>)std.packet_length;
         bit<1> elephant = 0;
-        if (!IS_ALIVE(place.value)) {
+        if (!IS_ALIVE(place.value)) @unlikely {
             claim(place.index, flow);
             set_version(place.index, 2, now);  // a server opens a flow, and then counts its packet as a change
-        } else if (place.matches) {
+        } else if (place.matches) @likely {
             bit<64> earlier;
             sizes.read(earlier, place.index);
             octets = octets + earlier;
@@ -60,7 +60,7 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         settings.apply();
         if (elephant == 1) {
             life[56:56] = 1;
-        } else if (octets >= threshold) {
+        } else if (octets >= threshold) @unlikely {
             life[56:56] = 1;
             totals.count(ELEPHANTS);
             digest<elephant_t>(1, {flow, octets});

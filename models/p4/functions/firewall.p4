@@ -23,7 +23,7 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
             before: exact;
             std.ingress_port[1:0]: exact @name("direction");
         }
-        actions = { refuse(std); step; }
+        actions = { step; refuse(std); }
         default_action = refuse(std, BAD_TCP_FLAGS);
         size = STEPS;
     }
@@ -50,12 +50,12 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         Screen.apply(hdr, std, kind);
         identify(meta, std, 1, flow);
         find(flow, now, place);
-        if (place.matches && IS_ALIVE(place.value)) {
+        if (place.matches && IS_ALIVE(place.value)) @likely {
             before = place.value[63:56];
         }
         steps.apply();
         rules.apply();
-        if (effect == RENEW) {
+        if (effect == RENEW) @likely {
             values.write(place.index, life);
         } else if (effect == CHANGE) {
             values.write(place.index, life);

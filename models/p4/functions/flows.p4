@@ -45,7 +45,7 @@ void look(in key_t key, inout place_t place) {
     values.read(place.value, place.index);
     held_ends = held_ends ^ key.ends;
     held_ports = held_ports ^ (bit<64>)key.ports;
-    if (held_ends == 0 && held_ports[47:0] == 0) {
+    if (held_ends == 0 && held_ports[47:0] == 0) @likely {
         place.matches = true;
     }
 }
@@ -57,7 +57,7 @@ void find(in key_t key, in bit<64> now, inout place_t place) {
     // A CRC is linear, so neighbouring keys would share both their places if these were only some of its bits.
     place.index = (bit<32>)(crc + (crc >> 32 - BITS))[BITS - 1:0];
     look(key, place);
-    if (!place.matches) {
+    if (!place.matches) @unlikely {
         place_t other = {((crc >> 32 - BITS) - (crc >> 3)) & WAY - 1 | WAY, 0, false};
         look(key, other);
         if (other.matches || IS_ALIVE(place.value)) {

@@ -1,7 +1,6 @@
 // The NAT. The host binds each new flow: it gives it a record, and a cell for each direction.
 //
 // A cell's value is the record's number, and then the address and the port that the client's are to become.
-#define REWRITES
 #include "connections.p4"
 
 register<bit<64>>(RECORDS) lives;
@@ -12,7 +11,7 @@ register<bit<64>>(RECORDS) lives;
 // The client's end of a packet goes from `old` to `new`, each an address and a port.
 void rewrite(inout ipv4_t ip, inout transport_t transport, inout tcp_rest_t tcp, in bool is_source, in bit<48> old,
              in bit<48> new) {
-    if (ip.protocol == PROTO_ICMP) {
+    if (ip.protocol == PROTO_ICMP) @unlikely {
         transport.third = new[15:0];
         ADJUST(transport.second, old[15:0], new[15:0]);
         if (transport.first == 0 && transport.second == 0) {
@@ -21,9 +20,9 @@ void rewrite(inout ipv4_t ip, inout transport_t transport, inout tcp_rest_t tcp,
     } else {
         if (tcp.isValid()) {
             ADJUST(tcp.checksum, old, new);
-        } else if (ip.protocol == PROTO_UDP && transport.fourth != 0) {
+        } else if (ip.protocol == PROTO_UDP && transport.fourth != 0) @likely {
             ADJUST(transport.fourth, old, new);
-            if (transport.fourth == 0) {
+            if (transport.fourth == 0) @unlikely {
                 transport.fourth = 0xffff;
             }
         }
@@ -59,7 +58,7 @@ void rewrite_error(inout headers_t hdr, in bool forward, in bit<48> old, in bit<
 // RFC 5508 has a NAT check an error, and the IP header that it quotes.
 control VerifyErrors(inout headers_t hdr, inout metadata_t meta) {
     apply {
-        if (meta.is_error) {
+        if (meta.is_error) @unlikely {
             verify_checksum(true, {hdr.quote, hdr.quote_options}, 16w0, HashAlgorithm.csum16);
             // The payload would take a trailer in. With one, a wrong checksum is only kept wrong.
             verify_checksum_with_payload(
@@ -95,14 +94,14 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
             before: exact;
             std.ingress_port[1:0]: exact @name("direction");
         }
-        actions = { refuse(std); ask_host; step; }
+        actions = { step; ask_host; refuse(std); }
         default_action = refuse(std, BAD_TCP_FLAGS);
         size = STEPS;
     }
     // A flow outside `public` passes nothing, though the host has yet to end it.
     table public {
         key = { outside: lpm; }
-        actions = { refuse(std); NoAction; }
+        actions = { NoAction; refuse(std); }
         const default_action = refuse(std, NO_BINDING);
         size = 1;
     }
@@ -112,29 +111,30 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         identify(meta, std, (bit<8>)REVERSE, flow);
         find(flow, now, place);
         bit<32> record = (bit<32>)place.value[63:48];
-        if (place.matches) {
+        if (place.matches) @likely {
             lives.read(life, record);
-            if (IS_ALIVE(life)) {
+            if (IS_ALIVE(life)) @likely {
                 before = life[63:56];
             }
         }
         steps.apply();
         outside = std.ingress_port == FORWARD ? place.value[47:16] : flow.ends[63:32];
         public.apply();
-        if (effect != LEAVE) {
+        if (effect != LEAVE) @likely {
             lives.write(record, life);
-            if (effect == CHANGE) {
+            if (effect == CHANGE) @unlikely {
                 raise_version(record, now);
             }
         }
         bit<48> old = flow.ends[63:32] ++ flow.ports[31:16];
-        if (meta.is_error) {
+        if (meta.is_error) @unlikely {
             rewrite_error(hdr, std.ingress_port == FORWARD, old, place.value[47:0]);
         } else if (std.ingress_port == FORWARD) {
             rewrite(hdr.ip, hdr.transport, hdr.tcp, true, old, place.value[47:0]);
         } else {
             rewrite(hdr.ip, hdr.transport, hdr.tcp, false, old, place.value[47:0]);
         }
+        seal(hdr);
     }
 }
 

@@ -1,7 +1,7 @@
 // What the catalogue's functions share: their headers, and a parser that accepts only whole IPv4 packets.
 //
-// With QUOTES defined, it also reads the packet that an ICMP error quotes. With REWRITES, the IP checksum is kept
-// right. base.py defines the number of each reason for a drop, in capitals.
+// With QUOTES defined, it also reads the packet that an ICMP error quotes. base.py defines the number of each
+// reason for a drop, in capitals.
 #include <nfweave.p4>
 
 // A packet with one of the last two is whole.
@@ -49,7 +49,7 @@ struct metadata_t {
 }
 
 #define HEADER_BYTES(ip) ((bit<16>)ip.ihl << 2)
-#define IS_WHOLE(ip) (ip.flags[0:0] == 0 && ip.fragment_offset == 0)
+#define IS_LAST(ip) (ip.flags[0:0] == 0)
 #define REFUSE(name, why) state name { verify(false, why); transition reject; }
 
 parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
@@ -67,7 +67,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
             default: not_ip;
         }
     }
-    state vlan {
+    @unlikely state vlan {
         packet.extract(hdr.vlan);
         ip_start = 18;
         transition select(hdr.vlan.ether_type) {
@@ -91,7 +91,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
             default: malformed;
         }
     }
-    state options {
+    @unlikely state options {
         ip_bytes = HEADER_BYTES(hdr.ip);
         verify(hdr.ip.total_length >= ip_bytes, error.Malformed);
         packet.extract(hdr.options, IPV4_OPTION_BITS(hdr.ip));
@@ -104,7 +104,8 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
             (0, PROTO_UDP): udp;
             (0, PROTO_ICMP): icmp;
             (0, PROTO_SCTP): sctp;
-            default: other;
+            (0, _): other;
+            default: fragment;
         }
     }
     state tcp {
@@ -119,28 +120,28 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
         verify(hdr.ip.total_length >= ip_bytes + 8, error.Malformed);
         packet.extract(hdr.transport);
         verify(hdr.transport.third >= 8, error.Malformed);
-        verify(IS_WHOLE(hdr.ip), error.Fragment);
+        verify(IS_LAST(hdr.ip), error.Fragment);
         verify(hdr.ip.total_length - ip_bytes >= hdr.transport.third, error.Malformed);
         transition ports;
     }
-    state sctp {
+    @unlikely state sctp {
         verify(hdr.ip.total_length >= ip_bytes + 12, error.Malformed);
         packet.extract(hdr.transport);
         transition ports;
     }
     state ports {
-        verify(IS_WHOLE(hdr.ip), error.Fragment);
+        verify(IS_LAST(hdr.ip), error.Fragment);
         meta.src_port = hdr.transport.first;
         meta.dst_port = hdr.transport.second;
         transition accept;
     }
-    state other {
-        verify(IS_WHOLE(hdr.ip), error.Fragment);
+    @unlikely state other {
+        verify(IS_LAST(hdr.ip), error.Fragment);
         transition accept;
     }
-    state icmp {
+    @unlikely state icmp {
         verify(hdr.ip.total_length >= ip_bytes + 8, error.Malformed);
-        verify(IS_WHOLE(hdr.ip), error.Fragment);
+        verify(IS_LAST(hdr.ip), error.Fragment);
         packet.extract(hdr.transport);
         transition select(hdr.transport.first[15:8]) {
             8: request;
@@ -216,6 +217,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout s
     REFUSE(not_ipv4, error.NotIpv4)
     REFUSE(two_tags, error.TwoTags)
     REFUSE(malformed, error.Malformed)
+    REFUSE(fragment, error.Fragment)
     REFUSE(unreadable, error.Unreadable)
 }
 
@@ -251,7 +253,7 @@ control CheckHeader(inout standard_metadata_t std)(bool strict) {
         }
     }
     apply {
-        if (std.parser_error != error.NoError || std.checksum_error == 1) {
+        if (std.parser_error != error.NoError || std.checksum_error == 1) @unlikely {
             faults.apply();
             if (strict) {
                 refuse(std, std.parser_error == error.Fragment ? (bit<32>)FRAGMENT : UNREADABLE);
@@ -260,13 +262,10 @@ control CheckHeader(inout standard_metadata_t std)(bool strict) {
     }
 }
 
-control Update(inout headers_t hdr, inout metadata_t meta) {
-    apply {
-#ifdef REWRITES
-        update_checksum(true, {IPV4_FIELDS(hdr.ip), hdr.options.data}, hdr.ip.checksum, HashAlgorithm.csum16);
-#endif
-    }
+void seal(inout headers_t hdr) {
+    hash(hdr.ip.checksum, HashAlgorithm.csum16, 0, {IPV4_FIELDS(hdr.ip), hdr.options.data}, 1 << 16);
 }
 
+control Update(inout headers_t hdr, inout metadata_t meta) { apply {} }
 control Egress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) { apply {} }
 control Deparse(packet_out packet, in headers_t hdr) { apply { packet.emit(hdr); } }

@@ -1,5 +1,4 @@
 // The router. It changes only the frame: the packet still follows its chain's route.
-#define REWRITES
 #include "packets.p4"
 
 control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
@@ -25,11 +24,12 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
 
     apply {
         check_header.apply(std);
-        if (hdr.ip.ttl <= 1) {
+        if (hdr.ip.ttl <= 1) @unlikely {
             refuse(std, TTL_EXPIRED);
         }
-        routes.apply();
         hdr.ip.ttl = hdr.ip.ttl - 1;
+        seal(hdr);
+        routes.apply();
     }
 }
 

@@ -91,11 +91,11 @@ class Builder:
         self.spend(len(statements))
         self.block += statements
 
-    def branch(self, condition: ir.Expr, then: list[Any], otherwise: list[Any]) -> None:
+    def branch(self, condition: ir.Expr, then: list[Any], otherwise: list[Any], odds: float = 1) -> None:
         if isinstance(condition, ir.Const):
             self.block += then if condition.value else otherwise
         else:
-            self.emit(ir.If(condition, tuple(then), tuple(otherwise)))
+            self.emit(ir.If(condition, tuple(then), tuple(otherwise), odds))
 
     def unique(self, name: str) -> str:
         self._names[name] += 1

@@ -288,7 +288,8 @@ def _checksum(build: Builder, scope: Scope, name: str, node: Expression) -> None
         then: list[ir.Statement] = [ir.Hash(_result(checksum), *hashed)]
     else:
         computed = build.temporary(stated.width)
-        wrong = ir.If(words.binary("!=", computed, stated), (ir.Assign(words.whole(CHECKSUM_ERROR), words.TRUE),))
+        noting = ir.Assign(words.whole(CHECKSUM_ERROR), words.TRUE)
+        wrong = ir.If(words.binary("!=", computed, stated), (noting,), odds=1 / syntax.LIKELY)
         then = [ir.Hash(computed, *hashed), wrong]
     build.branch(values.scalar(condition, BOOL).word, then, [])
 

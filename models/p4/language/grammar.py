@@ -140,8 +140,12 @@ class _Grammar(Phrases):
         text, self.position = self.token.text, start
         return text
 
+    def _odds(self) -> float:
+        annotations = self.annotations()
+        return syntax.LIKELY if "likely" in annotations else 1 / syntax.LIKELY if "unlikely" in annotations else 1
+
     def _state(self) -> syntax.State:
-        self.annotations()
+        odds = self._odds()
         line, name = self.take().line, self.name()
         self.expect("{")
         statements = []
@@ -158,7 +162,7 @@ class _Grammar(Phrases):
             cases = (Row(self.token.line, (), Expression(self.token.line, "name", self.name())),)
             self.expect(";")
         self.expect("}")
-        return syntax.State(line, name, tuple(statements), keys, cases)
+        return syntax.State(line, name, tuple(statements), keys, cases, odds)
 
     def _row(self) -> Row:
         line = self.token.line
@@ -224,8 +228,11 @@ class _Grammar(Phrases):
             if self.token.text == "{":
                 return self._block()
             if self.accept("if"):
-                condition, then = self._bracketed(), self._branch()
-                return syntax.Conditional(line, condition, then, self._branch() if self.accept("else") else None)
+                condition, odds, then = self._bracketed(), self._odds(), self._branch()
+                if not self.accept("else"):
+                    return syntax.Conditional(line, condition, then, None, odds)
+                odds /= self._odds()
+                return syntax.Conditional(line, condition, then, self._branch(), odds)
             if self.accept("switch"):
                 return syntax.Switch(line, self._bracketed(), self.braced(self._case))
             if self.token.text == "const" or self.at_type() or self._at_two_names():

@@ -1,7 +1,7 @@
 """Statements that only the front end has, and the rewriting of `return` and `exit` into conditions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
@@ -44,7 +44,7 @@ def branches(statement: object) -> list[ir.Block]:
 
 def with_branches(statement: Any, change: Callable[[ir.Block], ir.Block]) -> Any:
     if isinstance(statement, ir.If):
-        return ir.If(statement.condition, change(statement.then), change(statement.otherwise))
+        return replace(statement, then=change(statement.then), otherwise=change(statement.otherwise))
     if isinstance(statement, ir.Apply):
         cases = tuple((actions, change(block)) for actions, block in statement.cases)
         return ir.Apply(statement.table, change(statement.hit), change(statement.miss), cases)
@@ -89,9 +89,9 @@ def without(build: Builder, block: Sequence[Any], jump: Jump, flag: ir.Ref | Non
     if not rest:
         return (*before, with_branches(item, inner))
     if isinstance(item, ir.If) and must(item.then, jump):
-        return (*before, ir.If(item.condition, inner(item.then), inner(item.otherwise + rest)))
+        return (*before, replace(item, then=inner(item.then), otherwise=inner(item.otherwise + rest)))
     if isinstance(item, ir.If) and must(item.otherwise, jump):
-        return (*before, ir.If(item.condition, inner(item.then + rest), inner(item.otherwise)))
+        return (*before, replace(item, then=inner(item.then + rest), otherwise=inner(item.otherwise)))
     jumped = flag or build.temporary(1)
     if not flag and not build.context.once:
         before = (*before, ir.Assign(jumped, words.FALSE))

@@ -58,7 +58,7 @@ class _Unroller:
         self._states: dict[str, ir.State] = {}
         self._names: dict[object, str] = {}
         self._waiting: dict[str, tuple[Callable[[], _Ending], dict[str, int], str]] = {}
-        self._lines: dict[str, int] = {}
+        self._written: dict[str, syntax.State] = {}
         self._frames: list[_Frame] = []
 
     def run(self, instance: Instance, arguments: list[values.Value]) -> dict[str, ir.State]:
@@ -72,7 +72,12 @@ class _Unroller:
                     build.filled = {}
                     with build.aside(inside="parser", path=frame.instance.name):
                         self._state(frame, state)
+        for name in self._written.keys() & order:
+            self._states[name] = replace(self._states[name], odds=self._written[name].odds)
         return _joined({name: self._states[name] for name in order})
+
+    def _line(self, name: str) -> int | None:
+        return self._written[name].line if name in self._written else None
 
     def _explore(self, first: str) -> list[str]:
         """Lays out the states that can be reached, and lists each before all that it leads to."""
@@ -85,7 +90,7 @@ class _Unroller:
                 finished[path.popitem()[0]] = None
             elif following in path:
                 loop = f"a parser loop that fills no header stack, through state {following.partition('#')[0]},"
-                raise unsupported(loop, "extract into a stack's next each time round", self._lines.get(following))
+                raise unsupported(loop, "extract into a stack's next each time round", self._line(following))
             elif following not in finished:
                 path[following] = iter(self._successors(following))
         return list(reversed(finished))
@@ -98,9 +103,7 @@ class _Unroller:
                 ending = work()
             self._lay(name, block, ending)
         if len(self._states) > limits.STATES:
-            raise SourceError(
-                f"the parser has more than {limits.STATES:,} states when unrolled", line=self._lines.get(name)
-            )
+            raise SourceError(f"the parser has more than {limits.STATES:,} states when unrolled", line=self._line(name))
         return _targets(self._states[name])
 
     def _defer(self, frame: _Frame | None, label: str, path: str, work: Callable[[], _Ending]) -> str:
@@ -138,7 +141,7 @@ class _Unroller:
         if name not in frame.states:
             raise SourceError(f"there is no state {name}", suggest(name, ["accept", "reject", *frame.states]))
         found = self._defer(frame, name, frame.instance.name, partial(self._state, frame, frame.states[name]))
-        self._lines[found] = frame.states[name].line
+        self._written[found] = frame.states[name]
         return found
 
     def _state(self, frame: _Frame, state: syntax.State) -> _Ending:
@@ -262,11 +265,11 @@ def _joined(states: dict[str, ir.State]) -> dict[str, ir.State]:
     for name, state in reversed(list(states.items())):
         cases = tuple(replace(case, state=onward.get(case.state, case.state)) for case in state.cases)
         states[name] = state = replace(state, cases=cases, default=onward.get(state.default, state.default))
-        if not state.steps and not state.cases and name != first:
+        if not state.steps and not state.cases and name != first and state.odds == 1:
             onward[name] = states.pop(name).default
     ways_in = [name for state in states.values() for name in _targets(state)]
     for name in list(states):
         while (state := states.get(name)) and not state.cases and ways_in.count(state.default) == 1:
             following = states.pop(state.default)
-            states[name] = replace(following, name=name, steps=state.steps + following.steps)
+            states[name] = replace(following, name=name, steps=state.steps + following.steps, odds=state.odds)
     return states

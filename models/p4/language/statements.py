@@ -77,7 +77,7 @@ def _conditional(build: Builder, scope: Scope, node: syntax.Conditional) -> None
             on_hit, on_miss = (then, otherwise) if condition == hit else (otherwise, then)
             build.block[-1] = ir.Apply(table, tuple(on_hit), tuple(on_miss))
         case _:
-            build.branch(condition, then, otherwise)
+            build.branch(condition, then, otherwise, node.odds)
 
 
 def _is_hit(node: syntax.Conditional) -> bool:

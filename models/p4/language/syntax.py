@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+LIKELY = 1000
+"""The odds that @likely gives."""
+
 Annotations: TypeAlias = Mapping[str, str]
 """The text in each one's brackets, without the quotes of a string."""
 
@@ -58,6 +61,7 @@ class Conditional(Node):
     condition: Expression
     then: Node
     otherwise: Node | None
+    odds: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +166,7 @@ class State(Declaration):
     keys: tuple[Expression, ...]
     cases: tuple[Row, ...]
     """A plain transition is one case with no keys."""
+    odds: float
 
 
 @dataclass(frozen=True, slots=True)
