@@ -20,6 +20,7 @@ from nfweave.models.rules import Match
 TARGETS = {
     "server": "nfweave.lab.replay.server:open_server",
     "fpga": "nfweave.lab.replay.fpga:open_fpga",
+    "p4": "nfweave.lab.replay.p4:open_p4",
 }
 """By kind: what to call with the plug-ins' paths, for a context manager that gives its Target."""
 
