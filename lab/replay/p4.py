@@ -19,13 +19,13 @@ from nfweave.models.errors import Fault, InputError
 from nfweave.models.flows import FlowRecord
 from nfweave.models.holdings import InstanceSpec
 from nfweave.models.names import unique_names
-from nfweave.models.p4.functions import HOSTS, MOST_FLOWS, host_for
+from nfweave.models.p4.functions import HOSTS, host_for
 from nfweave.models.rules import Match
 from nfweave.nodes.p4.switch import Frame
 from nfweave.nodes.server.process import NodeGoneError, NodeRefusedError
 
 _CHAIN, _PATHS, _TOKEN = "trial", (1, 2), 1
-_SHORTEST, _LONGEST = 14, 9000
+_LONGEST = 9000
 _MOST_ALERTS = 100_000
 _FLOWS = 1 << 14
 """For a chain that reserves fewer."""

@@ -61,7 +61,7 @@ def replay(
     running = open_target(on, plugins)
     replayed = ChainReader(document).read(chain)
     _check_settings(replayed, document)
-    trial, notes = (replayed.trial, []) if plugins else _stood_in(replayed.trial)
+    trial, notes = (replayed.trial, []) if plugins else _stood_in(replayed.trial, on)
     inputs = [capture, *filter(None, [document.path]), *filter(Path.exists, plugins)]
     with (
         capture_at(capture) as source,
@@ -100,9 +100,13 @@ def _check_settings(replayed: Replayed, document: Document) -> None:
         raise InputError(Fault(cause, error.fix, str(document.path) if document.path else None)) from None
 
 
-def _stood_in(trial: Trial) -> tuple[Trial, list[str]]:
+def _stood_in(trial: Trial, on: str) -> tuple[Trial, list[str]]:
     """With no plug-in to supply them, functions that list no blocks only look at each packet."""
     empty = [name for name in dict.fromkeys(trial.functions) if trial.behaviours[name].blocks is None]
+    if programs := [name for name in empty if trial.behaviours[name].source is not None]:
+        if on != "p4":
+            raise InputError(Fault(f"'{programs[0]}' is a P4 program", "use --on p4"))
+        empty = [name for name in empty if name not in programs]
     behaviours = {**trial.behaviours, **dict.fromkeys(empty, Behaviour.model_validate({"blocks": ["parse"]}))}
     configs = {name: each for name, each in trial.configs.items() if name not in empty}
     for branch in (branch for branch in trial.branches if branch.source in empty):

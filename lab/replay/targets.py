@@ -133,7 +133,5 @@ class Target(Protocol):
 def open_target(kind: str, plugins: Sequence[Path] = ()) -> AbstractContextManager[Target]:
     if kind not in KINDS:
         raise InputError(Fault(f"unknown kind of device {shorten(kind)}", suggest(kind, KINDS)))
-    if kind not in TARGETS:
-        raise InputError(Fault(f"nfweave has no {kind} data plane to run packets on", f"use {' or '.join(TARGETS)}"))
     opener: Callable[[Sequence[Path]], AbstractContextManager[Target]] = resolve_name(TARGETS[kind])
     return opener(plugins)

@@ -11,44 +11,68 @@ capacity:
   p4_time: 0.8
 functions:
   firewall:
-    latency: 104us
+    latency: 114.4us
     throughput: 15Gbps
-    packet_rate: 1.33Mpps
+    packet_rate: 930kpps
     needs:
       p4_programs: 1
-      p4_entries: 14966
+      p4_entries: 6366
       p4_cells: 66048
       p4_meters: 0
     needs_per_gbps:
-      p4_time: 0.0938
+      p4_time: 0.1344
     max_chains: 1
     max_flows: 4096
     max_rules: 1024
     lacks:
     - ranges
   nat:
-    latency: 151.2us
+    latency: 129.6us
     throughput: 15Gbps
-    packet_rate: 449kpps
+    packet_rate: 645kpps
     needs:
       p4_programs: 1
-      p4_entries: 7916
+      p4_entries: 7807
       p4_cells: 107008
       p4_meters: 0
     needs_per_gbps:
-      p4_time: 0.2781
+      p4_time: 0.1938
     max_chains: 1
     max_flows: 4096
   elephant_detector:
-    latency: 103.2us
+    latency: 119.2us
     throughput: 15Gbps
-    packet_rate: 1.37Mpps
+    packet_rate: 816kpps
     needs:
       p4_programs: 1
-      p4_entries: 2544
+      p4_entries: 1836
       p4_cells: 82688
       p4_meters: 0
     needs_per_gbps:
-      p4_time: 0.0906
+      p4_time: 0.1531
     max_chains: 1
     max_flows: 4096
+  router:
+    latency: 96us
+    throughput: 15Gbps
+    packet_rate: 2Mpps
+    needs:
+      p4_programs: 1
+      p4_entries: 21076
+      p4_cells: 256
+      p4_meters: 0
+    needs_per_gbps:
+      p4_time: 0.0625
+    max_chains: 1
+  rate_limiter:
+    latency: 86.4us
+    throughput: 15Gbps
+    packet_rate: 5Mpps
+    needs:
+      p4_programs: 1
+      p4_entries: 521
+      p4_cells: 256
+      p4_meters: 256
+    needs_per_gbps:
+      p4_time: 0.025
+    max_chains: 1

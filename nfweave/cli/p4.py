@@ -1,12 +1,28 @@
 """The commands about P4 programs, and the pipeline that runs them."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from nfweave.cli.options import JsonFlag
+
 commands = typer.Typer(name="p4", help="Work with P4 programs, and the pipeline that runs them.", no_args_is_help=True)
+
+
+@commands.command()
+def check(
+    program: Annotated[Path, typer.Argument(metavar="FILE", help="P4-16 source for v1model.")],
+    entries: Annotated[Path | None, typer.Option(metavar="FILE", help="Check these too: YAML, as in `config`.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Check a program, and list what the control plane can fill and what it takes of a switch."""
+    from nfweave.models.p4.summary import lines_of, summary_of
+
+    summary = summary_of(program, entries)
+    print(json.dumps(summary, indent=1) if as_json else "\n".join(lines_of(summary)))
 
 
 @commands.command()

@@ -243,7 +243,6 @@ def test_a_pipe_may_be_the_output_and_a_failed_write_is_told(capture, tmp_path):
     ("change", "options", "said"),
     [
         (("", ""), {"chain": "wbe"}, "unknown chain 'wbe'\n  fix: did you mean 'web'"),
-        (("", ""), {"on": "p4"}, "nfweave has no p4 data plane"),
         (("", ""), {"on": "sever"}, "did you mean 'server'"),
         (("", ""), {"plugins": ["absent.so"]}, "absent.so: no such file"),
         (("chains:", "chain:"), {}, "s.yaml:1: .*unknown key 'chain'"),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 FEATURES = (
     *("wide", "signed", "shifts", "arithmetic", "validity", "stack", "varbit", "lookahead", "parser_logic"),
     *("subparser", "const_entries", "calls", "jumps", "switch", "registers", "counters", "meters", "direct"),
-    *("hash", "digest", "checksums", "multicast", "egress", "time"),
+    *("hash", "digest", "checksums", "multicast", "egress", "time", "hints"),
 )
 
 _PARAMS = "inout headers_t hdr, inout meta_t meta, inout standard_metadata_t std"
@@ -56,6 +56,9 @@ class Writer:
     def _name(self, prefix):
         self._count += 1
         return f"{prefix}{self._count}"
+
+    def _hint(self):
+        return self.random.choice((" @likely", " @unlikely")) if self._uses("hints", 0.5) else ""
 
     def _layout(self):
         widths = [width for _ in range(self.random.randint(1, 3)) for width in self.random.choice(_LAYOUTS)]
@@ -129,7 +132,9 @@ class Writer:
                 cases = [(f"({case}, {self.random.choice('__1')})", state) for case, state in cases]
             rows = [f"{case}: {state};" for case, state in cases]
             rows += ["default: accept;"] * (not rows or self.random.random() < 0.8)
-            states.append(f"state {name} " + _braced([*steps, f"transition select({key}) " + _braced(rows)]))
+            states.append(
+                f"{self._hint()} state {name} " + _braced([*steps, f"transition select({key}) " + _braced(rows)])
+            )
         last = {
             "tags": "packet.extract(hdr.tags.next); transition select(hdr.tags.last.more) { 1: tags; 0: accept; }",
             "options": "packet.extract(hdr.options, (bit<32>)hdr.h0.c[2:0] * 8); transition accept;",
@@ -391,7 +396,7 @@ class Writer:
         test = self._truth()
         if random.random() < 0.4:
             test = f"{self._table()[0]}.apply().{random.choice(('hit', 'miss'))}" + random.choice(("", f" && {test}"))
-        return " ".join(branches([f"if ({test})", "else"][: random.randint(1, 2)]))
+        return " ".join(branches([f"if ({test}){self._hint()}", "else"][: random.randint(1, 2)]))
 
     def _control(self, name, stage, statements, whole=True):
         outer, self._locals, self._stage = self._locals, [], stage
