@@ -21,6 +21,7 @@ from nfweave.models.drivers import DriverError, Event
 from nfweave.models.errors import Fault, InputError
 from nfweave.models.flows import FlowRecord
 from nfweave.models.names import unique_names
+from nfweave.models.progress import Progress, silent
 from nfweave.models.rules import Match
 
 _CHAIN, _PATHS = "trial", (1, 2)
@@ -87,8 +88,8 @@ class FpgaRig:
             left[number] = frame
         return left
 
-    def play(self, capture: Path, output: Path, forward: Sequence[Match] | None) -> Played:
-        return play(self.send, capture, output, forward)
+    def play(self, capture: Path, output: Path, forward: Sequence[Match] | None, progress: Progress = silent) -> Played:
+        return play(self.send, capture, output, forward, progress)
 
     def tally(self) -> Tally:
         lost = Counter(self.logic.shell.totals().drops) + Counter(too_long=self._too_long) - self._lost_before

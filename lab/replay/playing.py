@@ -1,5 +1,6 @@
 """`Rig.play` for a device that takes its packets from Python."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from nfweave.lab.replay.captures import file_header, record
 from nfweave.lab.replay.directions import is_reply
 from nfweave.lab.replay.libpcap import Captured, read_capture
 from nfweave.lab.replay.targets import CaptureError, Packet, Played
+from nfweave.models.progress import Progress, silent
 from nfweave.models.rules import Match
 
 _BATCH_PACKETS, _BATCH_BYTES = 4096, 8 << 20
@@ -14,14 +16,18 @@ _BATCH_PACKETS, _BATCH_BYTES = 4096, 8 << 20
 Send = Callable[[Sequence[Packet]], Sequence[bytes | None]]
 
 
-def play(send: Send, capture: Path, output: Path, forward: Sequence[Match] | None) -> Played:
+def play(
+    send: Send, capture: Path, output: Path, forward: Sequence[Match] | None, progress: Progress = silent
+) -> Played:
     """The capture is first read through, so that a damaged one is refused at once."""
-    nanoseconds = sum(each.time % 1000 for each in read_capture(capture)) > 0
+    finer = Counter(each.time % 1000 > 0 for each in read_capture(capture))
+    nanoseconds, total = finer[True] > 0, finer.total()
     reverse, read, written, replies = is_reply(forward), 0, 0, 0
     try:
         with output.open("wb") as stream:
             stream.write(file_header(nanoseconds))
             for batch in _batches(read_capture(capture)):
+                progress("Replaying", read / total)
                 packets = [Packet(frame, reverse(frame), time) for frame, time, _ in batch]
                 left = [
                     record(frame, each.time, each.uncaptured, nanoseconds)

@@ -10,6 +10,7 @@ from nfweave.lab.replay.reading import ChainReader, Replayed
 from nfweave.lab.replay.targets import CaptureError, Played, Tally, Trial, open_target
 from nfweave.models.blocks import Behaviour
 from nfweave.models.errors import BadValueError, Fault, InputError
+from nfweave.models.progress import Progress
 from nfweave.models.readers.document import Document
 from nfweave.models.settings import check_runnable
 
@@ -56,7 +57,13 @@ class Replay:
 
 
 def replay(
-    document: Document, chain: str | None, capture: Path, output: Path, on: str, plugins: Sequence[Path]
+    document: Document,
+    chain: str | None,
+    capture: Path,
+    output: Path,
+    on: str,
+    plugins: Sequence[Path],
+    progress: Progress,
 ) -> Replay:
     running = open_target(on, plugins)
     replayed = ChainReader(document).read(chain)
@@ -70,7 +77,7 @@ def replay(
         target.rig(trial) as rig,
     ):
         try:
-            played = rig.play(source, sink, replayed.forward)
+            played = rig.play(source, sink, replayed.forward, progress)
         except CaptureError as error:
             cause = error.cause.replace(str(source), str(capture)).replace(str(sink), str(output))
             raise InputError(Fault(cause, error.fix, str(output if error.in_output else capture))) from None

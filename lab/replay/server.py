@@ -18,6 +18,7 @@ from nfweave.models.blocks import template_data
 from nfweave.models.errors import BadValueError, Fault, InputError
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.names import unique_names
+from nfweave.models.progress import Progress, silent
 from nfweave.models.readers.files import opened
 from nfweave.models.rules import Match
 from nfweave.nodes.server.build import build
@@ -103,7 +104,7 @@ class ServerRig:
         wrapped = ((each.time, nsh.wrap(each.frame, self.paths[each.reverse], n)) for n, each in enumerate(packets))
         write_capture(capture, wrapped)
 
-    def play(self, capture: Path, output: Path, forward: Sequence[Match] | None) -> Played:
+    def play(self, capture: Path, output: Path, forward: Sequence[Match] | None, progress: Progress = silent) -> Played:
         classes = [{"match": match.model_dump(mode="json"), "path": self.paths[0]} for match in forward or ()]
         self.node.call("classify", classes=classes, otherwise=self.paths[forward is not None])
         try:

@@ -15,6 +15,7 @@ from nfweave.models.errors import Fault, InputError, shorten, suggest
 from nfweave.models.flows import HASHES, FlowRecord
 from nfweave.models.holdings import ChainConfig, Role, Task, Visit
 from nfweave.models.policies import Branch
+from nfweave.models.progress import Progress, silent
 from nfweave.models.rules import Match
 
 TARGETS = {
@@ -100,8 +101,11 @@ class Rig(Protocol):
     def send(self, packets: Sequence[Packet]) -> list[bytes | None]:
         """What each packet left as, or None if it was dropped."""
 
-    def play(self, capture: Path, output: Path, forward: Sequence[Match] | None) -> Played:
-        """Packets that fit one of `forward` (all, if it is None) go that way. Raises CaptureError."""
+    def play(self, capture: Path, output: Path, forward: Sequence[Match] | None, progress: Progress = silent) -> Played:
+        """Packets that fit one of `forward` (all, if it is None) go that way. Raises CaptureError.
+
+        A slow device reports its progress.
+        """
 
     def tally(self) -> Tally:
         """Since the trial began."""

@@ -29,13 +29,14 @@ def replay(
     chain: str | None = None,
     on: str = "server",
     plugins: Iterable[File] = (),
+    progress: Progress = silent,
 ) -> run.Replay:
     """Send a pcap or pcapng capture through a chain's functions, and write what comes out as pcap.
 
     Packets that fit the chain's `match` go forward, and the rest are replies. `chain` may be left out if the scenario
     lists only one. Raises `InputError` on bad input, and then leaves `output` as it was.
     """
-    return run.replay(document_of(scenario), chain, Path(capture), Path(output), on, list(map(Path, plugins)))
+    return run.replay(document_of(scenario), chain, Path(capture), Path(output), on, list(map(Path, plugins)), progress)
 
 
 def calibrate(

@@ -43,9 +43,11 @@ def replay(
     Packets that fit the chain's match go forward, and the rest are replies.
     """
     import nfweave
+    from nfweave.cli.progress import showing_progress
 
     _clean_up_if_terminated()
-    done = nfweave.replay(scenario, capture, output, chain=chain, on=on, plugins=plugins or ())
+    with showing_progress() as progress:
+        done = nfweave.replay(scenario, capture, output, chain=chain, on=on, plugins=plugins or (), progress=progress)
     print(json.dumps(done.to_dict(), indent=1) if as_json else "\n".join(_summary(done)))
     for note in done.notes:
         print(note, file=sys.stderr)

@@ -93,3 +93,10 @@ def test_a_bad_capture_is_refused_in_the_nodes_words_before_any_packet_is_sent(c
         play(pytest.fail, tmp_path / "in", tmp_path / "out", None)
     assert (ours.value.cause, ours.value.fix) == (nodes.value.cause, nodes.value.fix)
     assert ours.value.fix
+
+
+def test_a_long_capture_reports_its_progress(tmp_path):
+    write_capture(tmp_path / "in", [(0, bytes(60))] * 8192)
+    told = []
+    play(unchanged, tmp_path / "in", tmp_path / "out", None, lambda *step: told.append(step))
+    assert told == [("Replaying", 0), ("Replaying", 0.5)]
