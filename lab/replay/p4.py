@@ -20,6 +20,7 @@ from nfweave.models.flows import FlowRecord
 from nfweave.models.holdings import InstanceSpec
 from nfweave.models.names import unique_names
 from nfweave.models.p4.functions import HOSTS, host_for
+from nfweave.models.progress import Progress, silent
 from nfweave.models.rules import Match
 from nfweave.nodes.p4.switch import Frame
 from nfweave.nodes.server.process import NodeGoneError, NodeRefusedError
@@ -74,8 +75,8 @@ class P4Rig:
         self._hear()
         return left
 
-    def play(self, capture: Path, output: Path, forward: Sequence[Match] | None) -> Played:
-        return play(self.send, capture, output, forward)
+    def play(self, capture: Path, output: Path, forward: Sequence[Match] | None, progress: Progress = silent) -> Played:
+        return play(self.send, capture, output, forward, progress)
 
     def tally(self) -> Tally:
         found = self._device.inspect([_CHAIN])
