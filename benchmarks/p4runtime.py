@@ -96,7 +96,10 @@ def main(sizes):
         def driver():
             return stack.enter_context(P4Device("one", address, Tls.in_folder(keys), functions))
 
-        device, direct = driver(), Direct(stack.enter_context(Switch(lowered(PIPELINE))), source)
+        device, direct = (
+            driver(),
+            Direct(stack.enter_context(Switch(lowered(PIPELINE), longest_sleep_us=100_000)), source),
+        )
         device.deploy(1, InstanceSpec("it", "it"))
         print("| Change | Driver, wall | Driver, CPU | Direct, CPU | Ratio of CPU |\n|---|---|---|---|---|")
         compare("Load the packaged firewall", None, config(0), device, direct)

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from nfweave.models.devices import Function
+from nfweave.models.drivers import Event
 from nfweave.models.wiring import Endpoint
 from nfweave.nodes.p4.runtime.server import Server
 from nfweave.nodes.p4.runtime.service import hypervisor
@@ -17,11 +18,10 @@ _LONGEST_RUN = 4096
 
 
 class LocalSwitch:
-    """Digests reach the hosts by the device's next heartbeat."""
-
     def __init__(self, functions: Mapping[str, Function] | None = None) -> None:
         self.time = 0
         """In µs. The hosts' clock: the latest packet's time, unless it is set."""
+        self.alerts: list[Event] = []
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nfweave-p4-"))
             self.service = stack.enter_context(hypervisor())
@@ -32,17 +32,23 @@ class LocalSwitch:
             self._stack = stack.pop_all()
 
     def send(self, frames: Sequence[Frame]) -> list[list[Frame]]:
-        """What leaves for each. One that goes to its function's host is dealt with before the next comes in."""
+        """What leaves for each. Whatever one sends to its function's host is dealt with before the next comes in."""
         left: list[list[Frame]] = []
         size = 16
         while len(left) < len(frames):
-            run = self.service.switch.run(frames[len(left) : len(left) + size], stop=True)
-            left += run
+            left += (run := self._run(frames[len(left) : len(left) + size]))
             size = min(2 * len(run), _LONGEST_RUN)
-            self.time = frames[len(left) - 1].time or 0
-            while handed := [each.data for each in left[-1] if each.port == CPU_PORT]:
-                again = self.service.switch.run(Frame(each, CPU_PORT, self.time) for each in self.device.admit(handed))
-                left[-1] = [each for each in left[-1] if each.port != CPU_PORT] + [f for own in again for f in own]
+        return left
+
+    def _run(self, frames: Sequence[Frame]) -> list[list[Frame]]:
+        """As far as the first that needs a host."""
+        left, digests = self.service.run(frames)
+        self.time = frames[len(left) - 1].time or 0
+        self.alerts += self.device.hear([memoryview(each).cast("Q") for each in digests])
+        handed = [each.data for each in left[-1] if each.port == CPU_PORT]
+        left[-1] = [each for each in left[-1] if each.port != CPU_PORT]
+        for payload in self.device.admit(handed):
+            left[-1] += self._run([Frame(payload, CPU_PORT, self.time)])[0]
         return left
 
     def close(self) -> None:

@@ -158,7 +158,7 @@ def _filling(
             if table.const_default:
                 raise BadValueError(f"the default action of table {table.name} is const")
             default = matching.numbered(table, _call(table, config.default, "tableonly"), table.size)
-    return ir.Filling(rows.ranked(), default)
+    return ir.Filling(rows.steady(), default)
 
 
 def _call(table: ir.Table, written: ActionCall, barred: str) -> ir.Call:

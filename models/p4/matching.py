@@ -66,3 +66,19 @@ class Rows:
         if not self._ordered:
             return tuple(entries)
         return tuple(replace(entry, priority=len(entries) - rank) for rank, entry in enumerate(entries))
+
+    def steady(self) -> tuple[ir.Entry, ...]:
+        """In the same order, with priorities that stay when an entry is appended, or comes or goes among its like.
+
+        So a switch need not write the others again. Neighbours that cannot both fit a packet share a priority.
+        """
+        entries = sorted(self.entries, key=lambda entry: -entry.priority)
+        if not self._ordered:
+            return tuple(entries)
+        made, priority, masks, seen = [], self._most + 1, None, set[tuple[int, ...]]()
+        for entry in entries:
+            if entry.masks != masks or entry.values in seen:
+                priority, masks, seen = priority - 1, entry.masks, set()
+            seen.add(entry.values)
+            made.append(ir.Entry(entry.values, masks, priority, entry.call))
+        return tuple(made)

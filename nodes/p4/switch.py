@@ -121,7 +121,7 @@ class Switch(Node):
     def run(self, frames: Iterable[Frame], *, stop: bool = False) -> list[list[Frame]]:
         """What leaves the pipeline for each, which is given back and not sent. No digest of theirs is lost.
 
-        With `stop`, the first that goes to CPU_PORT is the last to run.
+        With `stop`, the first that goes to CPU_PORT or leaves a notice waiting is the last to run.
         """
         given = list(frames)
         answer = self.call("run", frames=_packed(given), stop=stop)

@@ -27,6 +27,7 @@ _OPTIONS = {
     "grpc.max_metadata_size": 8 << 20,
     "grpc.enable_http_proxy": 0,
     "grpc.enable_retries": 0,
+    "SingleThreadedUnaryStream": 1,
     # Or a new channel would inherit the last one's back-off.
     "grpc.use_local_subchannel_pool": 1,
 }

@@ -1,5 +1,6 @@
 """A P4 switch as a device: the five calls, load and events."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from threading import RLock
@@ -9,7 +10,7 @@ from nfweave.models.agents import channel
 from nfweave.models.bookkeeping import DeviceBooks, Marks, Pulses
 from nfweave.models.catalogue import catalogue
 from nfweave.models.devices import Function, Profile
-from nfweave.models.drivers import DeviceState, Pulse, RefusedError, UnreachableError
+from nfweave.models.drivers import DeviceState, Event, Pulse, RefusedError, UnreachableError
 from nfweave.models.errors import BadValueError
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
@@ -23,6 +24,9 @@ from nfweave.southbound.p4runtime.hosting import Hosting, Inbox
 from nfweave.southbound.p4runtime.memory import status
 from nfweave.southbound.p4runtime.mirror import Held, Mirror
 from nfweave.southbound.p4runtime.planes import Recipe
+
+_TIME = "p4_time"
+"""The worker's, which only the planner shares out."""
 
 
 class P4Device:
@@ -62,7 +66,7 @@ class P4Device:
         if reason := self._connection.redialler.lost:
             raise UnreachableError(reason)
         with self._as_primary(token) as mirror:
-            self._hosting.hear()
+            self._hosting.pass_on_digests()
             return self._pulses.pulse(0, cursor)._replace(boot=mirror.boot)
 
     def deploy(self, token: int, instance: InstanceSpec) -> None:
@@ -146,6 +150,10 @@ class P4Device:
         """For a caller that runs the packets itself: which of those that left for the controller go in again."""
         return self._hosting.admit(payloads)
 
+    def hear(self, digests: Sequence[Sequence[int]]) -> list[Event]:
+        """Likewise: the alerts that the pipeline's digests give rise to. No heartbeat brings them."""
+        return self._hosting.hear(digests)
+
     def connect(self) -> None:
         """Dial now, as after starting the switch, so that the next heartbeat finds it."""
         self._connection.connect()
@@ -178,7 +186,7 @@ class P4Device:
         """The switch is read in full only if someone else has written to it, or a write has failed."""
         found, mirror = status(self._connection), self._mirror
         if mirror is None or mirror.revision != found["revision"]:
-            books = DeviceBooks(lambda resource: self.capacity.get(resource, 0))
+            books = DeviceBooks(lambda resource: math.inf if resource == _TIME else self.capacity.get(resource, 0))
             with self._hosting.lock:
                 mirror = Mirror(
                     self._connection, found["revision"], books, self._profile, mirror.chains if mirror else {}

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from threading import Event as Flag
@@ -20,7 +20,7 @@ from nfweave.southbound.p4runtime.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
-MOST_WAITING = 4096
+MOST_WAITING = 2048
 """Packets, and digests, of one chain."""
 _TURN = 256
 _AGE_SECONDS, _TICK_SECONDS, _REST_SECONDS = 10, 1, 0.001
@@ -97,19 +97,25 @@ class Hosting:
         locate = partial(mirror.allocator.cells, chain, instance)
         return host, RemoteMemory(self._connection, host.program, locate, self._now)
 
-    def hear(self) -> None:
-        """Give each digest to its host."""
+    def pass_on_digests(self) -> None:
+        with self.lock:
+            for event in self.hear(self._inbox.take_digests()) if self._ours() else ():
+                self._emit(event)
+
+    def hear(self, digests: Iterable[Sequence[int]]) -> list[Event]:
+        """Give each of the pipeline's digests to its host."""
+        events = []
         with self.lock:
             if not (mirror := self._ours()):
-                return
-            for chain, instance, name, values in filter(None, map(mirror.allocator.digest, self._inbox.take_digests())):
+                return []
+            for chain, instance, name, values in filter(None, map(mirror.allocator.digest, digests)):
                 with _apart(chain):
                     host, memory = self.memory(mirror, chain, instance)
                     if alert := host.heard(memory, name, values):
                         key = alert["key"] and list(key_rows([alert["key"]])[0])
-                        self._emit(
-                            Event("alert", chain, {"instance": instance, "block": host.block, **alert, "key": key})
-                        )
+                        detail = {"instance": instance, "block": host.block, **alert, "key": key}
+                        events.append(Event("alert", chain, detail))
+        return events
 
     def admit(self, payloads: Sequence[bytes]) -> list[bytes]:
         """Of packets that programs have sent to their hosts, those that are to go in again."""
@@ -142,7 +148,7 @@ class Hosting:
             self._inbox.rung.clear()
             for payload in self.admit(self._inbox.take_packets()) if self._ours() else ():
                 self._connection.send_packet(payload)
-            self.hear()
+            self.pass_on_digests()
             with self.lock:
                 if not (mirror := self._ours()):
                     unaged = []

@@ -119,6 +119,20 @@ def test_a_tenants_program_runs_with_its_entries_and_keeps_its_state_when_they_c
     assert device.get_state().chains == {"a": changed}
 
 
+def test_one_entry_more_or_less_is_one_write(rack, monkeypatch):
+    def settings(keys):
+        entries = [{"match": {"key": key}, "action": "second", "params": {"stamp": 5}} for key in keys]
+        return {"tables": {"twos": {"entries": entries}}}
+
+    device = rack.driver()
+    load(device, "a", "t/stamp", settings(range(30)))
+    for keys in (range(31), range(1, 31)):
+        writes = []
+        with one_update_at_a_time(monkeypatch, lambda writes=writes: writes.append(1)):
+            device.configure(TOKEN, "a", config("t/stamp", settings(keys)))
+        assert (len(writes), [key for key in range(32) if rack.stamped(key)[1]]) == (1, list(keys))
+
+
 def test_a_function_that_is_given_another_program_reads_as_damaged_until_it_is_loaded(rack):
     device = rack.driver()
     made = load(device, "a", "t/stamp", stamps(5))

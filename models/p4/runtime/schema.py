@@ -88,7 +88,8 @@ class Schema:
         table = self.named[entry.table]
         pieces = [_head(table.id)]
         for field, (key, match) in enumerate(zip(table.keys, entry.key or (), strict=entry.key is not None), 1):
-            pieces.append(_match(field, key, match))
+            if match != (0, 0):
+                pieces.append(_match(field, key, match))
         if entry.action is not None:
             pieces.append(_call(self._action_ids[entry.action], entry.args))
         pieces.append(_tail(entry.priority if table.prioritised else 0, entry.key is None, metadata))

@@ -3,7 +3,7 @@
 import logging
 import select
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from queue import SimpleQueue
@@ -61,6 +61,11 @@ class Service:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def run(self, frames: Iterable[Frame]) -> tuple[list[list[Frame]], list[bytes]]:
+        """As `Switch.run` with `stop`. The digests are given too, and go to no controller."""
+        with self._lock:
+            return self.switch.run(frames, stop=True), [each.data for each in self.switch.notices() if each.digest]
 
     def handlers(self) -> dict[str, Any]:
         def unary(call: Callable[[Any, Any], Any], request: Any) -> Any:

@@ -1,4 +1,5 @@
 /* The calls that run frames from the control plane: once each, or round and round against the clock. */
+#include "notices.h"
 #include "traffic.h"
 
 #define REAL_TIME UINT64_MAX
@@ -13,7 +14,7 @@ struct batch {
     struct outlet outlet;
     struct bytes input, output;
     bool transmits, starved;
-    bool stops, stopped; /* after the first frame that goes to the control plane */
+    bool stops, stopped; /* after the first frame that goes to the control plane, or sends it a digest */
     uint64_t packets, done, sent, nanoseconds;
 };
 
@@ -64,6 +65,7 @@ static void play(struct worker *worker, void *argument)
         }
         traffic_pass(arrivals, count, batch->transmits ? &to_ports : &batch->outlet);
         batch->done += count;
+        batch->stopped |= batch->stops && notices_wait();
     }
     batch->nanoseconds = processor_time() - began;
 }

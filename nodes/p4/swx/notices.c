@@ -58,6 +58,11 @@ void notice_add(enum notice_kind kind, const uint8_t *data, uint16_t length, boo
     bytes_add(&waiting.notices, data, length);
 }
 
+bool notices_wait(void)
+{
+    return waiting.notices.length;
+}
+
 static void take(struct worker *worker, void *argument)
 {
     (void)worker;

@@ -10,6 +10,9 @@ enum notice_kind { NOTICE_PACKET, NOTICE_DIGEST };
 /* With `always`, it is kept even if its owner's room is full. */
 void notice_add(enum notice_kind kind, const uint8_t *data, uint16_t length, bool always);
 
+/* For the worker. */
+bool notices_wait(void);
+
 /* An eventfd, to be written when the first one waits. */
 void notices_announce_on(int doorbell);
 void notices_clear(void);
