@@ -217,7 +217,7 @@ module nf_nat #(
     ) flows (
         .clk(clk), .rst(rst), .now(now), .ready(ready[1]), .wants_gap(flows_want_gap),
         .s_valid(valid_13), .s_slot(slot_13), .s_key(key_13), .s_time(time_13),
-        .s_timeouts({timeouts[4*TIMEOUT-1:TIMEOUT], token[13] ? {TIMEOUT{1'b0}} : timeouts[TIMEOUT-1:0]}),
+        .s_timeouts(token[13] ? {(4 * TIMEOUT) {1'b0}} : timeouts),
         .s_meta({drop_13, reverse_13, error_13, tcp_13, icmp_13, segment_13}),
         .e_valid(valid_19), .e_meta({drop_19, reverse_19, error_19, tcp_19, icmp_19, segment_19}),
         .m_valid(valid_20), .m_meta({drop_20, reverse_20, unused_meta}), .m_slot(slot_20), .m_key(key_20),
@@ -273,7 +273,7 @@ module nf_nat #(
     // A refusal's token ends the flow, by giving it a timeout of zero.
     assign write_20 = opens_20 || settles_20 || (joins_20 || passes_20) && moves_20 && !stray_20;
     assign refresh_20 = !token[20] || refused_20;
-    assign class_20 = token[20] ? 2'd0 : found_20 ? next_class_20 : first_class_20;
+    assign class_20 = found_20 ? next_class_20 : first_class_20;
     assign changed_20 = token[20] || next_state_20 != flow_20[`NF_NAT_FLOW_STATE];
     assign written_20 = token[20] ? {1'b0, flow_20[`NF_NAT_FLOW_STATE], token_endpoint}
         : found_20 ? {waits_20, next_state_20, flow_20[ENDPOINT-1:0]}
