@@ -60,7 +60,7 @@ def bench():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_patterns_match_what_re_matches(seed, record_property):
+def test_random_patterns_match_what_re_matches(seed):
     rng, outcomes = random.Random(seed), Counter()
     with Bench("sqli_detector", stalls=0.2, seed=seed, **shape(seed)) as bench:
         for count, depth in ((1, 3), (4, 2), (32, 1)):
@@ -74,7 +74,6 @@ def test_random_patterns_match_what_re_matches(seed, record_property):
                 assert drop == ("sql_injection" if expected else None), (patterns, text)
                 assert names.get(number) in (expected or {None}), (patterns, text)
             outcomes.update(found)
-    record_property("outcomes", dict(outcomes))
     assert min(outcomes[None], outcomes["sql_injection"]) > 40
 
 
@@ -172,8 +171,9 @@ def test_a_bank_is_not_rewritten_while_a_slow_packet_uses_it(bench):
     bench.start([carrying(b"get /\n\n" * 1200 + b"get /attack0\n")])
     bench.idle(2500)
     commit()
-    bench.configure(0, only(own="another"))
+    bench.configure(0, only(own="an(other)+!"))
     assert [out.drop for out in bench.finish()] == ["sql_injection"]
+    assert drops(bench, get(b"/anotherother!"), get(b"/attack0")) == ["sql_injection", None]
 
 
 def test_what_does_not_fit_is_refused_and_changes_nothing(bench):
