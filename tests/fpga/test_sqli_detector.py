@@ -87,8 +87,8 @@ def test_random_traffic_is_judged_as_the_server_judges_it(node, seed):  # noqa: 
         for stalls in (0, 0.5):
             both.bench.stall(stalls * rng.random(), stalls, seed)
             packets = []
-            for slot in rng.choices(list(configs), k=60):
-                for _ in range(rng.choice([1, 20])):
+            for slot in [*configs, *rng.choices(list(configs), k=100)]:
+                for _ in range(100 if len(packets) < 500 else 1):  # long runs first, as a change of bank is slow
                     frame = reshaped(SEGMENT if rng.random() < 0.95 else DATAGRAM, rng)
                     frame = frame.but(payload=random_payload(rng), src_port=len(packets) + 1)
                     built = damaged(frame, rng) if rng.random() < 0.15 else frame.build()
@@ -173,7 +173,7 @@ def test_a_bank_is_not_rewritten_while_a_slow_packet_uses_it(bench):
     commit()
     bench.configure(0, only(own="an(other)+!"))
     assert [out.drop for out in bench.finish()] == ["sql_injection"]
-    assert drops(bench, get(b"/anotherother!"), get(b"/attack0")) == ["sql_injection", None]
+    assert drops(bench, get(b"/anotherother!"), get(b"/another/attack0")) == ["sql_injection", None]
 
 
 def test_what_does_not_fit_is_refused_and_changes_nothing(bench):
