@@ -148,7 +148,7 @@ class Switch(Node):
 
     def lookups(self) -> dict[str, tuple[int, int]]:
         """Each table's hits and misses."""
-        return {table: (hits, misses) for table, (hits, misses) in self.call("counts")["lookups"].items()}
+        return {table: (hits, misses) for table, (hits, misses) in self.call("lookups").items()}
 
     def close(self) -> None:
         super().close()

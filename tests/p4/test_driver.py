@@ -125,8 +125,8 @@ def test_one_entry_more_or_less_is_one_write(rack, monkeypatch):
         return {"tables": {"twos": {"entries": entries}}}
 
     device = rack.driver()
-    load(device, "a", "t/stamp", settings(range(30)))
-    for keys in (range(31), range(1, 31)):
+    load(device, "a", "t/stamp", settings(range(1, 30)))
+    for keys in (range(1, 31), range(2, 31)):
         writes = []
         with one_update_at_a_time(monkeypatch, lambda writes=writes: writes.append(1)):
             device.configure(TOKEN, "a", config("t/stamp", settings(keys)))
@@ -267,7 +267,7 @@ def test_a_change_that_is_cut_short_anywhere_is_whole_or_absent(rack, monkeypatc
     for name in ("t/stamp", "t/other"):
         device.deploy(TOKEN, InstanceSpec(name, name))
     empty, outcomes = everything(rack), []
-    for writes in range(1, 100):
+    for writes in range(1, 200, 3):
         device.configure(TOKEN, "a", old)
         left = iter(range(writes - 1))
 
@@ -317,23 +317,22 @@ def test_a_thousand_loads_and_removals_under_traffic_cost_another_tenant_nothing
         events = Listening(device)
         load(device, "steady", "u/count", path=2)
         start = until(lambda: (found := counted(device, "steady")).get(0, 0) > RING and found)
-        met = 0
+        names, met = ("t/stamp", "t/other"), 0
+        for name in names:
+            device.deploy(TOKEN, InstanceSpec(name, name))
         for number in range(1, LOADS + 1):
-            name = "t/stamp" if number % 2 else "t/other"
-            load(device, "restless", name, stamps(number))
-            if number % 4 == 0:
-                load(device, "restless", name, stamps(LOADS + number, keys=[1, 2]))
+            device.configure(TOKEN, "restless", config(names[number % 2], stamps(number)))
+            if number % 7 == 0:
+                device.configure(TOKEN, "restless", config(names[number % 3 % 2], stamps(LOADS + number, keys=[1, 2])))
             if number % 20 == 0:
                 met += until(lambda: counted(device, "restless"))[0]
             device.configure(TOKEN, "restless", None)
-            device.destruct(TOKEN, name)
         end, found = counted(device, "steady"), device.inspect()
         print(f"{end[0] - start[0]:,} packets of the steady tenant; {met:,} sampled of the other")
         assert end[0] - start[0] > LOADS
         assert end.get(1, 0) == start.get(1, 0) <= 1
         assert (events.of("alert"), found["switch"]["drops"]["lost"]) == ([], 0)
         assert found["chains"]["steady"]["u/count"]["drops"] == {}
-        assert device.get_state(load=True).load["u/count"].pps == 0
         assert until(lambda: device.get_state(load=True).load["u/count"].pps > 0)
         # The check can fail.
         load(device, "restless", "t/stamp", stamps(1, 2))

@@ -230,8 +230,9 @@ json_t *call_load(json_t *request, struct nf_error *error)
     return argument_orders();
 }
 
-static json_t *lookups(void)
+json_t *call_lookups(json_t *request, struct nf_error *error)
 {
+    (void)request, (void)error;
     json_t *all = json_object();
     struct rte_swx_ctl_pipeline_info info;
     if (rte_swx_ctl_pipeline_info_get(pipeline, &info))
@@ -249,8 +250,8 @@ static json_t *lookups(void)
 json_t *call_counts(json_t *request, struct nf_error *error)
 {
     (void)request, (void)error;
-    return json_pack("{s:I, s:I, s:f, s:I, s:o, s:o, s:o, s:i}", "received", (json_int_t)workers->received, "sent",
+    return json_pack("{s:I, s:I, s:f, s:I, s:o, s:o, s:i}", "received", (json_int_t)workers->received, "sent",
                      (json_int_t)workers->sent, "busy", (double)workers->busy_cycles / (double)rte_get_tsc_hz(), "time",
-                     (json_int_t)(clock_now() / 1000), "lost", traffic_losses(), "ports", ports_described(), "lookups",
-                     lookups(), "free_buffers", (int)rte_mempool_avail_count(buffer_pool));
+                     (json_int_t)(clock_now() / 1000), "lost", traffic_losses(), "ports", ports_described(),
+                     "free_buffers", (int)rte_mempool_avail_count(buffer_pool));
 }

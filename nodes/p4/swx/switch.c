@@ -3,19 +3,13 @@
 #include "notices.h"
 
 static const struct named_call calls[] = {
-    {"start", call_start},
-    {"hello", call_hello},
-    {"ping", call_ping},
-    {"load", call_load},
-    {"commit", call_commit},
-    {"read", call_read},
-    {"swap", call_swap},
-    {"fill", call_fill},
-    {"run", call_run},
-    {"loop", call_loop},
-    {"notices", call_notices},
-    {"counts", call_counts},
-    {NULL},
+    {"start", call_start},     {"hello", call_hello},
+    {"ping", call_ping},       {"load", call_load},
+    {"commit", call_commit},   {"read", call_read},
+    {"swap", call_swap},       {"fill", call_fill},
+    {"run", call_run},         {"loop", call_loop},
+    {"notices", call_notices}, {"counts", call_counts},
+    {"lookups", call_lookups}, {NULL},
 };
 
 static void stop(void)
