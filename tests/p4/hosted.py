@@ -35,9 +35,9 @@ def in_nsh(frame, path, position, *, probe=False, labels=b"", back=False):
 
 
 class Hypervisor(Switch):
-    def __init__(self):
+    def __init__(self, trunks=(0,)):
         super().__init__(lowered(PIPELINE))
-        self.allocator = Allocator()
+        self.allocator = Allocator(trunks)
         self.commit(self.allocator.base())
 
     def write(self, update):
