@@ -100,7 +100,7 @@ class _Linker:
         if self.plane.ports and self.guests:
             return next(iter(self.guests.values())).start()
         if self.plane.ports:
-            return self.stage("start", 1, partial(self.add, outcome=_FINISH))
+            return self.stage("start", 1, partial(self.add, outcome=_Outcome("send", last=(self.plane.ports.get(0, ir.DROP_PORT),))))
         rows = [
             *(
                 _when(_TAG, each.lodging.tag, _Outcome("go", each.start()))
@@ -250,10 +250,12 @@ class _Guest:
             return self._drop
         if not ports:
             return self._leaving_chain(port)
+        # Port 0 keeps an earlier program's choice.
+        chosen = (ports.get(port, ir.DROP_PORT),) if port or self._name == names[0] else ()
         if self._name == names[-1]:
-            return _Outcome("send", last=(ports[port],)) if port else _FINISH
+            return _Outcome("send", last=chosen) if chosen else _FINISH
         start = self._linker.guests[names[names.index(self._name) + 1]].start()
-        return _Outcome("via", start, (ports[port],)) if port else _Outcome("go", start)
+        return _Outcome("via" if chosen else "go", start, chosen)
 
     def _leaving_chain(self, port: int) -> _Outcome:
         if port == ir.HOST_PORT:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
-from nfweave.models.p4 import ir
 from nfweave.models.p4.allocation import linking
 from nfweave.models.p4.allocation.placing import arrays_of, pages_of
 from nfweave.models.p4.allocation.planes import Placement, Plane
@@ -61,8 +60,8 @@ def _removal(entry: Entry) -> Entry:
 
 def held(plane: Plane, placement: Placement) -> Held:
     start, stages = linking.link(plane, placement)
-    number, unchosen = placement.number, plane.ports.get(0, ir.DROP_PORT)
-    doors = [Entry("ports", (real,), "plain", (number, port, unchosen)) for port, real in plane.ports.items()]
+    number = placement.number
+    doors = [Entry("ports", (real,), "plain", (number, port)) for port, real in plane.ports.items()]
     for at, visit in plane.visits.items():
         doors.append(Entry("paths", (entrance.inlet(*at), entrance.PLAIN_FORM), "visit", (number, visit.port)))
         doors.append(Entry("paths", (entrance.inlet(*at), entrance.PROBE_FORM), "probe"))

@@ -47,7 +47,7 @@ _OPEN = move("value", "outer"), Call("open"), Assign("length", "-", "outer")
 _PLANE = move("stage", Arg("plane")), move("port", Arg("port"))
 
 ACTIONS = {
-    "plain": action("plane port route", *_PLANE, move("route", Arg("route"))),
+    "plain": action("plane port", *_PLANE),
     "trunk": action("", move("stage", _TRUNK)),
     "resume": action(
         "",

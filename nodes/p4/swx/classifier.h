@@ -21,6 +21,6 @@ struct classifier *classifier_changed(const struct table *table, const struct cl
 
 void classifier_free(struct classifier *classifier);
 
-const struct entry *classify(const struct classifier *classifier, const uint8_t *key);
+search *classifier_search(const struct classifier *classifier);
 
 #endif

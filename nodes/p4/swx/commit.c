@@ -135,6 +135,7 @@ static void apply(struct worker *worker, void *argument)
             *link = exchange->row;
         }
         exchange->row = old;
+        tables[exchange->entry->table].last_row = NULL;
         step(commit, worker);
     }
 

@@ -38,32 +38,53 @@ struct row **table_link(const struct table *table, const uint64_t *exact)
     return link_of(table, exact, table->exact);
 }
 
-static inline __attribute__((always_inline)) const struct row *row_for(const struct table *table, const uint8_t *key,
-                                                                       unsigned count)
+static inline __attribute__((always_inline)) int answer(const struct table *table, const struct row *row,
+                                                        const uint8_t *key, uint64_t *action, uint8_t **arguments,
+                                                        int *hit)
 {
-    uint64_t exact[MAX_KEY_WORDS];
+    *hit = row != NULL;
+    if (unlikely(!row))
+        return 1;
+    if (row->search)
+        return row->search(row->classifier, key, action, arguments, hit);
+    *action = entry_of(row)->action;
+    *arguments = (uint8_t *)(entry_of(row)->words + table->exact);
+    return 1;
+}
+
+static inline __attribute__((always_inline)) const struct row *row_for(const struct table *table, const uint8_t *key,
+                                                                       uint64_t exact[], unsigned count)
+{
     for (unsigned i = 0; i < count; i++)
         exact[i] = word_at(key + table->offsets[i]) & table->masks[i];
     return *link_of(table, exact, count);
 }
 
+static __attribute__((noinline)) int answer_any(const struct table *table, const uint8_t *key, uint64_t *action,
+                                                uint8_t **arguments, int *hit)
+{
+    static uint64_t exact[MAX_KEY_WORDS]; /* the one worker's */
+    const struct row *row = table->exact == 0   ? row_for(table, key, NULL, 0)
+                            : table->exact == 2 ? row_for(table, key, (uint64_t[2]){0}, 2)
+                                                : row_for(table, key, exact, table->exact);
+    return answer(table, row, key, action, arguments, hit);
+}
+
+/* A key often repeats. The processor then guesses so, and need not wait for the key to go on to the row. */
 static int look_up(void *object, void *mailbox, uint8_t **key, uint64_t *action, uint8_t **arguments, size_t *id,
                    int *hit)
 {
     (void)mailbox;
-    const struct table *table = object;
-    /* The usual sizes get code without loops. */
-    const struct row *row = table->exact == 1   ? row_for(table, *key, 1)
-                            : table->exact == 2 ? row_for(table, *key, 2)
-                                                : row_for(table, *key, table->exact);
-    const struct entry *entry = !row ? NULL : row->classifier ? classify(row->classifier, *key) : entry_of(row);
-    *hit = entry != NULL;
+    struct table *table = object;
     *id = 0;
-    if (entry) {
-        *action = entry->action;
-        *arguments = (uint8_t *)arguments_of(table, entry);
+    if (table->exact != 1)
+        return answer_any(table, *key, action, arguments, hit);
+    const uint64_t word = word_at(*key + table->first_offset) & table->first_mask;
+    if (word != table->last_word || !table->last_row) {
+        table->last_word = word;
+        table->last_row = *link_of(table, &word, 1);
     }
-    return 1;
+    return answer(table, table->last_row, *key, action, arguments, hit);
 }
 
 static uint64_t no_mailbox(void)
@@ -94,7 +115,7 @@ bool table_add(json_t *layout, struct nf_error *error)
                    &argument_bytes, "size", &size))
         return false;
     if (table_count == MAX_TABLES || size < 0 || size > MOST_ENTRIES || argument_bytes < 0 ||
-        RTE_MAX(json_array_size(exact), json_array_size(wild)) > MAX_KEY_WORDS)
+        argument_bytes > UINT16_MAX || RTE_MAX(json_array_size(exact), json_array_size(wild)) > MAX_KEY_WORDS)
         return nf_refuse(error, "a pipeline has at most %d tables, of %d entries, with keys of %d words", MAX_TABLES,
                          MOST_ENTRIES, MAX_KEY_WORDS);
     struct table table = {.exact = json_array_size(exact),
@@ -111,6 +132,8 @@ bool table_add(json_t *layout, struct nf_error *error)
     }
     for (unsigned i = 0; i < table.wild; i++)
         table.offsets[table.exact + i] = (uint16_t)json_integer_value(json_array_get(wild, i));
+    table.first_offset = table.offsets[0];
+    table.first_mask = table.masks[0];
     table.buckets = zeroed(table.last_bucket + 1, sizeof(struct row *));
     tables[table_count++] = table;
     return true;
@@ -132,6 +155,7 @@ struct row *row_new(const struct table *table, const struct entry *entry, struct
     /* SWX reads eight bytes for any argument. */
     struct row *row = zeroed(1, sizeof *row + entry_size(table) + sizeof(uint64_t));
     row->classifier = classifier;
+    row->search = classifier ? classifier_search(classifier) : NULL;
     memcpy(row->entry, entry, entry_size(table));
     return row;
 }

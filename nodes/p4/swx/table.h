@@ -22,20 +22,31 @@ struct entry {
     uint64_t words[]; /* the exact fields; the values of the others; their masks; the action's arguments */
 };
 
+struct classifier;
+
+/* Finds a key's entry, and answers as SWX's tables do. `*hit` is true when it is called. */
+typedef int search(const struct classifier *classifier, const uint8_t *key, uint64_t *action, uint8_t **arguments,
+                   int *hit);
+
 struct row {
     struct row *next;
+    search *search;
     struct classifier *classifier;
     uint64_t entry[]; /* a struct entry. With a classifier, only its exact fields count */
 };
 
 struct table {
-    unsigned exact, wild, arguments;     /* how many words of each an entry has */
-    uint16_t offsets[2 * MAX_KEY_WORDS]; /* of the exact words and then the wild ones, in the key's struct */
-    uint64_t masks[MAX_KEY_WORDS];       /* of the exact words */
-    size_t argument_bytes;
+    uint64_t last_word; /* the key that last found a row, if it has one word, and that row or NULL */
+    const struct row *last_row;
     uint64_t last_bucket;
     struct row **buckets;
-};
+    uint16_t exact, wild, arguments; /* how many words of each an entry has */
+    uint16_t first_offset;           /* as in the arrays below, so that most lookups read one line of this */
+    uint64_t first_mask;
+    size_t argument_bytes;
+    uint16_t offsets[2 * MAX_KEY_WORDS]; /* of the exact words and then the wild ones, in the key's struct */
+    uint64_t masks[MAX_KEY_WORDS];       /* of the exact words */
+} __rte_cache_aligned;
 
 extern struct table tables[MAX_TABLES];
 extern unsigned table_count;
@@ -76,7 +87,7 @@ static inline const uint64_t *arguments_of(const struct table *table, const stru
 bool table_add(json_t *layout, struct nf_error *error);
 void tables_clear(void);
 
-/* Where the row with these exact fields is linked in, or would be. */
+/* Where the row with these exact fields is linked in, or would be. Whoever changes that must clear `last_row`. */
 struct row **table_link(const struct table *table, const uint64_t *exact);
 
 struct row *row_new(const struct table *table, const struct entry *entry, struct classifier *classifier);
