@@ -21,7 +21,7 @@ from tests.p4.samples import POLICIES
 def prepare(hypervisor, switch, programs):
     """Loads a policy into both, and checks that they agree."""
     guests = {name: workload.guest(name) for name in programs}
-    hypervisor.host("policy", Plane(guests, ports={port: port for port in range(4)}))
+    hypervisor.host("policy", Plane(guests, ports={0: 4, 1: 1, 2: 2, 3: 3}))
     switch.load(native.pipeline(programs))
     switch.commit(entry for name, guest in guests.items() for entry in native.entries(name, guest))
     frames = [Frame(data, 1) for data in (*workload.traffic(), *workload.oddities())]
@@ -39,14 +39,14 @@ def main():
     frames = [Frame(data, 1) for data in workload.traffic()]
     shares = []
     print("Policy  Native Mpps  Hypervisor Mpps  Share  Lookups  Programs")
-    with Hypervisor(trunks=()) as hypervisor, Switch(native.pipeline(POLICIES[1])) as switch:
+    with Hypervisor() as hypervisor, Switch(native.pipeline(POLICIES[1])) as switch:
         for policy in options.only:
             prepare(hypervisor, switch, POLICIES[policy])
             rounds = [[each.loop(frames, options.packets) for each in (switch, hypervisor)] for _ in range(options.rounds)]
             assert all(timing.sent == options.packets for pair in rounds for timing in pair)
             theirs, ours = (options.packets / min(pair[side].seconds for pair in rounds) / 1e6 for side in (0, 1))
             shares.append(ours / theirs)
-            lookups = f"{len(POLICIES[policy])} : {hypervisor.lookups_for(frames[0])}"
+            lookups = f"{len(POLICIES[policy])} : {hypervisor.lookups_for(frames[0]).total()}"
             print(f"{policy:6}  {theirs:11.1f}  {ours:15.1f}  {shares[-1]:5.0%}  {lookups:>7}  {', '.join(POLICIES[policy])}")
     print(f"Geometric mean {geometric_mean(shares):.0%}, least {min(shares):.0%}")
 

@@ -72,6 +72,8 @@ def pipeline(programs):
     lines = ["rx m.out", "extern f.arrival", "jmplt DROP f.arrival.length 14", "extract h.ethernet"]
     if {"mac_learning", "l2_switch", "source_guard"} & set(programs):
         lines.append("mov m.port f.arrival.port")
+    if not {"l2_switch", "router"} & set(programs):
+        lines.append("mov m.out 4")
     has_ip = False
     for name in programs:
         steps = [step for step in _TABLES[name][2] if step != "mov m.src h.ip.src" or step not in lines]

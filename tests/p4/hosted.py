@@ -1,19 +1,20 @@
 """The hypervisor on a real switch, and what the plain interpreter says that it must do."""
 
 import struct
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from nfweave.models.p4 import ir
 from nfweave.models.p4.allocation import Allocator, Guest, Plane
-from nfweave.models.p4.compiler import compile_program
+from nfweave.models.p4.compiler import compile_program, needs
 from nfweave.models.p4.entries import ProgramConfig, resolve
 from nfweave.models.p4.interpreter import Interpreter
 from nfweave.models.p4.language import read_program
 from nfweave.models.p4.pipeline import PIPELINE, sizes
 from nfweave.models.p4.programs import example
 from nfweave.nodes.p4.lowering import lowered
-from nfweave.nodes.p4.switch import Frame, Switch
+from nfweave.nodes.p4.switch import Entry, Frame, Switch
 
+FRAME = bytes.fromhex("0200000000aa 000000000000 88b5") + b"some bytes of payload"
 PORTS = {port: 100 + port for port in range(16)}
 
 
@@ -27,6 +28,24 @@ def written(source, **config):
     return Guest(compile_program(program), resolve(program, ProgramConfig.model_validate(config)))
 
 
+def simple(ingress, declarations="", egress="", **config):
+    """A program over Ethernet, with a header `tag` that it may add and `meta.word`."""
+    both = "inout headers_t hdr, inout metadata_t meta"
+    source = f"""#include <nfweave.p4>
+        header tag_t {{ bit<64> value; }}
+        struct headers_t {{ ethernet_t ethernet; tag_t tag; }}
+        struct metadata_t {{ bit<64> word; }}
+        parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {{
+            state start {{ packet.extract(hdr.ethernet); transition accept; }}
+        }}
+        control Ingress({both}, inout standard_metadata_t std) {{ {declarations} apply {{ {ingress} }} }}
+        control Egress({both}, inout standard_metadata_t std) {{ apply {{ {egress} }} }}
+        control Idle({both}) {{ apply {{}} }}
+        control Deparse(packet_out packet, in headers_t hdr) {{ apply {{ packet.emit(hdr); }} }}
+        V1Switch(Parse(), Idle(), Ingress(), Egress(), Idle(), Deparse()) main;"""
+    return written(source, **config)
+
+
 def in_nsh(frame, path, position, *, probe=False, labels=b"", back=False):
     macs = bytes.fromhex("020000000001"), bytes.fromhex("020000000002")
     tlv = labels and bytes.fromhex("fff60104") + labels
@@ -35,9 +54,9 @@ def in_nsh(frame, path, position, *, probe=False, labels=b"", back=False):
 
 
 class Hypervisor(Switch):
-    def __init__(self, trunks=(0,)):
+    def __init__(self):
         super().__init__(lowered(PIPELINE))
-        self.allocator = Allocator(trunks)
+        self.allocator = Allocator()
         self.commit(self.allocator.base())
 
     def write(self, update):
@@ -69,9 +88,12 @@ class Hypervisor(Switch):
         return [self.allocator.digest(struct.unpack("<9Q", each.data)) for each in self.notices() if each.digest]
 
     def lookups_for(self, frame):
-        before = sum(map(sum, self.lookups().values()))
+        before = self._looked_up()
         self.run([frame])
-        return sum(map(sum, self.lookups().values())) - before
+        return self._looked_up() - before
+
+    def _looked_up(self):
+        return Counter({table: sum(counts) for table, counts in self.lookups().items()})
 
 
 class Expected:
@@ -118,7 +140,8 @@ class Expected:
 def assert_same(switch, plane, packets):
     """`packets` are frames, each with its port and its time. In a chain, the port picks the visit."""
     switch.clear()
-    switch.host("plane", plane)
+    written_entries = sum(isinstance(change, Entry) for change in switch.host("plane", plane).prepare)
+    assert written_entries <= sum(needs(guest.compiled)["p4_entries"] for guest in plane.guests.values())
     expected = Expected(plane)
     if plane.ports:
         frames = [Frame(frame, plane.ports[port], time) for frame, port, time in packets]
