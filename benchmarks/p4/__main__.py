@@ -42,12 +42,14 @@ def main():
     with Hypervisor() as hypervisor, Switch(native.pipeline(POLICIES[1])) as switch:
         for policy in options.only:
             prepare(hypervisor, switch, POLICIES[policy])
-            rounds = [[each.loop(frames, options.packets) for each in (switch, hypervisor)] for _ in range(options.rounds)]
+            rounds = [
+                [each.loop(frames, options.packets) for each in (switch, hypervisor)] for _ in range(options.rounds)
+            ]
             assert all(timing.sent == options.packets for pair in rounds for timing in pair)
             theirs, ours = (options.packets / min(pair[side].seconds for pair in rounds) / 1e6 for side in (0, 1))
             shares.append(ours / theirs)
-            lookups = f"{len(POLICIES[policy])} : {hypervisor.lookups_for(frames[0]).total()}"
-            print(f"{policy:6}  {theirs:11.1f}  {ours:15.1f}  {shares[-1]:5.0%}  {lookups:>7}  {', '.join(POLICIES[policy])}")
+            lookups, names = hypervisor.lookups_for(frames[0]).total(), ", ".join(POLICIES[policy])
+            print(f"{policy:6}  {theirs:11.1f}  {ours:15.1f}  {shares[-1]:5.0%}  {lookups:7}  {names}")
     print(f"Geometric mean {geometric_mean(shares):.0%}, least {min(shares):.0%}")
 
 

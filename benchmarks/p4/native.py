@@ -25,7 +25,10 @@ _ACTIONS = {
     "pass": {"instructions": ["return"]},
     "drop": {"instructions": ["drop"]},
     "learn": {"instructions": ["mov f.digest.mac m.mac", "mov f.digest.port m.port", "extern f.digest", "return"]},
-    "switch": {"args": "port", "instructions": ["jmpeq BACK t.port m.port", "mov m.out t.port", "return", "BACK : drop"]},
+    "switch": {
+        "args": "port",
+        "instructions": ["jmpeq BACK t.port m.port", "mov m.out t.port", "return", "BACK : drop"],
+    },
     "flood": {
         "instructions": [
             *("mov f.multicast.ports 1", "shl f.multicast.ports m.port", "xor f.multicast.ports 14"),
@@ -34,7 +37,13 @@ _ACTIONS = {
     },
     "route": {
         "args": "hop",
-        "instructions": ["mov m.out t.port", "mov h.ethernet.src t.src", "mov h.ethernet.dst t.dst", "sub h.ip.ttl 1", "return"],
+        "instructions": [
+            "mov m.out t.port",
+            "mov h.ethernet.src t.src",
+            "mov h.ethernet.dst t.dst",
+            "sub h.ip.ttl 1",
+            "return",
+        ],
     },
     "mark": {"args": "class", "instructions": ["and h.ip.tos 3", "or h.ip.tos t.tos", "return"]},
 }
@@ -83,7 +92,12 @@ def pipeline(programs):
             steps[0], has_ip = f"PARSED : {steps[0]}", True
         lines += steps
     if has_ip:
-        lines += ["mov h.ip.checksum 0", "ckadd h.ip.checksum h.ip", "jmpnv END h.options", "ckadd h.ip.checksum h.options"]
+        lines += [
+            "mov h.ip.checksum 0",
+            "ckadd h.ip.checksum h.ip",
+            "jmpnv END h.options",
+            "ckadd h.ip.checksum h.options",
+        ]
     lines += ["END : emit h.ethernet", *["emit h.ip", "emit h.options"] * has_ip, "tx m.out", "DROP : drop"]
     return {
         "structs": _STRUCTS,

@@ -34,7 +34,9 @@ def _entries(name):
             denied = [{"src": f"10.1.{8 * n}.0/21", "protocol": 6, "dst_port": 20 + n} for n in range(32)]
             allowed = [{"src": "10.1.0.0/16", "dst": f"10.2.{8 * n}.0/21"} for n in range(32)]
             return [*(_entry(each, "deny") for each in denied), *(_entry(each, "allow") for each in allowed)]
-    return [_entry({"src": f"10.1.{16 * (n // 2)}.0/20", "protocol": (6, 17)[n % 2]}, "mark", dscp=n) for n in range(32)]
+    return [
+        _entry({"src": f"10.1.{16 * (n // 2)}.0/20", "protocol": (6, 17)[n % 2]}, "mark", dscp=n) for n in range(32)
+    ]
 
 
 def guest(name):

@@ -78,6 +78,8 @@ class _Lowering:
             return hex(operand)
         if isinstance(operand, terms.Arg):
             return f"t.{operand.name}"
+        if operand == "passes":
+            return "f.arrival.zero"
         unit, _, member = operand.partition("_")
         if unit in _MAILBOXES:
             return f"{_MAILBOXES[unit]}.{member}"

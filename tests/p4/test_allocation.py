@@ -13,7 +13,7 @@ from nfweave.models.p4.changes import Entry
 from nfweave.models.p4.compiler import CAPACITY, needs
 from nfweave.models.p4.pipeline import PIPELINE, sizes
 from nfweave.nodes.p4.switch import Frame
-from tests.p4.hosted import FRAME, in_nsh, simple
+from tests.p4.hosted import FRAME, PORTS, alone, assert_same, in_nsh, simple
 
 COUNTING = "bit<16> seen; cells.read(seen, 0); cells.write(0, seen + 1);"
 
@@ -37,7 +37,10 @@ def both_ways(guest, path=10):
 
 
 def marks(switch, paths=(10, 11)):
-    return [left[0][1][26:28].hex() if left else None for left in switch.out(Frame(in_nsh(FRAME, path, 1)) for path in paths)]
+    return [
+        left[0][1][26:28].hex() if left else None
+        for left in switch.out(Frame(in_nsh(FRAME, path, 1)) for path in paths)
+    ]
 
 
 def write_one_by_one(switch, update, paths=(10, 11)):
@@ -121,7 +124,9 @@ def test_updates_leave_just_what_the_planes_hold_and_can_be_undone_or_taken_over
         held = holding(held, [*update.prepare, update.flip, *update.tidy])
         allocator.commit(update)
         planes = {other: each for other, each in (planes | {name: plane}).items() if other in allocator.placements}
-        assert held == holding({}, (each for other in planes for each in entries(planes[other], allocator.placements[other])))
+        assert held == holding(
+            {}, (each for other in planes for each in entries(planes[other], allocator.placements[other]))
+        )
         if draw.random() < 0.1:
             adapter, placements, allocator = TypeAdapter(Placement), allocator.placements, Allocator()
             for other, placement in placements.items():
@@ -149,7 +154,10 @@ def test_whatever_fits_by_its_needs_is_loaded_in_any_order_and_shares_no_cell():
         arrays = {array for each in (update.placement, *allocator.placements.values()) for array in arrays_of(each)}
         pages = [page for array in arrays for page in pages_of(array)]
         directories = [array.directory + n for array in arrays for n, _ in enumerate(pages_of(array))]
-        for used, room in ((pages, PIPELINE.registers["cells"] // sizes.PAGE), (directories, PIPELINE.registers["pages"])):
+        for used, room in (
+            (pages, PIPELINE.registers["cells"] // sizes.PAGE),
+            (directories, PIPELINE.registers["pages"]),
+        ):
             assert len(set(used)) == len(used)
             assert max(used) < room
         allocator.commit(update)
@@ -166,18 +174,30 @@ def test_a_register_whose_pages_are_scattered_is_one_array(hypervisor):
     guest = simple("cells.write(hdr.ethernet.src[31:0], hdr.ethernet.src);", "register<bit<48>>(1100) cells;")
     hypervisor.host("wide", Plane({"g": guest}, ports={1: 1}))
     hypervisor.run(Frame(bytes(6) + index.to_bytes(6) + b"..", 1) for index in range(1200))
-    assert [count for _, count in hypervisor.allocator.cells("wide", "g", "Ingress.cells", 250, 600)] == [6, 256, 256, 82]
+    assert [count for _, count in hypervisor.allocator.cells("wide", "g", "Ingress.cells", 250, 600)] == [
+        6,
+        256,
+        256,
+        82,
+    ]
     assert hypervisor.cells("wide", "g", "Ingress.cells") == [*range(1100)]
 
 
-def wide_key(words):
-    names = [f"k{number}" for number in range(words)]
+def wide_key(count, width=64):
+    names = [f"k{number}" for number in range(count)]
+    declared = "".join(f"bit<{width}> {name};" for name in names)
+    table = f"table t {{ key = {{ {': exact;'.join(names)}: exact; }} actions = {{ put; }} }}"
     return (
-        "".join(f"cells.read({name}, 0);" for name in names) + "t.apply();",
-        "register<bit<64>>(1) cells;"
-        + "".join(f"bit<64> {name};" for name in names)
-        + f"action put() {{ std.egress_spec = 1; }} table t {{ key = {{ {': exact;'.join(names)}: exact; }} actions = {{ put; }} }}",
+        "".join(f"cells.read({name}, 0); cells.write(0, {name} + 1);" for name in names) + "t.apply();",
+        f"register<bit<{width}>>(1) cells; {declared} action put() {{ std.egress_spec = 1; }} {table}",
     )
+
+
+def test_more_keys_than_the_pipeline_has_words_share_them(hypervisor):
+    entry = {"match": {f"k{number}": 20 + number for number in range(20)}, "action": "put"}
+    guest = simple(*wide_key(20, 21), tables={"t": {"entries": [entry]}})
+    left = assert_same(hypervisor, alone(guest), [(FRAME, 2, 0)] * 3)
+    assert [port for ((port, _),) in left] == [PORTS[0], PORTS[1], PORTS[0]]
 
 
 @pytest.mark.parametrize(
@@ -186,7 +206,13 @@ def wide_key(words):
         (wide_key(9), "the key of table Ingress.t needs 9 64-bit words, and the switch has 8"),
         (("digest<bit<520>>(1, 0);", ""), "has 520 bits, and the switch sends at most 512"),
         ((COUNTING, "register<bit<16>>(5000000) cells;"), "needs 5,000,192 cells, and a switch has 4,194,304"),
-        (("t.apply();" * 2100, "action put() { meta.word = 1; hdr.ethernet.dst = 1; } table t { actions = { put; } }"), "passes"),
+        (
+            (
+                "t.apply();" * 2100,
+                "action put() { meta.word = 1; hdr.ethernet.dst = 1; } table t { actions = { put; } }",
+            ),
+            "passes",
+        ),
     ],
     ids=["key", "digest", "cells", "passes"],
 )

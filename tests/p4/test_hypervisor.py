@@ -41,13 +41,19 @@ def test_random_programs_give_the_interpreters_packets_and_state_alone_and_in_a_
     guests = {each.program.name: Guest(compile_program(each.program), each.contents) for each in cases}
     for case, guest in zip(cases, guests.values(), strict=True):
         assert_same(hypervisor, alone(guest), case.packets)
-    visits = {(7, 0): Visit((*guests,), 1), (8, 254): Visit((*guests,)[::-1], 2), (2**24 - 1, 3): Visit((*guests,)[1:2], 1)}
+    visits = {
+        (7, 0): Visit((*guests,), 1),
+        (8, 254): Visit((*guests,)[::-1], 2),
+        (2**24 - 1, 3): Visit((*guests,)[1:2], 1),
+    }
     assert_same(hypervisor, Plane(guests, visits), [packet for case in cases for packet in case.packets[:20]])
 
 
 def test_a_program_with_three_times_as_many_stages_as_slots_takes_three_passes(hypervisor):
     stages = range(3 * sizes.SLOTS)
-    tables = "".join(f"table t{n} {{ key = {{ hdr.ethernet.src: exact; }} actions = {{ put; }} size = 2; }}" for n in stages)
+    tables = "".join(
+        f"table t{n} {{ key = {{ hdr.ethernet.src: exact; }} actions = {{ put; }} size = 2; }}" for n in stages
+    )
     entries = {
         f"t{n}": {"entries": [{"match": {"src": n}, "action": "put", "params": {"next": n + 1}}]} for n in stages
     }
@@ -83,8 +89,8 @@ def test_a_packet_uses_no_more_tables_than_in_hypervdp(hypervisor, name, figure_
     for sample in PACKETS[name]:
         used = hypervisor.lookups_for(Frame(sample.frame, PORTS[sample.port])).total()
         # A flood goes through egress once for each copy.
-        assert 0 < used <= (figure_9 if len(sample.leaves) < 2 else 2 + 3 * guest.compiled.tables)
-        assert used <= 2 + guest.compiled.tables or len(sample.leaves) > 1
+        assert 0 < used <= (figure_9 if len(sample.leaves) < 2 else 1 + 3 * guest.compiled.tables)
+        assert used <= 1 + guest.compiled.tables or len(sample.leaves) > 1
 
 
 def test_the_benchmarks_native_pipelines_do_what_the_programs_do(hypervisor):

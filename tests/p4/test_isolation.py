@@ -5,7 +5,7 @@ import pytest
 from nfweave.models.errors import BadValueError
 from nfweave.models.p4 import ir
 from nfweave.models.p4.allocation import Guest, Plane, Visit
-from nfweave.models.p4.changes import Entry
+from nfweave.models.p4.changes import Cells, Entry
 from nfweave.models.p4.pipeline import sizes
 from nfweave.nodes.p4.switch import Frame
 from tests.p4.hosted import FRAME, PORTS, alone, assert_same, in_nsh, simple
@@ -66,9 +66,13 @@ def test_what_is_not_well_formed_nsh_on_a_known_path_is_dropped_and_counted(swit
 def test_a_program_can_neither_read_nor_forge_the_nsh(switch):
     forged = in_nsh(FRAME, 20, 1)
     switch.host("victim", chain(20, one=stamping(3)))
-    switch.host("reader", chain(10, one=simple("digest<bit<48>>(1, hdr.ethernet.src); hdr.ethernet.ether_type = 0x894f;")))
+    switch.host(
+        "reader", chain(10, one=simple("digest<bit<48>>(1, hdr.ethernet.src); hdr.ethernet.ether_type = 0x894f;"))
+    )
     switch.host("plain", alone(simple("std.egress_spec = 2;")))
-    assert on_trunk(switch, in_nsh(with_source(9), 10, 1), in_nsh(forged, 10, 1))[1] == [in_nsh(forged, 10, 2, back=True)]
+    assert on_trunk(switch, in_nsh(with_source(9), 10, 1), in_nsh(forged, 10, 1))[1] == [
+        in_nsh(forged, 10, 2, back=True)
+    ]
     assert switch.digests()[0].values == (9,)
     assert switch.out([Frame(forged, PORTS[1])]) == [[(PORTS[2], forged)]]
     assert switch.tallies("victim", "one") == (0, 0, 0)
@@ -118,7 +122,9 @@ def test_no_index_reaches_anothers_cells_and_cells_are_zero_when_they_are_dealt_
     indices = [*range(3000), *(2**power + step for power in range(12, 48) for step in (-256, -1, 0, 1)), 2**48 - 1]
     for port in (1, 3):
         switch.run(Frame(with_source(index), port) for index in range(300))
-    held = {(name, array): switch.cells(name, "g", array) for name in "ac" for array in ("Ingress.cells", "Ingress.seen")}
+    held = {
+        (name, array): switch.cells(name, "g", array) for name in "ac" for array in ("Ingress.cells", "Ingress.seen")
+    }
     assert all(map(all, held.values()))
     left = switch.out(Frame(with_source(index), 2) for index in indices * 2)
     assert [index for index, ((_, data),) in zip(indices * 2, left, strict=True) if any(data[:6])] == [*range(300)]
@@ -143,23 +149,27 @@ def test_a_packet_that_outgrows_its_buffer_is_lost_whole(switch):
     switch.host("a", alone(simple("hdr.tag.setValid();")))
     lengths = range(2020, 2049)
     left = switch.out(Frame(FRAME.ljust(length, b"\1"), PORTS[1]) for length in lengths)
-    assert left[0] and not left[-1]
+    assert (len(left[0]), len(left[-1])) == (1, 0)
     for length, each in zip(lengths, left, strict=True):
         assert each in ([], [(PORTS[0], FRAME[:14] + bytes(8) + FRAME[14:].ljust(length - 14, b"\1"))])
 
 
 def test_the_pipeline_ends_a_packet_that_entries_would_keep_going_round(switch):
     stage = 1 << sizes.TABLE_SHIFT
-    loop = [Entry("ports", (9,), "plain", (0, 0)), Entry("versions", (0,), "start", (stage,))]
-    loop.append(Entry(sizes.table_name(1), (stage,), "go", (stage + sizes.NEXT_PASS,)))
-    switch.commit(loop)
+    loop = [
+        Entry("ports", (9,), "plain", (0, 0)),
+        Entry(sizes.table_name(1), (stage,), "go", (stage + sizes.NEXT_PASS,)),
+    ]
+    switch.commit([*loop, Cells("versions", 0, [stage])])
     assert switch.lookups_for(Frame(FRAME, 9))[sizes.table_name(1)] == sizes.PASSES
     switch.commit(entry._replace(action=None) for entry in loop)
     switch.fill("tallies", sizes.SWITCH_DROPS.index("lost"), 1)
 
 
 def test_a_packet_goes_to_a_host_side_and_comes_back_to_the_same_program(switch):
-    asking = simple("bit<8> known; cells.read(known, 0); if (known == 0) { std.egress_spec = 510; }", "register<bit<8>>(1) cells;")
+    asking = simple(
+        "bit<8> known; cells.read(known, 0); if (known == 0) { std.egress_spec = 510; }", "register<bit<8>>(1) cells;"
+    )
     plane = chain(10, one=stamping(1), asking=Guest(asking.compiled, asking.contents, hosted=True), two=stamping(2))
     switch.host("a", plane)
     (((port, packet),),) = switch.out([Frame(in_nsh(FRAME, 11, 4, labels=b"\0\1\0\0"), 0)])

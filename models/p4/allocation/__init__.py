@@ -54,7 +54,8 @@ class Allocator:
 
     def base(self) -> list[Entry]:
         """What the switch holds with no plane."""
-        return [*(Entry("ports", (port,), "trunk") for port in self._trunks), Entry("ports", (ir.HOST_PORT,), "resume")]
+        trunks = (Entry("ports", (port,), "trunk") for port in self._trunks)
+        return [*trunks, Entry("ports", (ir.HOST_PORT,), "resume"), linking.no_version()]
 
     def load(self, name: str, plane: Plane) -> Update:
         """In place of any of that name, whose guests hand on their state by name. Raises BadValueError."""
@@ -109,7 +110,7 @@ class Allocator:
         return runs
 
     def tallies(self, plane: str, guest: str) -> int:
-        """The first of its cells in `tallies`, which are sizes.PROGRAM_TALLIES. Only a visit counts packets and bytes."""
+        """The first of its cells in `tallies`, as in sizes.PROGRAM_TALLIES. Only visits count packets and bytes."""
         return self._lodging(plane, guest).tallies
 
     def digest(self, fields: Sequence[int]) -> Heard | None:

@@ -39,12 +39,18 @@ def _otherwise(outcome: _Outcome) -> _Row:
 
 
 def _when(column: Column, value: int, outcome: _Outcome) -> _Row:
-    return (column,), (value,), (ones(32),), outcome
+    return (column,), (value,), (ones(64),), outcome
 
 
 def label(plane: int, tag: int, digest: int) -> int:
     """In a digest, its first two bytes are the plane's number, as they are in a packet for the host."""
     return tag << 32 | digest << 16 | int.from_bytes(plane.to_bytes(2), "little")
+
+
+def no_version() -> Entry:
+    """Drops the packets of a plane that is not live."""
+    anything, tally = ((0, 0),) * len(sizes.COLUMNS), sizes.SWITCH_DROPS.index("unclaimed")
+    return Entry(sizes.table_name(0), (entrance.NO_VERSION, *anything), "drop", (tally,), 1)
 
 
 def link(plane: Plane, placement: Placement) -> tuple[int, list[Entry]]:
@@ -100,7 +106,9 @@ class _Linker:
         if self.plane.ports and self.guests:
             return next(iter(self.guests.values())).start()
         if self.plane.ports:
-            return self.stage("start", 1, partial(self.add, outcome=_Outcome("send", last=(self.plane.ports.get(0, ir.DROP_PORT),))))
+            return self.stage(
+                "start", 1, partial(self.add, outcome=_Outcome("send", last=(self.plane.ports.get(0, ir.DROP_PORT),)))
+            )
         rows = [
             *(
                 _when(_TAG, each.lodging.tag, _Outcome("go", each.start()))
@@ -108,7 +116,7 @@ class _Linker:
                 if each.hosted
             ),
             *(
-                _when(_INLET, entrance.inlet(*at), self.entering(visit.guests))
+                _when(_INLET._replace(width=64), entrance.inlet(*at), self.entering(visit.guests))
                 for at, visit in self.plane.visits.items()
             ),
             _otherwise(_Outcome("drop", last=(sizes.SWITCH_DROPS.index("unclaimed"),))),

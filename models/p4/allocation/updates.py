@@ -17,7 +17,8 @@ class Held(NamedTuple):
     placement: Placement
     doors: _Entries
     """Those that bring it packets."""
-    version: Entry
+    version: Cells
+    """It names the first stage."""
     stages: _Entries
     meters: dict[int, Rates]
 
@@ -39,7 +40,7 @@ class Update(NamedTuple):
     zero: list[Fill]
     prepare: list[Change]
     """No packet that the plane is to keep meets these before the flip."""
-    flip: Entry | None
+    flip: Cells | Entry | None
     tidy: list[Change]
     undo: list[Change]
     """They take back `prepare`, or any part of it, if the flip is not to be written."""
@@ -73,9 +74,7 @@ def held(plane: Plane, placement: Placement) -> Held:
                 for index, rates in plane.guests[lodging.guest].contents.meters.get(array.name, {}).items():
                     cell = pages[index // sizes.PAGE] * sizes.PAGE + index % sizes.PAGE
                     meters[cell] = Rates(rates.committed, rates.committed_burst, rates.peak, rates.peak_burst)
-    return Held(
-        plane, placement, _by_key(doors), Entry("versions", (number,), "start", (start,)), _by_key(stages), meters
-    )
+    return Held(plane, placement, _by_key(doors), Cells("versions", number, [start]), _by_key(stages), meters)
 
 
 def _missing(entries: _Entries, among: _Entries) -> list[Entry]:
@@ -100,7 +99,7 @@ def _single_write(old: Held, new: Held) -> list[Entry] | None:
 def loading(name: str, old: Held | None, plane: Plane, placement: Placement) -> Update:
     """`placement` has the old version's number."""
     new = held(plane, placement)
-    flip: Entry | None = new.version
+    flip: Cells | Entry | None = new.version
     if old and (single := _single_write(old, new)) is not None:
         flip = single[0] if single else None
     elif old:
@@ -153,5 +152,11 @@ def loading(name: str, old: Held | None, plane: Plane, placement: Placement) -> 
 def removing(name: str, old: Held) -> Update:
     tidy: list[Change] = [*map(_removal, (*old.doors.values(), *old.stages.values()))]
     return Update(
-        name, [], [], _removal(old.version), tidy + [Meter("meters", cell, None) for cell in old.meters], [], None
+        name,
+        [],
+        [],
+        old.version._replace(values=[entrance.NO_VERSION]),
+        tidy + [Meter("meters", cell, None) for cell in old.meters],
+        [],
+        None,
     )

@@ -46,7 +46,7 @@ class Stage:
     """Of its table, if the program began in the first slot. It goes on counting in later passes."""
     number: int = field(default=0, kw_only=True)
     arguments: tuple[ir.Arg, ...] = field(default=(), kw_only=True)
-    """Those of the last table's entry that it or what follows uses. It takes room again for each set of their values."""
+    """Those of the last table's entry that it or what follows uses. Each set of their values takes room again."""
 
 
 @dataclass(eq=False, slots=True)
@@ -75,7 +75,7 @@ class Match(Stage):
 
 
 def following(stage: Act | Match) -> Iterator[tuple[Act | Match | None, float]]:
-    """The stages that a packet may meet next, with a guess at the share that does and is not dropped. None is the program's end."""
+    """The stages that a packet may meet next, with a guess at their shares. None is the end, and a drop has none."""
     if isinstance(stage, Act):
         yield (stage.then if isinstance(stage.then, Act | Match) and not stage.repeats else None), 1
     elif stage.kind == "leave":

@@ -33,6 +33,7 @@ PIPELINE = Pipeline(
     registers={
         "cells": 2 * sizes.CELLS + sizes.PAGE,
         "pages": sizes.DIRECTORY_SIZES * sizes.DIRECTORY_ROOM,
+        "versions": sizes.PLANES,
         "tallies": len(sizes.SWITCH_DROPS) + 2 * sizes.PROGRAMS * len(sizes.PROGRAM_TALLIES),
     },
     meters={"meters": 2 * sizes.METERS + sizes.PAGE},
@@ -51,7 +52,7 @@ PIPELINE = Pipeline(
     lap=(
         *(step for first in range(0, sizes.TABLES, sizes.SLOT_TABLES) for step in _slot(first)),
         *(Assign("stage", "-", sizes.NEXT_PASS), Assign("passes", "+", 1)),
-        If(Test("passes", "<", sizes.PASSES + 1), (Resubmit(),)),
+        If(Test("passes", "<", sizes.PASSES), (Resubmit(),)),
         *entrance.ACTIONS["lost"].body,
     ),
 )

@@ -145,7 +145,10 @@ class Table:
 @dataclass(frozen=True)
 class Pipeline:
     fields: tuple[str, ...]
-    """A packet's own. `arrival_port`, `arrival_length` and `arrival_time` (µs) are given, and the rest hold anything."""
+    """A packet's own. `arrival_port`, `arrival_length` and `arrival_time` (µs) are given, and `passes` starts at 0.
+
+    The rest start with anything.
+    """
     digest: tuple[str, ...]
     """The fields that a digest carries."""
     variables: int

@@ -9,6 +9,7 @@ from nfweave.models.p4.pipeline.description import (
     Control,
     If,
     Key,
+    Load,
     Send,
     Statement,
     Table,
@@ -18,7 +19,9 @@ from nfweave.models.p4.pipeline.description import (
 from nfweave.models.p4.pipeline.primitives import HOST_HEADER, action, dropping, get, move, put
 
 _ETHERNET, _NSH = 14, 8
-_TRUNK = sizes.PLANES
+_TRUNK = 1
+"""No stage has this number, nor has NO_VERSION."""
+NO_VERSION = 0
 
 # The ethertype and NSH's base header, less the TTL, the length and the unused bits.
 _FORM_MASK = 0xFFFF_E000_0FFF
@@ -44,14 +47,14 @@ _TURN = (
 )
 """Addresses the packet to where it came from, one position on."""
 _OPEN = move("value", "outer"), Call("open"), Assign("length", "-", "outer")
-_PLANE = move("stage", Arg("plane")), move("port", Arg("port"))
+_PLANE = Load("stage", "versions", Arg("plane")), move("port", Arg("port"))
 
 ACTIONS = {
     "plain": action("plane port", *_PLANE),
     "trunk": action("", move("stage", _TRUNK)),
     "resume": action(
         "",
-        *_into("stage", 0, 16),
+        *(*get(place(4, 12)), Load("stage", "versions", "value")),
         *_into("route", 23, 9),
         *_into("port", 32, 16),
         *_into("outer", 48, 16),
@@ -61,7 +64,6 @@ ACTIONS = {
     ),
     "visit": action("plane port", *_PLANE, *_TURN, *_OPEN),
     "probe": action("", *_TURN, Send()),
-    "start": action("stage", move("stage", Arg("stage")), move("passes", 1)),
     "unclaimed": action("", *_dropped("unclaimed")),
     "lost": action("", *_dropped("lost")),
     "note": action(""),
@@ -70,7 +72,6 @@ ACTIONS = {
 TABLES = {
     "ports": Table((Key("route", "exact"),), ("plain", "trunk", "resume", "unclaimed"), "unclaimed", 512),
     "paths": Table((Key("inlet", "exact"), Key("a", "exact")), ("visit", "probe", "unclaimed"), "unclaimed", 1 << 18),
-    "versions": Table((Key("stage", "exact"),), ("start", "unclaimed"), "unclaimed", sizes.PLANES),
     # No packet reaches it. The driver keeps its notes in the entries.
     "notes": Table((Key("a", "exact"),), ("note",), "note", 1 << 16),
 }
@@ -91,5 +92,4 @@ CONTROL: tuple[Control, ...] = (
             If(Test("outer", "==", 0), (Apply("notes"),)),
         ),
     ),
-    Apply("versions"),
 )

@@ -172,7 +172,7 @@ REWRITES = frozenset(
 """The runs of primitives that may have any ending by which a packet passes on."""
 
 _RESULTS = [name for name, each in PRIMITIVES.items() if "to" in each.params]
-_PAIRED = ("set", "get", "put", "fill", "copy", "slice", "join", "read", "write", "feed")
+_PAIRED = ("set", "get", "get_at", "put", "fill", "copy", "slice", "join", "read", "write", "feed")
 _TRIPLED = ("set", "get", "put", "read", "write", "feed")
 
 RUNS = REWRITES | {
@@ -181,6 +181,8 @@ RUNS = REWRITES | {
     *((name, name) for name in _PAIRED),
     *((name,) * 3 for name in _TRIPLED),
     *(("set", name) for name in ("read", "write", "count", "mark", "hashed", "resize")),
+    *((*run, "keys2") for run in (("set",), ("set", "set"), ("get", "get"), ("get_at", "get_at"))),
+    *(("length", "offset", "less", "keys1"), ("hash", "feed_bytes", "feed_bytes"), ("set", "hashed", "put")),
     *(("hash", "feed"), ("hash", "feed_bytes"), ("get", "put"), ("put", "get"), ("get", "join"), ("get", "feed")),
 }
 """The runs that may end with `go`. A longer run saves lookups, and these are the ones that programs have most."""

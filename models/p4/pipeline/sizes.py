@@ -35,7 +35,8 @@ DIRECTORY_SIZES = (CELLS // PAGE).bit_length()
 ZERO, SINK = 0, 1
 """The cells that an index out of range reads and writes. ZERO is also a meter with no rates."""
 
-# A stage's number, from its low end: its node, its plane's version, its plane, its table, and whether it waits for the next pass.
+# A stage's number, from its low end: its own part, its plane's version, its plane, its table, and whether it waits
+# for the next pass. No plane has the number 0.
 VERSION_SHIFT, PLANE_SHIFT, TABLE_SHIFT = 32, 40, 52
 NEXT_PASS = TABLES << TABLE_SHIFT
 PLANES = 4096

@@ -14,6 +14,7 @@ static uint64_t now;
 
 struct arrival_mailbox {
     uint64_t time, length, port;
+    uint64_t zero; /* a field that the pipeline need not spend an instruction to clear */
 };
 
 /* Each of SWX's threads has its own mailbox. They come here in the order in which they were given packets. */
@@ -226,7 +227,7 @@ static void *hash_new(const char *arguments)
 static bool register_fixed(struct rte_swx_pipeline *fresh)
 {
     return !(
-        MAILBOX(fresh, "arrival box", {"time", 64}, {"length", 32}, {"a", 32}, {"port", 16}, {"b", 48}) ||
+        MAILBOX(fresh, "arrival box", {"time", 64}, {"length", 32}, {"a", 32}, {"port", 16}, {"b", 48}, {"zero", 64}) ||
         rte_swx_pipeline_extern_func_register(fresh, "arrival", "arrival box", arrive) ||
         MAILBOX(fresh, "multicast box", {"ports", 64}) ||
         rte_swx_pipeline_extern_func_register(fresh, "multicast", "multicast box", multicast) ||
