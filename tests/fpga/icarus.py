@@ -33,7 +33,7 @@ def simulate(top, files, folders, parameters, tests, work, environment):
         **environment,
     }
     ran, failed = get_results(runner.test(module, top, extra_env=settings))
-    assert ran and not failed
+    assert (ran > 0, failed) == (True, 0)
 
 
 def stalls(share, seed):
