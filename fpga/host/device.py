@@ -88,8 +88,9 @@ class FpgaDevice:
             if config != self._books.chains.get(chain):
                 if config:
                     self._books.check_chain(chain, config)
+                commit = self._logic.stage(chain, config)
                 with self._trusting_the_board():
-                    self._logic.configure(chain, config)
+                    commit()
                 self._books.hold(chain, config)
 
     def migrate(

@@ -1,6 +1,7 @@
 """What the FPGA is loaded with: a core in each region, and the chains' paths through them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from threading import Lock
 
 from nfweave.fpga.cores.base import Commit, Signal
@@ -64,8 +65,8 @@ class Logic:
             self.instances = {other: each for other, each in self.instances.items() if other != name}
             self.shell.isolate(instance.region)
 
-    def configure(self, chain: str, config: ChainConfig | None) -> None:
-        """All that can be refused comes before the paths change. An instance that is not here is passed by."""
+    def stage(self, chain: str, config: ChainConfig | None) -> Commit:
+        """It changes nothing, and nor does a commit that is refused. An instance that is not here is passed by."""
         config = config or ChainConfig({}, {})
         check_no_branches(config)
         used = [self.instances[name] for name in config.roles if name in self.instances]
@@ -75,14 +76,31 @@ class Logic:
             with each.lock:
                 if (lease := lease_of(config, each.name)) != each.core.leases.get(slot):
                     commits[each] = each.core.stage(slot, lease)
-        joining = [each for each in used if chain not in each.slots]
+        routes = routes_of(config, {each.name: (each.region, slot) for each, slot in slots.items()})
+        return partial(self._commit, chain, slots, commits, routes)
+
+    def serve(self) -> bool:
+        """Answers the cores' events. Says whether some must wait, as another thread is using their core."""
+        self._fetch()
+        self._each_not_in_use(self._answer)
+        return any(each.signals for each in self.instances.values())
+
+    def upkeep(self) -> None:
+        """A core that is in use waits for the next time."""
+        self._each_not_in_use(lambda each: each.core.upkeep())
+
+    def counted(self, instance: Instance, chain: str) -> Counted:
+        return self.shell.counters(instance.region, instance.slots[chain])
+
+    def _commit(self, chain: str, slots: dict[Instance, int], commits: dict[Instance, Commit], routes: Routes) -> None:
+        joining = [each for each in slots if chain not in each.slots]
         try:
             for each in joining:  # no path leads to these slots yet
                 with each.lock:
                     self.shell.clear(each.region, slots[each])
                     commits.pop(each)()
                     each.seat(chain, slots[each])
-            self._route(chain, routes_of(config, {each.name: (each.region, slot) for each, slot in slots.items()}))
+            self._route(chain, routes)
         except RefusedError:
             self._unseat(chain, joining)
             raise
@@ -94,29 +112,14 @@ class Logic:
                 raise DriverError("packets are stuck in it")
             self._unseat(chain, leaving)
 
-    def serve(self) -> bool:
-        """Answers the cores' events. Says whether some must wait, as another thread is using their core."""
-        self._fetch()
-        for each in self.instances.values():
-            if each.signals and each.lock.acquire(blocking=False):
-                try:
-                    self._answer(each)
-                finally:
-                    each.lock.release()
-        return any(each.signals for each in self.instances.values())
-
-    def upkeep(self) -> None:
-        """A core that is in use waits for the next time."""
+    def _each_not_in_use(self, job: Callable[[Instance], object]) -> None:
         for each in self.instances.values():
             if each.lock.acquire(blocking=False):
                 try:
-                    if self.instances.get(each.name) is each:
-                        each.core.upkeep()
+                    if self.instances.get(each.name) is each:  # it may just have been stopped
+                        job(each)
                 finally:
                     each.lock.release()
-
-    def counted(self, instance: Instance, chain: str) -> Counted:
-        return self.shell.counters(instance.region, instance.slots[chain])
 
     def _route(self, chain: str, routes: Routes) -> None:
         before = self._routes.pop(chain, {})

@@ -67,7 +67,7 @@ class FpgaRig:
                 self.logic.start(name, core, self.logic.region_for(core))
 
     def configure(self, configs: Mapping[str, object]) -> None:
-        self.logic.configure(_CHAIN, self._trial.chain_config(self._names, _PATHS, configs))
+        self.logic.stage(_CHAIN, self._trial.chain_config(self._names, _PATHS, configs))()
 
     def send(self, packets: Sequence[Packet]) -> list[bytes | None]:
         timed = (each._replace(time=self._clock.at(each.time)) for each in packets)

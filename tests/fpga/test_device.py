@@ -8,6 +8,7 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 
+from nfweave.fpga.cores.firewall import Firewall
 from nfweave.lab.replay import nsh
 from nfweave.models.devices import Function
 from nfweave.models.drivers import RefusedError
@@ -146,3 +147,18 @@ def test_lost_packets_raise_one_overload_event(board):
 
     (event,) = until(flood)
     assert (event.detail["instance"], event.detail["lost"] > 0) == ("firewall", True)
+
+
+def test_only_a_failure_halfway_through_a_change_empties_the_board(board, monkeypatch):
+    device, other = board.device, config_of("firewall", paths=(3, 4))
+    install(device, "firewall", settings=OPEN)
+    monkeypatch.setattr(Firewall, "prepare", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        device.configure(TOKEN, "other", other)
+    assert board.send(FORWARD, frame()) == [frame()]
+    monkeypatch.setattr(Firewall, "prepare", lambda *_: lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        device.configure(TOKEN, "other", other)
+    (event,) = until(lambda: Listening(device).of("lost_contact"))
+    assert (event.detail["instances"], device.get_state()[:2]) == (["firewall"], ({}, {}))
+    assert board.send(FORWARD, frame()) == []
