@@ -7,7 +7,7 @@ meet the cores in another order. So packets go in bursts, and the pipeline empti
 from collections.abc import Iterable, Iterator, Sequence
 
 from nfweave.fpga.registers import block
-from nfweave.lab.replay.targets import Packet
+from nfweave.lab.replay.targets import CaptureError, Packet
 
 _SECOND = 10**6
 _START, _LONGEST_GAP, _END = 1 << 36, 1 << 40, 1 << 47
@@ -29,7 +29,9 @@ class Clock:
             # A longer gap would end no more flows.
             target = self.now + (0 if self._origin is None else _LONGEST_GAP)
             self._origin = (time - target) // _SECOND * _SECOND
-        self.now = min(max(self.now, time - self._origin), _END)
+        self.now = max(self.now, time - self._origin)
+        if self.now > _END:
+            raise CaptureError("the capture spans over four years, which the board's clock cannot count")
         return self.now
 
 

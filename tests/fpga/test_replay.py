@@ -106,6 +106,11 @@ def test_a_long_capture_reuses_the_entries_of_flows_that_have_ended():
         assert len(rig.records("firewall")) == 1500
 
 
+def test_a_capture_that_outlasts_the_boards_clock_is_refused(replay):
+    with pytest.raises(nfweave.InputError, match="spans over four years"):
+        replay(office.scenario("firewall"), [(month * 30 * 86400 * 10**9, DATAGRAM.build()) for month in range(200)])
+
+
 def test_a_board_is_as_deep_as_the_reserved_flows_need():
     assert [Design().holding(flows).shape.depth for flows in (0, 1536, 1537, 10**7)] == [4096, 4096, 8192, 1 << 20]
 
