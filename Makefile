@@ -6,7 +6,7 @@ LINKS := $(addprefix nfweave/,$(FOLDERS))
 KERNELS := $(shell grep -rl --include='*.py' '^@kernel' $(FOLDERS))
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-C_FILES = $(shell find nodes tests -name '*.[ch]')
+C_FILES = $(shell find nodes tests -name '*.[ch]') $(wildcard fpga/board/harness/*)
 PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile $(PYTEST_FLAGS)
 
 .PHONY: demo lab calibrate synthesis setup python node board clang fuzz test lint format constraints reference clean

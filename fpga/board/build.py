@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
+from threading import Lock
 
 from nfweave.fpga import sources
 from nfweave.fpga.registers import block
@@ -59,8 +60,14 @@ def model(name: str, parameters: Mapping[str, int]) -> Build:
 
 
 def all_at_once(builds: Iterable[Build], say: Callable[[str], object]) -> None:
+    speaking = Lock()
+
+    def say_in_turn(text: str) -> None:
+        with speaking:
+            say(text)
+
     with ThreadPoolExecutor(jobs()) as pool:
-        list(pool.map(lambda each: each.folder(say), builds))
+        list(pool.map(lambda each: each.folder(say_in_turn), builds))
 
 
 def _build(title: str, name: str, files: list[Path], make: Callable[[Path, bool], None]) -> Build:
