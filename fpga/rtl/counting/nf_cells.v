@@ -15,17 +15,21 @@ module nf_cells #(
 );
     (* ram_style = "distributed" *) reg [BITS-1:0] words [0:(1<<ADDRESS_BITS)-1];
     reg [ADDRESS_BITS-1:0] changing_at, writing_at;
-    reg [BITS-1:0] fetched, written;
+    reg [BITS-1:0] fetched, written, forwarded;
     reg changing, writing, follows;
 
-    assign value = follows ? written : fetched;
+    wire newest = changing && changing_at == address;
+
+    assign value = follows ? forwarded : fetched;
 
     always @(posedge clk) begin
         {changing, changing_at} <= {valid, address};
         {writing, writing_at, written} <= {changing, changing_at, next};
         if (writing) words[writing_at] <= written;
-        fetched <= writing && writing_at == address ? written : words[address];
-        follows <= changing && changing_at == address;
+        // A bypass into `fetched` would be taken for a transparent RAM, whose register Yosys puts before the read.
+        fetched <= words[address];
+        forwarded <= newest ? next : written;
+        follows <= newest || (writing && writing_at == address);
     end
 endmodule
 
