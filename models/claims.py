@@ -59,6 +59,18 @@ def claims_of(chain: Chain, scenario: Scenario) -> list[Claim]:
     ]
 
 
+def fence_of(chain: Chain, scenario: Scenario) -> tuple[Prefix, ...]:
+    """A program can write any address, so its chain's packets leave only from these, and its replies only to them.
+
+    There are none for a chain with no program, or one that may use every address.
+    """
+    if not any(scenario.functions[name].source for name in chain.functions):
+        return ()
+    ends = ends_of(chain, scenario)
+    own = [*(match.src for match, _ in ends.forward), *(prefix for _, prefix in ends.own)]
+    return tuple(dict.fromkeys(filter(None, own))) if all(own) else ()
+
+
 def ends_of(chain: Chain, scenario: Scenario) -> Ends:
     sites = scenario.network.sites
     home = sites[chain.source].prefix

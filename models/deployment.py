@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network
 from typing import Any, NamedTuple
 
 from nfweave.models.chains import Chain
@@ -32,6 +33,8 @@ class Deployment:
     graph: Graph | None = None
     planned_us: float = 0
     """Its p99 when it was placed. A change of this alone is no change."""
+    fence: tuple[IPv4Network | IPv6Network, ...] = ()
+    """See claims.fence_of."""
 
 
 class FixedDeployment(NamedTuple):

@@ -5,6 +5,7 @@ walk. Its position starts at 0, and changes with each link and each visit to a d
 """
 
 from collections.abc import Mapping
+from ipaddress import IPv4Network, IPv6Network
 from typing import Literal, NamedTuple
 
 from nfweave.models.flows import HASHES
@@ -75,6 +76,11 @@ class ChainConfig(NamedTuple):
         return [role.function for role in self.roles.values() if role.function in parts]
 
 
+class Fence(NamedTuple):
+    field: Literal["src", "dst"]
+    prefixes: tuple[IPv4Network | IPv6Network, ...]
+
+
 class Rule(NamedTuple):
     """What a switch does with a path's packet at `position`."""
 
@@ -86,6 +92,8 @@ class Rule(NamedTuple):
     """The position that the packet has at the link's far end, or on its return from the device."""
     detour: tuple[str, int] | None = None
     """The link and onward position to use while the target link has no carrier."""
+    fence: Fence | None = None
+    """What alone it delivers."""
 
 
 class Meter(NamedTuple):

@@ -10,7 +10,7 @@ from nfweave.models.units import PACKET_RATE, RATE, TIME, rounded_down
 
 SHELL = "shell"
 ASSUMED_MHZ = 250
-"""The clock of OpenNIC's user box. No open tool can route for UltraScale+, so nothing has shown that a core meets it."""
+"""The clock of OpenNIC's user box. No open tool routes for UltraScale+, so nothing has shown that a core meets it."""
 
 
 class Built(Strict):

@@ -1,6 +1,6 @@
 """From a saved plan to what the mediator deploys."""
 
-from nfweave.models.claims import claims_of
+from nfweave.models.claims import claims_of, fence_of
 from nfweave.models.deployment import Deployment, FixedDeployment
 from nfweave.models.errors import Fault, InputError
 from nfweave.models.plan import Device, Plan
@@ -23,7 +23,8 @@ def deployments_of(scenario: Scenario, plan: Plan) -> dict[str, Deployment]:
             faults.append(Fault(cause, fix, scenario.file))
         claims.put(chain.name, own)
         used = {name: hosts[name] for walk in entry.walks for name in walk.instances}
-        deployments[chain.name] = Deployment(chain, own, entry.routes, used, entry.graph, entry.latency_us or 0)
+        planned, fence = entry.latency_us or 0, fence_of(chain, scenario)
+        deployments[chain.name] = Deployment(chain, own, entry.routes, used, entry.graph, planned, fence)
     if faults:
         raise InputError(*faults)
     return deployments

@@ -1,16 +1,19 @@
 """From a deployment to what each device and switch must hold. Nothing here talks to one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from math import ceil
 from typing import NamedTuple
 
+from nfweave.models.claims import Prefix
 from nfweave.models.deployment import Deployment, FixedDeployment
 from nfweave.models.holdings import (
     POSITIONS,
     Bucket,
     ChainConfig,
     Classifier,
+    Fence,
     InstanceSpec,
     Layout,
     Meter,
@@ -76,10 +79,11 @@ def compile_chain(deployment: Deployment, id_of: Callable[[Path], int]) -> Layou
         if walk is None:
             return {}
         legs = _legs(deployment, walk)
-        found = {(walk.sites[0], False): place(_path(walk.sites[0], legs, detours, hashes, reverse=False))}
+        path = partial(_path, detours=detours, hashes=hashes, fence=deployment.fence)
+        found = {(walk.sites[0], False): place(path(walk.sites[0], legs, reverse=False))}
         if (walk.sites[-1], True) in ends:
             back = [leg.reversed() for leg in legs[::-1]]
-            found[walk.sites[-1], True] = place(_path(walk.sites[-1], back, detours, hashes, reverse=True))
+            found[walk.sites[-1], True] = place(path(walk.sites[-1], back, reverse=True))
         return found
 
     ranges = hash_ranges([route.share for route in deployment.routes])
@@ -140,7 +144,13 @@ def _legs(deployment: Deployment, walk: Walk) -> list[Hop | _Call]:
 
 
 def _path(
-    site: str, legs: Sequence[Hop | _Call], detours: Sequence[Detour], hashes: tuple[int, int], *, reverse: bool
+    site: str,
+    legs: Sequence[Hop | _Call],
+    *,
+    detours: Sequence[Detour],
+    hashes: tuple[int, int],
+    fence: tuple[Prefix, ...],
+    reverse: bool,
 ) -> Path:
     if len(legs) >= POSITIONS:
         raise CompileError(f"a walk has {len(legs)} links and visits, and NSH can count {POSITIONS - 1}")
@@ -162,7 +172,8 @@ def _path(
             aside += rest
         rules.append((site, Rule(position, "link", leg.link, position + 1, first)))
         site = leg.towards
-    return Path((*rules, (site, Rule(len(legs), "deliver")), *aside), tuple(visits))
+    last = Rule(len(legs), "deliver", fence=Fence("dst" if reverse else "src", fence) if fence else None)
+    return Path((*rules, (site, last), *aside), tuple(visits))
 
 
 def _detour(detour: Detour, origin: str, spare: int, rejoin: int) -> Iterator[tuple[str, Rule]]:

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, get_args
 
+from nfweave.fpga.board.virtual import Design
 from nfweave.fpga.cores.base import Shape
 from nfweave.fpga.synthesis import yosys
 from nfweave.fpga.synthesis.cycles import cycles
@@ -16,6 +17,8 @@ Step = Literal["size", "clock", "speed"]
 STEPS: tuple[Step, ...] = get_args(Step)
 ROUTED_WIDTH = 64
 """The widest at which every core fits the largest ECP5."""
+_ROUTED_REGIONS = 2
+"""The queues of any more do not fit its RAM."""
 _FRAMES = 64, 594, 1500
 
 
@@ -23,15 +26,15 @@ def survey(name: str, steps: Collection[Step], width: int | None, depth: int, se
     """`name` is a function's, or SHELL. The tools leave their logs and netlists in `work`."""
     entries, shape = None if name == SHELL else depth, Shape(width or Shape().width, depth)
 
-    def design(bits: int) -> yosys.Design:
-        return yosys.Design(f"nf_{name}", {"WIDTH": bits} | ({"DEPTH": entries} if entries else {}))
+    def design(bits: int, regions: int) -> yosys.Design:
+        return yosys.Design(f"nf_{name}", {"WIDTH": bits} | ({"DEPTH": entries} if entries else {"REGIONS": regions}))
 
     found: dict[str, object] = {}
     if "size" in steps:
-        counted = resources(design(shape.width), work)
+        counted = resources(design(shape.width, Design().regions), work)
         found["size"] = Size(width=shape.width, depth=entries, tool=yosys.version(), **counted._asdict())
     if "clock" in steps:
-        routed = route(design(width or ROUTED_WIDTH), work, seed)
+        routed = route(design(width or ROUTED_WIDTH, _ROUTED_REGIONS), work, seed)
         found["clock"] = Clock(
             width=width or ROUTED_WIDTH,
             depth=entries,

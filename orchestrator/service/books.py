@@ -14,7 +14,7 @@ from nfweave.models.capacity.inventory import Margins
 from nfweave.models.capacity.ledger import Booking
 from nfweave.models.capacity.ports import Prefix, public_prefix
 from nfweave.models.chains import Chain
-from nfweave.models.claims import claims_of
+from nfweave.models.claims import claims_of, fence_of
 from nfweave.models.deployment import Deployment, FixedDeployment
 from nfweave.models.devices import Function
 from nfweave.models.errors import BadValueError
@@ -241,7 +241,8 @@ class Books:
             return None
         chain, entry = self.chain_of(record, placement), placement.entry
         claims, routes = claims_of(chain, self.scenario), self._detours.with_detours(chain, entry.routes)
-        return Deployment(chain, claims, routes, self.hosts(placement), entry.graph, entry.latency_us or 0)
+        planned, fence = entry.latency_us or 0, fence_of(chain, self.scenario)
+        return Deployment(chain, claims, routes, self.hosts(placement), entry.graph, planned, fence)
 
     def snapshot(self) -> tuple[Scenario, Plan]:
         """The live plan, and the scenario that it is for."""

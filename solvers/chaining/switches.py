@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nfweave.models.capacity.accounts import NONE
 from nfweave.models.capacity.ledger import Booking, Ledger
 from nfweave.models.chains import Chain
-from nfweave.models.claims import ends_of, rewrites_of
+from nfweave.models.claims import ends_of, fence_of, rewrites_of
 from nfweave.models.holdings import PATH_IDS, POSITIONS
 from nfweave.models.plan import Binding
 from nfweave.models.switching import MAX_ENDS, NOTE_FLOWS, end_flows, mtu_needed
@@ -114,6 +114,8 @@ class Switches:
         taken[chain.source] += end_flows(ends.forward, len(legs), two_way=two_way)
         for site in {walk[-1] for walk in walks} if two_way else ():
             taken[site] += end_flows(ends.back, len(legs), two_way=True)
+        if fence := fence_of(chain, self._scenario):
+            taken.update([site for walk in walks for site in (walk[-1], *[chain.source] * two_way)] * (len(fence) + 1))
         return taken
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 
-from nfweave.models.claims import ends_of, rewrites_of
+from nfweave.models.claims import ends_of, fence_of, rewrites_of
 from nfweave.models.holdings import PATH_IDS, POSITIONS
 from nfweave.models.scenario import Scenario
 from nfweave.models.switching import MAX_ENDS, NOTE_FLOWS, end_flows, mtu_needed
@@ -61,4 +61,8 @@ class Tables:
         ends = ends_of(chain, layout.scenario)
         for site, claimed in [(chain.source, ends.forward), *((site, ends.back) for site in exits)]:
             flows[site] += end_flows(claimed, len(carried.routes), two_way=chain.rate_back > 0)
+        if fence := fence_of(chain, layout.scenario):
+            for path in carried.paths:
+                for site in (path.walk.sites[-1], chain.source)[: len(path.ways)]:
+                    flows[site] += len(fence) + 1
         return flows

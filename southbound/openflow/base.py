@@ -42,7 +42,6 @@ def base_program(ports: Ports) -> Program:
         Flow(Table.EXIT, 200, (nsh, Is("nsh_flags", PROBE, PROBE)), (Output(CONTROLLER),)),
     ]
     if edge := ports.hosts:
-        addressed = Set("eth_src", edge.mac), Set("eth_dst", edge.next_hop), Output(edge.port)
         flows += [
             # If the wiring gives the hosts' port another use too, it is still not trusted.
             Flow(Table.ADMIT, 200, (Is("in_port", edge.port),), (_ANY_WAY_OUT,), Table.CLASSIFY),
@@ -51,7 +50,7 @@ def base_program(ports: Ports) -> Program:
             *_neighbours(edge),
             *hash_flows(),
             Flow(Table.EXIT, 100, (nsh,), (Decap(), Decap()), Table.DELIVER),
-            *(Flow(Table.DELIVER, 100, (Is("eth_type", family),), addressed) for family in (IPV4, IPV6)),
+            *(Flow(Table.DELIVER, 100, (Is("eth_type", family),), edge.delivery) for family in (IPV4, IPV6)),
         ]
     return Program(tuple(flows))
 

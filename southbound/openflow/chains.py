@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from math import ceil
 
-from nfweave.models.holdings import Bucket, Classifier, Meter, Rule, Steering
+from nfweave.models.holdings import Bucket, Classifier, Fence, Meter, Rule, Steering
 from nfweave.models.rules import Match
 from nfweave.models.switching import FRAME_HEADER, hash_masks
 from nfweave.southbound.openflow.entries import (
@@ -24,6 +24,7 @@ from nfweave.southbound.openflow.entries import (
 from nfweave.southbound.openflow.matches import asking_for, family, masked, terms_of, within
 from nfweave.southbound.openflow.pipeline import (
     CARRY,
+    FENCED,
     HASH,
     NSH_TYPE,
     OUTER_DST,
@@ -48,6 +49,8 @@ def chain_program(steering: Steering, ports: Ports, slot: int) -> Program:
     """`slot` is one of SLOTS that no other chain has on this switch. It is not used if there is no classifier."""
     groups: dict[int, Group] = {}
     flows = [_transit(path, rule, ports, groups) for path, rules in steering.paths.items() for rule in rules]
+    fenced = ((path, rule.fence) for path, rules in steering.paths.items() for rule in rules if rule.fence)
+    flows += [flow for path, fence in fenced for flow in _fence(path, fence, ports.hosts)]
     ends = _ends(steering.classifiers, ports.hosts, slot) if steering.classifiers and ports.hosts else Program()
     return ends._replace(flows=(*flows, *ends.flows), groups=tuple(groups.values()))
 
@@ -60,7 +63,7 @@ def failover_group(usual: int, other: int) -> Group:
 def _transit(path: int, rule: Rule, ports: Ports, groups: dict[int, Group]) -> Flow:
     match = Is("eth_type", NSH_TYPE), Is("nsh_spi", path), Is("nsh_si", service_index(rule.position))
     if rule.action == "deliver":
-        return Flow(Table.PATH, 100, match, goto=Table.EXIT)
+        return Flow(Table.PATH, 100, match, (Set("metadata", FENCED | path),) if rule.fence else (), Table.EXIT)
     if rule.action == "device":
         return Flow(Table.PATH, 100, match, (Output(port),) if (port := ports.devices.get(rule.target)) else ())
     choices = [(rule.target, rule.onward), *([rule.detour] if rule.detour else [])]
@@ -75,6 +78,15 @@ def _transit(path: int, rule: Rule, ports: Ports, groups: dict[int, Group]) -> F
         groups[group.id] = group
         actions = Set(CARRY, aside), ToGroup(group.id)
     return Flow(Table.PATH, 100, match, (Set("nsh_si", index), *actions))
+
+
+def _fence(path: int, fence: Fence, edge: Edge | None) -> Iterator[Flow]:
+    own = Is("metadata", FENCED | path)
+    if edge:
+        for prefix in fence.prefixes:
+            match = own, family(prefix.version), *within(f"ipv{prefix.version}_{fence.field}", prefix)
+            yield Flow(Table.DELIVER, 200, match, edge.delivery)
+    yield Flow(Table.DELIVER, 150, (own,))
 
 
 def _ends(classifiers: Sequence[Classifier], edge: Edge, slot: int) -> Program:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nfweave.models.flows import HASH_BITS
 from nfweave.models.switching import MAX_ENDS
+from nfweave.southbound.openflow.entries import Action, Output, Set
 
 SLOTS = range(1, MAX_ENDS + 1)
 """Each chain that a switch classifies has one. It is a priority in two tables, which is what limits it."""
@@ -20,6 +21,8 @@ OUTER_SRC, OUTER_DST = 0x026E_6677_0001, 0x026E_6677_0002
 """Locally administered. Nothing is forwarded by them."""
 
 OWNER, HASH, PORT_BYTES, CARRY = "reg0", "reg1", "reg2", "reg3"
+FENCED = 1 << 32
+"""In `metadata`, with the id of a path that ends at a fence. A classifier's tags are lower."""
 
 
 class Table(IntEnum):
@@ -70,6 +73,10 @@ class Edge(NamedTuple):
     """The switch's own."""
     gateways: tuple[IPv4Address | IPv6Address, ...] = ()
     mtu: int = 1500
+
+    @property
+    def delivery(self) -> tuple[Action, ...]:
+        return Set("eth_src", self.mac), Set("eth_dst", self.next_hop), Output(self.port)
 
     @property
     def answers_ipv6(self) -> bool:

@@ -61,6 +61,8 @@ class Narrator:
             case "encap":
                 path = next(each.value for each in flow.actions if isinstance(each, Set) and each.field == "nsh_spi")
                 return f"meter its packets, and put it in NSH on path {path}"
+            case "deliver" if not flow.actions:
+                return "the chain runs a program, and the packet's address is not one of the chain's"
             case "path":
                 place = f"path {terms['nsh_spi']}, position {service_index(terms['nsh_si'])}"
                 return f"{place}: {self._onward(flow, passage)}"

@@ -99,6 +99,16 @@ def test_a_program_cannot_change_under_a_chain(api, acme):
     acme.expect(422, "POST", "/chains", guarded())
 
 
+def test_a_programs_chain_is_fenced_to_its_addresses(api, acme):
+    made = acme.book(guarded()), acme.book(chain(2))
+
+    def fences(books):
+        records = (books.records[each] for each in made)
+        return [list(map(str, books.deployment(each, next(each.reserved.placements)).fence)) for each in records]
+
+    assert api.desk.look(fences).result() == [["10.1.1.0/24"], []]
+
+
 def test_chains_share_no_instance_of_a_program(api, acme):
     first, second = (instances(api, acme.book(guarded(number))) for number in (1, 2))
     assert first[0] != second[0]

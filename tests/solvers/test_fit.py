@@ -108,3 +108,24 @@ def test_the_verifier_finds_a_plan_that_passes_a_limit(limits, said):
     assert verify(nfweave.load(scenario), plan) == []
     limited = network(*chains, **limits) | {"devices": scenario["devices"]}
     assert any(said in str(each) for each in verify(nfweave.load(limited), plan))
+
+
+def on_the_catalogues(function, kind, settings):
+    """Where the chain runs when that kind of device is free and a server is not."""
+    entry = chain(functions=[function], rate="10Mbps", config={function: settings})
+    devices = [server(), {"name": kind, "site": "b"}]
+    return kinds_used(solve(line(entry, devices=devices)), "web")
+
+
+def test_patterns_that_the_engine_cannot_hold_run_on_a_server():
+    assert on_the_catalogues("sqli_detector", "fpga", {"patterns": {"own": "xp_[a-z]+"}}) == ["fpga"]
+    assert on_the_catalogues("sqli_detector", "fpga", {"patterns": {"own": "(ab|cd){900}"}}) == ["server"]
+
+
+def test_a_switch_counts_a_rule_once_for_each_prefix_of_its_ports():
+    def allowing(ports):
+        return {"rules": [{"action": "allow", "proto": "tcp", "src_port": ports, "dst_port": ports}] * 2}
+
+    assert on_the_catalogues("firewall", "p4", allowing("1024-2047")) == ["p4"]
+    assert on_the_catalogues("firewall", "p4", allowing("1-65534")) == ["server"]
+    assert on_the_catalogues("firewall", "fpga", allowing("1-65534")) == ["fpga"]

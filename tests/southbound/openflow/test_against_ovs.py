@@ -3,6 +3,7 @@
 import random
 import re
 from ipaddress import IPv4Address, IPv6Address, ip_address
+from itertools import count
 
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP
@@ -18,13 +19,18 @@ from scapy.layers.l2 import ARP, Dot1Q, Ether
 from scapy.packet import Raw
 from scapy.utils import RawPcapReader
 
+import nfweave
 from nfweave.models.flows import HASHES
 from nfweave.models.holdings import PATH_IDS, Bucket, Classifier, Meter, Rule, Steering
 from nfweave.models.rules import Match
+from nfweave.models.switching import NOTE_FLOWS
+from nfweave.orchestrator.deployments import deployments_of
+from nfweave.southbound.compiler import compile_chain
 from nfweave.southbound.openflow.base import base_program
 from nfweave.southbound.openflow.chains import chain_program
 from nfweave.southbound.openflow.pipeline import SLOTS, Edge, Ports
 from nfweave.southbound.openflow.tracing import NetworkModel
+from tests.programs import FILTER
 from tests.southbound.openflow.plans import packet_of, planned
 
 PORTS = range(1, 25)
@@ -257,3 +263,39 @@ def test_an_icmp_error_gets_in_only_if_its_destination_is_one_chains(bridge):
     bridge.load([base_program(SMALL), *chains])
     assert [paths(dst) for dst in ("10.1.0.5", "10.2.0.5", "10.1.1.5", "10.3.0.5")] == [[1], [7], [], []]
     assert paths("10.1.0.5", kind=8) == []
+
+
+def test_a_chain_with_a_program_delivers_only_its_own_addresses(bridge):
+    config = {"nat": {"public": "203.0.113.1"}}
+    entry = {"name": "own", "from": "site", "to": "site", "functions": ["guard", "nat"], "rate": "1Mbps"}
+    data = {
+        "devices": [{"name": "p4"}],
+        "functions": {"guard": {"p4": {"source": FILTER}}},
+        "chains": [entry | {"match": {"src": "10.1.0.0/16"}, "config": config}],
+    }
+    scenario = nfweave.load(data)
+    plan = nfweave.plan(scenario, time_limit="1s", simulate=False).plan
+    ids = count(1)
+    steering = compile_chain(deployments_of(scenario, plan)["own"], lambda _: next(ids)).steerings["site"]
+    unfenced = Steering({9: (Rule(1, "deliver"),)})
+    bridge.load([base_program(SMALL), own := chain_program(steering, SMALL, 1), chain_program(unfenced, SMALL, 2)])
+
+    def arrives(path, packet, tag=False):
+        ether = Ether(src=HOST, dst=GATEWAY)
+        frame = (ether / Dot1Q(vlan=7) if tag else ether) / packet
+        return [port for port, _ in bridge.send(4, in_nsh(frame, path, 254))] == [EDGE.port]
+
+    for address, wanted in (("10.1.2.3", True), ("203.0.113.1", True), ("10.2.0.1", False), ("203.0.113.2", False)):
+        for tag in (False, True):
+            assert arrives(1, IP(src=address, dst="10.1.0.1") / UDP(), tag) == wanted
+            assert arrives(2, IP(src="10.1.0.1", dst=address) / UDP(), tag) == wanted
+    assert not arrives(1, IPv6(src="fd00::9", dst="fd00::8") / UDP())
+    assert not arrives(1, ARP(hwsrc=HOST, psrc="10.1.2.3"))
+    assert arrives(9, IP(src="10.2.0.1", dst="10.3.0.1") / UDP())
+
+    def accepted(room):
+        topology = {"sites": ["site"], "switch_table_size": room}
+        return nfweave.plan(data | {"topology": topology}, time_limit="1s", simulate=False).plan.complete
+
+    flows = len(own.flows) + len(own.shared) + NOTE_FLOWS
+    assert (accepted(flows - 1), accepted(flows + 2)) == (False, True)
