@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from nfweave.models.blocks import Behaviour
+from nfweave.models.p4.functions.balancer import LoadBalancer
 from nfweave.models.p4.functions.base import DEFAULT_FLOWS, MOST_FLOWS, Host
-from nfweave.models.p4.functions.elephants import ElephantDetector
+from nfweave.models.p4.functions.counting import ElephantDetector, Monitor
 from nfweave.models.p4.functions.firewall import MOST_RULES, Firewall, rule_entries
 from nfweave.models.p4.functions.nat import Nat
 from nfweave.models.p4.functions.stateless import RateLimiter, Router
@@ -13,7 +14,7 @@ from nfweave.models.templates import template
 __all__ = ["DEFAULT_FLOWS", "HOSTS", "MOST_FLOWS", "MOST_RULES", "Host", "host_for", "rule_entries"]
 
 HOSTS: Mapping[str, type[Host]] = {
-    host.function: host for host in (Firewall, Nat, ElephantDetector, Router, RateLimiter)
+    host.function: host for host in (Firewall, Nat, LoadBalancer, Monitor, ElephantDetector, Router, RateLimiter)
 }
 
 

@@ -28,7 +28,7 @@ PORTS = _FORWARD, _REVERSE
 REASONS = (
     *("passed", "not_ip", "not_ipv4", "two_tags", "truncated", "malformed", "bad_checksum", "fragment", "unreadable"),
     *("bad_tcp_flags", "denied", "unrelated_error", "table_full", "unsupported_protocol", "no_binding", "no_ports"),
-    *("over_rate", "ttl_expired", "no_route"),
+    *("over_rate", "ttl_expired", "no_route", "unsupported", "no_flow"),
 )
 """The cells of the counter `drops`. A program has each one's number as a macro, in capitals."""
 

@@ -37,7 +37,7 @@ class Bindings:
         """The lives and versions that the present plan has read or written."""
         self._cells = Cells(memory, ("ends", "ports", "values"), bits, lambda cell: not cell[1])
         self._cells.read_all()
-        for _, cell in self._cells.taken():
+        for cell in self._cells.taken():
             if cell[1] >> 40 & 0xFF == _FORWARD:
                 key, hashed, *_ = tracking.record_of(cell, 0, {})
                 binding = Binding(IPv4Address(cell[2] >> 16 & 0xFFFFFFFF), cell[2] & 0xFFFF)

@@ -3,7 +3,7 @@
 Changes are planned on a copy of the cells, and then written only if no packet has changed those meanwhile.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from ipaddress import IPv4Address
 from itertools import pairwise
@@ -58,15 +58,17 @@ class Cells:
         self._complete = False
         self._before: dict[int, Cell] = {}
         """The cells that the change being planned rests on, as they were."""
+        self.evicted: list[Cell] = []
+        """Those of ended flows that the changes write over."""
 
     def read_all(self) -> None:
         columns = self.memory.read_together(self._registers)
         self._known = {index: tuple(each[index] for each in columns) for index, ports in enumerate(columns[1]) if ports}
         self._complete = True
 
-    def taken(self) -> Iterator[tuple[int, Cell]]:
-        """After `read_all`."""
-        return ((index, cell) for index, cell in list(self._known.items()) if not self._is_free(cell))
+    def taken(self, *, ended: bool = False) -> list[Cell]:
+        """After `read_all`. With `ended`, those too that still hold what an ended flow left."""
+        return [cell for cell in self._known.values() if (cell[1] if ended else not self._is_free(cell))]
 
     def __getitem__(self, index: int) -> Cell:
         if index not in self._known and not self._complete:
@@ -112,6 +114,8 @@ class Cells:
         """What has been planned since the last call. It holds though packets change a live flow's `restless`."""
         steps = []
         for index, before in self._before.items():
+            if before[1] and self._is_free(before) and self._known[index] != before:
+                self.evicted.append(before)
             loose = () if self._is_free(before) else restless
             for register, old, new in zip(self._registers, before, self._known[index], strict=True):
                 if register not in loose:

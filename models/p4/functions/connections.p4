@@ -1,8 +1,6 @@
 // How the firewall and the NAT both begin. connections.py gives the number of each kind of packet, and of NO_FLOW.
 #include "flows.p4"
 
-const bit<9> HOST = 510;
-
 control Screen(in headers_t hdr, inout standard_metadata_t std, inout bit<8> kind) {
     CheckHeader(true) check_header;
 

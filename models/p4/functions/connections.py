@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
-from ipaddress import IPv4Address
 from typing import Any
 
 from nfweave.models import connections
@@ -10,8 +9,8 @@ from nfweave.models.connections import ICMP, TCP, Segment, State
 from nfweave.models.flows import FlowKey
 from nfweave.models.p4.functions import tracking
 from nfweave.models.p4.functions.base import entry
+from nfweave.models.p4.functions.tracking import UDP
 
-UDP, SCTP = 17, 132
 NO_FLOW = 0xFF
 """In place of a state."""
 
@@ -89,11 +88,8 @@ def state_in(key: FlowKey, record: tracking.State) -> State:
     return state if key.proto == TCP else State.ESTABLISHED
 
 
-def opening(frame: bytes, reverse: bool) -> tuple[FlowKey, State]:
-    """The flow that a packet would open. A program has found it to be whole, and fit to open one."""
-    ip = frame[14:] if frame[12:14] == b"\x08\x00" else frame[18:]
-    proto, transport = ip[9], ip[4 * (ip[0] & 15) :]
-    ports = transport[4:6] + bytes(2) if proto == ICMP else transport[:4] if proto in (TCP, UDP, SCTP) else b""
-    key = FlowKey(IPv4Address(ip[12:16]), IPv4Address(ip[16:20]), proto, *divmod(int.from_bytes(ports), 1 << 16))
-    segment = connections.segment_of(transport[13]) if proto == TCP else None
-    return key.mirrored() if reverse else key, opened(Kind.OTHER if segment is None else Kind(segment))
+def opening(frame: bytes) -> State:
+    """Of the flow that a packet opens."""
+    ip, transport = tracking.headers_in(frame)
+    segment = connections.segment_of(transport[13]) if ip[9] == TCP else None
+    return opened(Kind.OTHER if segment is None else Kind(segment))

@@ -1,21 +1,11 @@
 // The elephant detector. A cell's value is its flow's life, whose state is 1 for an elephant.
-#include "flows.p4"
+#include "counting.p4"
 
 register<bit<64>>(RECORDS) sizes;
-counter(2, CounterType.packets) totals;
-
-const bit<32> ELEPHANTS = 0;
-const bit<32> UNTRACKED = 1;
 
 struct elephant_t {
     key_t key;
     bit<64> octets;
-}
-
-// A packet whose flow found both its places taken. The host makes room, and counts it.
-struct crowded_t {
-    key_t key;
-    bit<32> octets;
 }
 
 control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
@@ -46,7 +36,7 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         bit<1> elephant = 0;
         if (!IS_ALIVE(place.value)) @unlikely {
             claim(place.index, flow);
-            set_version(place.index, 2, now);  // a server opens a flow, and then counts its packet as a change
+            set_version(place.index, FIRST_VERSION, now);
         } else if (place.matches) @likely {
             bit<64> earlier;
             sizes.read(earlier, place.index);
@@ -54,7 +44,7 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
             elephant = place.value[56:56];
             raise_version(place.index, now);
         } else {
-            digest<crowded_t>(1, {flow, std.packet_length});
+            digest<crowded_t>(1, {flow, std.packet_length, std.ingress_port != FORWARD});
             return;
         }
         settings.apply();

@@ -1,20 +1,17 @@
 """The host's side of firewall.p4."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from math import prod
 from typing import Any
 
 from nfweave.models.connections import State, idle_time
-from nfweave.models.drivers import RefusedError
 from nfweave.models.errors import BadValueError
 from nfweave.models.flows import FlowRecord
 from nfweave.models.p4.functions import connections, tracking
 from nfweave.models.p4.functions.base import PORTS, REASONS, entry
-from nfweave.models.p4.functions.cells import Cell, Cells, Tag, key_of, tag_of
+from nfweave.models.p4.functions.cells import Cell, key_of
 from nfweave.models.p4.functions.connections import LEAVING, NO_FLOW, Kind
-from nfweave.models.p4.memory import Memory
 from nfweave.models.rules import FirewallConfig, FirewallRule
 from nfweave.models.switching import masks
 
@@ -58,21 +55,6 @@ class Firewall(tracking.Tracker):
             "default": {"action": self._policy.default},
         }
         return {"tables": {"kinds": connections.kinds(), "steps": _steps(), "rules": rules}}
-
-    def admit(self, memory: Memory, packets: Sequence[tuple[bytes, bool]]) -> list[str | None]:
-        def make_room(cells: Cells, tag: Tag) -> None:
-            roomy[tag] = cells.room(tag) is not None
-
-        tags = [tag_of(connections.opening(*packet)[0]) for packet in packets]
-        roomy: dict[Tag, bool] = {}
-        try:
-            self._each(memory, list(dict.fromkeys(tags)), make_room)
-        except RefusedError:
-            roomy.clear()
-        return tracking.counted(memory, [None if roomy.get(tag) else "table_full" for tag in tags])
-
-    def drops(self, memory: Memory) -> Counter[str]:
-        return super().drops(memory) + tracking.refused(memory)
 
     def _state(self, cell: Cell) -> tracking.State:
         reverse, state = divmod(tracking.state_of(cell[2]), 1 << _OPENER_SHIFT)

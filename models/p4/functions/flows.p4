@@ -28,6 +28,9 @@ void identify(in metadata_t meta, in standard_metadata_t std, in bit<8> reverse_
     }
 }
 
+// Where a packet goes when its host must see it first.
+const bit<9> HOST = 510;
+
 // A flow's life is 8 bits of state, and then the time at which it ends.
 #define IS_ALIVE(life) ((now - life)[55:55] == 1)
 

@@ -2,58 +2,9 @@
 //
 // A cell's value is the record's number, and then the address and the port that the client's are to become.
 #include "connections.p4"
+#include "rewriting.p4"
 
 register<bit<64>>(RECORDS) lives;
-
-// RFC 1624's update of a checksum, for fields that go from `old` to `new`.
-#define ADJUST(checksum, old, new) hash(checksum, HashAlgorithm.csum16, 0, {~checksum, ~(old), new}, 1 << 16)
-
-// The client's end of a packet goes from `old` to `new`, each an address and a port.
-void rewrite(inout ipv4_t ip, inout transport_t transport, inout tcp_rest_t tcp, in bool is_source, in bit<48> old,
-             in bit<48> new) {
-    if (ip.protocol == PROTO_ICMP) @unlikely {
-        transport.third = new[15:0];
-        ADJUST(transport.second, old[15:0], new[15:0]);
-        if (transport.first == 0 && transport.second == 0) {
-            transport.second = 0xffff;  // an echo reply may be all zeros, and needs this form of zero then
-        }
-    } else {
-        if (tcp.isValid()) {
-            ADJUST(tcp.checksum, old, new);
-        } else if (ip.protocol == PROTO_UDP && transport.fourth != 0) @likely {
-            ADJUST(transport.fourth, old, new);
-            if (transport.fourth == 0) @unlikely {
-                transport.fourth = 0xffff;
-            }
-        }
-        if (is_source) {
-            transport.first = new[15:0];
-        } else {
-            transport.second = new[15:0];
-        }
-    }
-    if (is_source) {
-        ip.src = new[47:16];
-    } else {
-        ip.dst = new[47:16];
-    }
-}
-
-void rewrite_error(inout headers_t hdr, in bool forward, in bit<48> old, in bit<48> new) {
-    bit<16> before;
-    bit<16> after;
-    hash(before, HashAlgorithm.csum16, 0, {hdr.quote_transport, hdr.quote_tcp.checksum}, 1 << 16);
-    rewrite(hdr.quote, hdr.quote_transport, hdr.quote_tcp, !forward, old, new);
-    hash(after, HashAlgorithm.csum16, 0, {hdr.quote_transport, hdr.quote_tcp.checksum}, 1 << 16);
-    // The quoted IP header's own checksum makes up for its new address.
-    ADJUST(hdr.quote.checksum, old[47:16], new[47:16]);
-    ADJUST(hdr.transport.second, after, before);
-    if (forward) {
-        hdr.ip.src = new[47:16];
-    } else {
-        hdr.ip.dst = new[47:16];
-    }
-}
 
 // RFC 5508 has a NAT check an error, and the IP header that it quotes.
 control VerifyErrors(inout headers_t hdr, inout metadata_t meta) {
@@ -127,14 +78,7 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
             }
         }
         bit<48> old = flow.ends[63:32] ++ flow.ports[31:16];
-        if (meta.is_error) @unlikely {
-            rewrite_error(hdr, std.ingress_port == FORWARD, old, place.value[47:0]);
-        } else if (std.ingress_port == FORWARD) {
-            rewrite(hdr.ip, hdr.transport, hdr.tcp, true, old, place.value[47:0]);
-        } else {
-            rewrite(hdr.ip, hdr.transport, hdr.tcp, false, old, place.value[47:0]);
-        }
-        seal(hdr);
+        TRANSLATE(hdr, meta, std.ingress_port == FORWARD, true, old, place.value[47:0]);
     }
 }
 

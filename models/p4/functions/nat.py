@@ -13,7 +13,8 @@ from nfweave.models.p4.functions import connections, tracking
 from nfweave.models.p4.functions.base import PORTS, REASONS, Host, check_flows, entry
 from nfweave.models.p4.functions.bindings import Bindings
 from nfweave.models.p4.functions.cells import way_bits
-from nfweave.models.p4.functions.connections import LEAVING, NO_FLOW, UDP, Kind
+from nfweave.models.p4.functions.connections import LEAVING, NO_FLOW, Kind
+from nfweave.models.p4.functions.tracking import UDP
 from nfweave.models.p4.memory import Memory
 from nfweave.models.ports import Binding
 
@@ -54,7 +55,7 @@ class Nat(Host):
         raise RefusedError("something else keeps changing the NAT's flows")
 
     def admit(self, memory: Memory, packets: Sequence[tuple[bytes, bool]]) -> list[str | None]:
-        flows = [connections.opening(*packet) for packet in packets]
+        flows = [(tracking.key_in(frame, reverse), connections.opening(frame)) for frame, reverse in packets]
 
         def plan(bindings: Bindings) -> list[str | None]:
             self._swept = swept

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from ipaddress import IPv4Address
 from typing import ClassVar, TypeAlias, TypeVar
 
+from nfweave.models.connections import ICMP, TCP
 from nfweave.models.drivers import RefusedError
 from nfweave.models.flows import HASHES, FlowKey, FlowRecord
 from nfweave.models.p4.functions.base import REASONS, Host, check_flows
@@ -13,6 +15,7 @@ from nfweave.models.p4.memory import Memory
 T = TypeVar("T")
 State: TypeAlias = Mapping[str, int | str]
 
+UDP, SCTP = 17, 132
 ATTEMPTS = 8
 MANY = 64
 """For more flows than this, it is quicker to read the whole table."""
@@ -76,6 +79,20 @@ def checked(arriving: Sequence[FlowRecord]) -> list[FlowRecord]:
     return [each for each in arriving if each.key.src.version == 4]
 
 
+def headers_in(frame: bytes) -> tuple[bytes, bytes]:
+    """From its IP header on, and from the next. A program has found it to be whole."""
+    ip = frame[14:] if frame[12:14] == b"\x08\x00" else frame[18:]
+    return ip, ip[4 * (ip[0] & 15) :]
+
+
+def key_in(frame: bytes, reverse: bool) -> FlowKey:
+    """Of a packet that can open a flow."""
+    ip, transport = headers_in(frame)
+    ports = transport[4:6] + bytes(2) if ip[9] == ICMP else transport[:4] if ip[9] in (TCP, UDP, SCTP) else b""
+    key = FlowKey(IPv4Address(ip[12:16]), IPv4Address(ip[16:20]), ip[9], *divmod(int.from_bytes(ports), 1 << 16))
+    return key.mirrored() if reverse else key
+
+
 def add_to_books(memory: Memory, index: int, amount: int = 1) -> None:
     memory.swap([[("books", index, None, memory.read("books", index, 1)[0] + amount)]])
 
@@ -113,6 +130,9 @@ class Tracker(Host):
     def _admits(self, cell: Cell) -> bool:
         return True
 
+    def _evicting(self, memory: Memory, ended: Sequence[Cell]) -> None:
+        """The host is about to write over these."""
+
     def _cells(self, memory: Memory, *, whole: bool) -> Cells:
         now = memory.now()
         cells = Cells(memory, self.registers, way_bits(self.flows), lambda cell: is_over(cell[2], now))
@@ -130,14 +150,30 @@ class Tracker(Host):
                 # A busy flow never stands still. Moving it then forgets the packets that came since it was read.
                 if change := cells.change(self.restless if attempt else ()):
                     changes.append((item, change))
+            self._evicting(memory, cells.evicted)
             written = memory.swap([change for _, change in changes]) if changes else []
             items = [item for (item, _), done in zip(changes, written, strict=True) if not done]
             if not items:
                 return
         raise RefusedError(f"the flows of '{self.function}' change too fast to be moved")
 
+    def admit(self, memory: Memory, packets: Sequence[tuple[bytes, bool]]) -> list[str | None]:
+        def make_room(cells: Cells, tag: Tag) -> None:
+            roomy[tag] = cells.room(tag) is not None
+
+        tags = [tag_of(key_in(*packet)) for packet in packets]
+        roomy: dict[Tag, bool] = {}
+        try:
+            self._each(memory, list(dict.fromkeys(tags)), make_room)
+        except RefusedError:
+            roomy.clear()
+        return counted(memory, [None if roomy.get(tag) else "table_full" for tag in tags])
+
+    def drops(self, memory: Memory) -> Counter[str]:
+        return super().drops(memory) + refused(memory)
+
     def records(self, memory: Memory, since: int = 0) -> list[FlowRecord]:
-        cells = [cell for _, cell in self._cells(memory, whole=True).taken()]
+        cells = self._cells(memory, whole=True).taken()
         now = memory.now()
         return [record_of(cell, cell[3], self._state(cell)) for cell in cells if rose_since(cell[3], since, now)]
 
@@ -147,7 +183,7 @@ class Tracker(Host):
                 cells.remove(tag)
 
         cells = self._cells(memory, whole=True)
-        self._each(memory, [tag_in(cell) for _, cell in cells.taken() if not self._admits(cell)], end)
+        self._each(memory, [tag_in(cell) for cell in cells.taken() if not self._admits(cell)], end)
 
     def migrate(self, memory: Memory, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()) -> None:
         def move(cells: Cells, item: tuple[Tag, Cell | None]) -> None:
