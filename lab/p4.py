@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Self
+from typing import Any, Self
 
 from nfweave.models.devices import Function
 from nfweave.models.drivers import Event
@@ -18,13 +18,14 @@ _LONGEST_RUN = 4096
 
 
 class LocalSwitch:
-    def __init__(self, functions: Mapping[str, Function] | None = None) -> None:
+    def __init__(self, functions: Mapping[str, Function] | None = None, **options: Any) -> None:
+        """The options are those of Switch."""
         self.time = 0
         """In µs. The hosts' clock: the latest packet's time, unless it is set."""
         self.alerts: list[Event] = []
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nfweave-p4-"))
-            self.service = stack.enter_context(hypervisor())
+            self.service = stack.enter_context(hypervisor(**options))
             self.endpoint = stack.enter_context(Server(self.service, Endpoint("unix", f"{folder}/s"))).endpoint
             patient = {"timeout": _PATIENCE, "heartbeat_timeout": _PATIENCE}
             self.device = P4Device("local", self.endpoint, None, functions, **patient, clock=lambda: self.time)

@@ -26,7 +26,8 @@ from nfweave.nodes.p4.switch import Frame
 from nfweave.nodes.server.process import NodeGoneError, NodeRefusedError
 
 _CHAIN, _PATHS, _TOKEN = "trial", (1, 2), 1
-_LONGEST = 9000
+_LONGEST, _MTU = 9022, 9216
+"""A tagged jumbo frame, with its check sequence. The rest is room for NSH, and for what a program adds."""
 _MOST_ALERTS = 100_000
 _FLOWS = 1 << 14
 """For a chain that reserves fewer."""
@@ -41,7 +42,6 @@ class P4Rig:
         self._alerts: list[dict[str, Any]] = []
         self._alerted: Counter[str] = Counter()
         self._lost: Counter[str] = Counter()
-        self._cursor: str | None = None
         local.time = self._clock.now
 
     def start(self) -> None:
@@ -100,9 +100,8 @@ class P4Rig:
         self._device.migrate(_TOKEN, function, _CHAIN, arriving)
 
     def _hear(self) -> None:
-        pulse = self._device.heartbeat(_TOKEN, self._cursor)
-        self._cursor = pulse.cursor
-        for detail in (dict(each.detail) for each in pulse.events if each.kind == "alert"):
+        events, self._local.alerts = self._local.alerts, []
+        for detail in (dict(each.detail) for each in events):
             self._alerted[function := detail.pop("instance")] += 1
             if len(self._alerts) < _MOST_ALERTS:
                 self._alerts.append({"function": function} | detail)
@@ -146,5 +145,5 @@ def _as_input_errors() -> Iterator[None]:
 def open_p4(plugins: Sequence[Path]) -> Iterator[P4Target]:
     if plugins:
         raise InputError(Fault("plug-ins run only on a server", "leave out --plugin, or use --on server"))
-    with _as_input_errors(), LocalSwitch() as local:
+    with _as_input_errors(), LocalSwitch(mtu=_MTU) as local:
         yield P4Target(local)

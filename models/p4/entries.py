@@ -1,8 +1,8 @@
 """What a tenant writes under a chain's `config` for a P4 program, and the same as numbers that fit the program."""
 
 import re
-from collections.abc import Collection, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Hashable, Mapping
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Annotated
 
@@ -77,12 +77,18 @@ class ProgramConfig(Strict):
     """The ports of each multicast group."""
 
 
-@contextmanager
-def _under(*keys: str | int) -> Iterator[None]:
-    try:
-        yield
-    except BadValueError as error:
-        raise BadValueError(error.cause, error.fix, *keys, *error.at) from None
+class _Under:
+    """Places a fault under these keys. It is entered several times for each entry, and a generator is slower."""
+
+    def __init__(self, *keys: str | int) -> None:
+        self._keys = keys
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, BadValueError):
+            raise BadValueError(error.cause, error.fix, *self._keys, *error.at) from None
 
 
 def full_name(what: str, written: str, names: Collection[str]) -> str:
@@ -96,10 +102,11 @@ def full_name(what: str, written: str, names: Collection[str]) -> str:
     return fitting[0]
 
 
-def _by_full_name(what: str, written: Collection[str], names: Collection[str]) -> dict[str, str]:
+@lru_cache(maxsize=256)
+def _by_full_name(what: str, written: tuple[str, ...], names: tuple[str, ...]) -> Mapping[str, str]:
     found: dict[str, str] = {}
     for name in written:
-        with _under(name):
+        with _Under(name):
             if found.setdefault(full := full_name(what, name, names), name) != name:
                 raise BadValueError(f"{what} {full} is given twice")
     return found
@@ -110,16 +117,16 @@ def resolve(program: ir.Program, config: ProgramConfig | None = None) -> ir.Cont
     config = config or ProgramConfig()
     tables = {}
     meters: dict[str, dict[int, ir.Rates]] = {}
-    with _under("tables"):
-        given = _by_full_name("table", config.tables, program.tables)
+    with _Under("tables"):
+        given = _by_full_name("table", tuple(config.tables), tuple(program.tables))
         for name, table in program.tables.items():
-            with _under(given.get(name, name)):
+            with _Under(given.get(name, name)):
                 tables[name] = _filling(program, table, config.tables[given[name]] if name in given else None, meters)
     room = MAX_METER_CELLS
-    with _under("meters"):
-        for name, written in _by_full_name("meter", config.meters, program.meters).items():
+    with _Under("meters"):
+        for name, written in _by_full_name("meter", tuple(config.meters), tuple(program.meters)).items():
             for position, cells in enumerate(config.meters[written]):
-                with _under(written, position):
+                with _Under(written, position):
                     indices = _indices(program.meters[name], cells.index)
                     if (room := room - len(indices)) < 0:
                         raise BadValueError(f"more than {MAX_METER_CELLS:,} meter cells are given rates")
@@ -138,23 +145,23 @@ def _filling(
         raise BadValueError(f"table {table.name} has {'const entries' if table.keys else 'no key'}", None, "entries")
     rows = matching.Rows(table, table.size)
     for position, entry in enumerate(config.entries):
-        with _under("entries", position):
+        with _Under("entries", position):
             if entry.priority is not None and not matching.is_ordered(table):
                 raise BadValueError(
                     "only a table with a ternary, range or optional key has priorities", None, "priority"
                 )
             if entry.meter is not None:
-                with _under("meter"):
+                with _Under("meter"):
                     if table.meter not in program.meters:
                         raise BadValueError(f"table {table.name} reads no direct meter")
                     meter = program.meters[table.meter]
                     meters.setdefault(meter.name, {})[rows.count] = _rates(meter, entry.meter)
-            with _under("match"):
+            with _Under("match"):
                 choices = _choices(table, entry.match)
             rows.add(choices, entry.priority or 0, _call(table, entry, "defaultonly"))
     default = table.default
     if config.default is not None:
-        with _under("default"):
+        with _Under("default"):
             if table.const_default:
                 raise BadValueError(f"the default action of table {table.name} is const")
             default = matching.numbered(table, _call(table, config.default, "tableonly"), table.size)
@@ -162,7 +169,7 @@ def _filling(
 
 
 def _call(table: ir.Table, written: ActionCall, barred: str) -> ir.Call:
-    with _under("action"):
+    with _Under("action"):
         action = table.action(full_name("action", written.action, [action.name for action in table.actions]))
         if action.scope == barred:
             raise BadValueError(f"{action.name} is @{barred} in table {table.name}")
@@ -174,7 +181,7 @@ def _call(table: ir.Table, written: ActionCall, barred: str) -> ir.Call:
     for name, width in params.items():
         if name not in written.params:
             raise BadValueError(f"{action.name} needs a value for {name}", "add it under params")
-        with _under("params", name):
+        with _Under("params", name):
             arguments.append(number(written.params[name], width))
     return ir.Call(action.name, tuple(arguments))
 
@@ -185,13 +192,13 @@ def identity(table: ir.Table, match: Mapping[str, bool | int | str], priority: i
 
 
 def _choices(table: ir.Table, match: Mapping[str, bool | int | str]) -> list[list[matching.Pattern]]:
-    given = _by_full_name("key", match, [key.name for key in table.keys])
+    given = _by_full_name("key", tuple(match), tuple(key.name for key in table.keys))
     choices = []
     for key in table.keys:
         if key.name not in given:
             choices.append([(0, 0)])
             continue
-        with _under(given[key.name]):
+        with _Under(given[key.name]):
             choices.append(_patterns(key, match[given[key.name]]))
     return choices
 
@@ -255,7 +262,7 @@ def _indices(meter: ir.Meter, written: bool | int | str | None) -> range:
 
 def _rates(meter: ir.Meter, written: Rates) -> ir.Rates:
     def per_second(key: str, text: str) -> int:
-        with _under(key):
+        with _Under(key):
             rate = -(-units.RATE.parse(text) // 8) if meter.unit == "bytes" else units.PACKET_RATE.parse(text)
             if rate == 0:
                 raise BadValueError("a meter's rate must be above zero")

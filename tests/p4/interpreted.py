@@ -95,12 +95,6 @@ class Rig:
         drops = {(name, reason): n for name, each in functions for reason, n in each.host.drops(each).items()}
         return Tally(Counter(drops), Counter(), +Counter({name: len(each.alerts) for name, each in functions}))
 
-    def alerts(self):
-        return [alert for each in self.functions.values() for alert in each.alerts]
-
-    def reports(self):
-        return {name: {each.host.block: each.host.report(each)} for name, each in self.functions.items()}
-
     def records(self, function):
         return self.functions[function].host.records(self.functions[function])
 

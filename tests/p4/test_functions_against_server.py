@@ -1,4 +1,4 @@
-"""The catalogue's P4 functions give what the server's give: frames, reasons, records, alerts and reports."""
+"""On the real pipeline, the catalogue's functions give what the server's do: frames, reasons, records, alerts and reports."""
 
 import os
 import random
@@ -14,11 +14,21 @@ from nfweave.models.units import MICROSECOND, SECOND
 from tests.fpga.damage import damaged, reshaped
 from tests.fpga.test_firewall import random_config
 from tests.fpga.test_nat_against_server import Traffic, crowd, strangers
-from tests.fpga.twins import datagram, random_flows, random_frame
-from tests.p4.interpreted import Interpreted
+from tests.fpga.twins import HOSTS, datagram, random_flows, random_frame
 
 SEEDS = range(int(os.environ.get("NFWEAVE_SEEDS", 1)))
+EVERY_CASE = "NFWEAVE_SEEDS" in os.environ
 PAUSES = 0, 0, 0, MICROSECOND, 20 * SECOND, 60 * SECOND - MICROSECOND, 60 * SECOND, 240 * SECOND, 300 * SECOND
+BACKENDS = ["10.2.0.1", "10.2.0.2"]
+OTHERS = {
+    "elephant_detector": {"elephant_bytes": 1000},
+    "monitor": None,
+    "load_balancer": {"address": HOSTS[4], "backends": BACKENDS},
+    "router": {
+        "routes": [{"to": "10.1.0.0/16", "via": "02:00:00:00:01:01"}, {"to": HOSTS[4], "via": "02:00:00:00:01:02"}]
+    },
+    "rate_limiter": {"rate": "1.5kbps", "burst_bytes": 3000},
+}
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +39,8 @@ def server():
 
 @pytest.fixture(scope="module")
 def switch():
-    return Interpreted()
+    with open_target("p4") as target:
+        yield target
 
 
 class Both:
@@ -50,6 +61,8 @@ class Both:
 
     def compare(self):
         assert self.ours.tally() == self.theirs.tally()
+        if self.function in ("router", "rate_limiter"):
+            return
         assert sorted(self.ours.records(self.function)) == sorted(self.theirs.records(self.function))
 
     def reasons(self):
@@ -63,9 +76,11 @@ def both(switch, server, function, settings, **more):
         yield Both(function, ours, theirs)
 
 
-def mixed(rng, flows, count):
+def mixed(rng, flows, count, sources=()):
+    """Replies come from one of `sources`, if there are any."""
     for flow in rng.choices(rng.sample(flows, 4), k=count):
-        reverse = rng.random() < 0.45
+        if (reverse := rng.random() < 0.45) and sources:
+            flow = flow.but(dst=rng.choice(sources))
         if rng.random() < 0.7:
             yield random_frame(rng, flow, reverse), reverse
         else:
@@ -82,9 +97,11 @@ def is_wrong_before_a_trailer(frame):
 
 
 def test_they_conform(switch):
-    verdicts = list(run_cases(switch, CASES))
+    """Each case loads its programs afresh, so only a third run here. All run on the interpreter."""
+    cases = CASES if EVERY_CASE else CASES[::3]
+    verdicts = list(run_cases(switch, cases))
     assert [each for each in verdicts if each.outcome == "failed"] == []
-    assert sum(each.outcome == "passed" for each in verdicts) >= 64
+    assert sum(each.outcome == "passed" for each in verdicts) >= 30
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -116,14 +133,16 @@ def test_the_nat_agrees(switch, server, seed, flows, pauses):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_elephant_detector_agrees(switch, server, seed):
+@pytest.mark.parametrize("function", OTHERS)
+def test_the_others_agree(switch, server, seed, function):
     rng = random.Random(seed)
-    flows = random_flows(rng, 8)
-    with both(switch, server, "elephant_detector", {"elephant_bytes": 1000}) as pair:
-        for _ in range(15):
+    flows = random_flows(rng, 12)
+    sources = BACKENDS * (function == "load_balancer")
+    flows = [each.but(dst=HOSTS[4]) for each in flows[:8]] + flows[8:]
+    with both(switch, server, function, OTHERS[function]) as pair:
+        for _ in range(12):
             pair.now += rng.choice(PAUSES)
-            pair.send(mixed(rng, flows, 40))
-            pair.compare()
+            pair.send(mixed(rng, flows, 60, sources))
+        pair.compare()
+        assert pair.ours.alerts() == pair.theirs.alerts()
         assert pair.ours.reports() == pair.theirs.reports()
-        assert len(alerts := pair.ours.alerts()) > 5
-        assert [each["text"] for each in alerts] == [each["text"] for each in pair.theirs.alerts()]

@@ -19,12 +19,13 @@ class Kind(IntEnum):
     """The first five are TCP's segments."""
 
     SYN, SYN_ACK, ACK, FIN, RST = Segment
-    BAD_FLAGS, DATAGRAM, REQUEST, REPLY, ICMP_ERROR, OTHER_ICMP, OTHER = range(5, 12)
+    BAD_FLAGS, DATAGRAM, REQUEST, REPLY, ICMP_ERROR, OTHER_ICMP, ICMPV6, OTHER = range(5, 13)
 
     @property
     def proto(self) -> int:
         """One whose flows last as long."""
-        return TCP if self <= Kind.BAD_FLAGS else UDP if self in (Kind.DATAGRAM, Kind.OTHER) else ICMP
+        others = {Kind.DATAGRAM: UDP, Kind.OTHER: UDP, Kind.ICMPV6: connections.ICMPV6}
+        return TCP if self <= Kind.BAD_FLAGS else others.get(self, ICMP)
 
 
 class Effect(IntEnum):
@@ -50,7 +51,7 @@ def kinds() -> dict[str, Any]:
     ]
     matches += [({"protocol": ICMP, "icmp_type": each}, kind) for kind, own in _ICMP_TYPES.items() for each in own]
     matches += [({"protocol": TCP}, Kind.BAD_FLAGS), ({"protocol": ICMP}, Kind.OTHER_ICMP)]
-    matches += [({"protocol": UDP}, Kind.DATAGRAM)]
+    matches += [({"protocol": UDP}, Kind.DATAGRAM), ({"protocol": connections.ICMPV6}, Kind.ICMPV6)]
     return {"entries": [entry(match, "set_kind", found=int(kind)) for match, kind in matches]}
 
 

@@ -20,14 +20,14 @@ from nfweave.models.ports import Binding
 
 T = TypeVar("T")
 
-_SWEEP_GAP = 10**6
-"""µs. A NAT that is full looks for ended flows no more often."""
+_SWEEP_EVERY, _SWEEP_IF_FULL = 60 * 10**6, 10**6
+"""µs after the last, when a new flow has the ended ones' ports and cells freed first."""
 
 
 class Nat(Host):
     function, block = "nat", "translate_source"
     _bindings: Bindings | None = None
-    _swept = -_SWEEP_GAP
+    _swept = 0
 
     @classmethod
     def _macros(cls, flows: int) -> dict[str, int]:
@@ -59,6 +59,7 @@ class Nat(Host):
 
         def plan(bindings: Bindings) -> list[str | None]:
             self._swept = swept
+            self._sweep(bindings, now, _SWEEP_EVERY)
             return [self._bind(bindings, key, state, now) for key, state in flows]
 
         now, swept = memory.now(), self._swept
@@ -76,13 +77,14 @@ class Nat(Host):
             binding = bindings.ports.take(key, self._public, hashes, bindings.is_bound)
             if binding and bindings.add(record, binding, life, now):
                 return None
-            if 0 <= now - self._swept < _SWEEP_GAP:
+            if not self._sweep(bindings, now, _SWEEP_IF_FULL):
                 return "table_full" if binding else "no_ports"
+
+    def _sweep(self, bindings: Bindings, now: int, gap: int) -> bool:
+        if due := not 0 <= now - self._swept < gap:
             self._swept = now
             bindings.sweep(now)
-
-    def age(self, memory: Memory) -> None:
-        self._changing(memory, lambda bindings: bindings.sweep(memory.now()))
+        return due
 
     def settle(self, memory: Memory) -> None:
         def plan(bindings: Bindings) -> None:
@@ -146,7 +148,7 @@ def _steps() -> dict[str, Any]:
 
 def _step(kind: Kind, state: State | None, reverse: bool) -> dict[str, Any]:
     match = {"kind": int(kind), "before": NO_FLOW if state is None else int(state), "direction": PORTS[reverse]}
-    if kind in (Kind.OTHER, Kind.OTHER_ICMP):
+    if kind in (Kind.OTHER, Kind.OTHER_ICMP, Kind.ICMPV6):
         return entry(match, "refuse", reason=REASONS.index("unsupported_protocol"))
     backwards = kind == (Kind.REQUEST if reverse else Kind.REPLY)
     if backwards or (state is None and (reverse or kind == Kind.ICMP_ERROR)):
