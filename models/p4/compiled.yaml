@@ -11,32 +11,58 @@ capacity:
   p4_time: 0.8
 functions:
   firewall:
-    latency: 114.4us
+    latency: 113.6us
     throughput: 15Gbps
-    packet_rate: 930kpps
+    packet_rate: 952kpps
     needs:
       p4_programs: 1
-      p4_entries: 6366
+      p4_entries: 6380
       p4_cells: 66048
       p4_meters: 0
     needs_per_gbps:
-      p4_time: 0.1344
+      p4_time: 0.1313
     max_chains: 1
     max_flows: 4096
     max_rules: 1024
     lacks:
     - ranges
   nat:
-    latency: 129.6us
+    latency: 128.8us
     throughput: 15Gbps
-    packet_rate: 645kpps
+    packet_rate: 655kpps
     needs:
       p4_programs: 1
-      p4_entries: 7807
+      p4_entries: 7738
       p4_cells: 107008
       p4_meters: 0
     needs_per_gbps:
-      p4_time: 0.1938
+      p4_time: 0.1906
+    max_chains: 1
+    max_flows: 4096
+  load_balancer:
+    latency: 123.2us
+    throughput: 15Gbps
+    packet_rate: 740kpps
+    needs:
+      p4_programs: 1
+      p4_entries: 17412
+      p4_cells: 82432
+      p4_meters: 0
+    needs_per_gbps:
+      p4_time: 0.1688
+    max_chains: 1
+    max_flows: 4096
+  monitor:
+    latency: 123.2us
+    throughput: 15Gbps
+    packet_rate: 740kpps
+    needs:
+      p4_programs: 1
+      p4_entries: 1783
+      p4_cells: 132352
+      p4_meters: 0
+    needs_per_gbps:
+      p4_time: 0.1688
     max_chains: 1
     max_flows: 4096
   elephant_detector:
@@ -45,7 +71,7 @@ functions:
     packet_rate: 816kpps
     needs:
       p4_programs: 1
-      p4_entries: 1836
+      p4_entries: 1806
       p4_cells: 82688
       p4_meters: 0
     needs_per_gbps:
@@ -58,7 +84,7 @@ functions:
     packet_rate: 2Mpps
     needs:
       p4_programs: 1
-      p4_entries: 21076
+      p4_entries: 21070
       p4_cells: 256
       p4_meters: 0
     needs_per_gbps:
