@@ -158,7 +158,7 @@ module nf_firewall #(
     wire [DROP-1:0] e_refusal;
     wire [2:0] e_segment, state, stepped_state, first_state;
     wire [1:0] stepped_class, first_class;
-    wire e_tcp, e_brief, e_icmp, e_request, e_reply, e_error, e_reverse, opened_reverse, stray_segment;
+    wire e_tcp, e_brief, e_icmp, e_request, e_reply, e_error, e_reverse, opened_reverse, stray_segment, changes;
 
     assign {e_refusal, e_segment, e_tcp, e_brief, e_icmp, e_request, e_reply, e_error, e_reverse} = e_facts;
     assign {opened_reverse, state} = value;
@@ -167,7 +167,7 @@ module nf_firewall #(
         .clk(clk), .rst(rst), .timeouts(timeouts),
         .e_tcp(e_tcp), .e_icmp(e_brief), .e_segment(e_segment), .e_reverse(e_reverse),
         .opened_reverse(opened_reverse), .state(state), .next_state(stepped_state), .next_class(stepped_class),
-        .stray(stray_segment), .first_state(first_state), .first_class(first_class),
+        .changes(changes), .stray(stray_segment), .first_state(first_state), .first_class(first_class),
         .reg_addr(tcp_addr), .reg_wdata(tcp_wdata), .reg_write(tcp_write), .reg_read(tcp_read), .reg_rdata(tcp_rdata),
         .reg_done(tcp_done)
     );
@@ -185,7 +185,7 @@ module nf_firewall #(
     assign write = live && ordinary && !blocked && (follows || opens);
     assign next_value = follows ? {opened_reverse, stepped_state} : {reverse, first_state};
     assign next_class = follows ? stepped_class : first_class;
-    assign changed = stray || stepped_state != state;
+    assign changed = stray || changes;
 
     always @(posedge clk) begin
         {refused, error, reverse, index} <= {e_refusal, e_error, e_reverse, e_index};

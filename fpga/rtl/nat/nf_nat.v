@@ -209,7 +209,7 @@ module nf_nat #(
     wire [1:0] next_class_20, first_class_20, class_20;
     wire [5:0] unused_meta;
     wire valid_19, reverse_19, tcp_19, icmp_19, error_19, valid_20, reverse_20, found_20, barred_20, has_entry_20;
-    wire stray_20, write_20, refresh_20, changed_20;
+    wire stray_20, steps_20, write_20, refresh_20, changed_20;
 
     // Its token changes a flow, which marks it for the host and takes it to version 1.
     nf_flow_table #(
@@ -230,7 +230,8 @@ module nf_nat #(
         .clk(clk), .rst(rst), .timeouts(timeouts),
         .e_tcp(tcp_19), .e_icmp(icmp_19), .e_segment(segment_19), .e_reverse(reverse_19),
         .opened_reverse(1'b0), .state(flow_20[`NF_NAT_FLOW_STATE]), .next_state(next_state_20),
-        .next_class(next_class_20), .stray(stray_20), .first_state(first_state_20), .first_class(first_class_20),
+        .next_class(next_class_20), .changes(steps_20), .stray(stray_20),
+        .first_state(first_state_20), .first_class(first_class_20),
         .reg_addr(steps_addr), .reg_wdata(steps_wdata), .reg_write(steps_write), .reg_read(steps_read),
         .reg_rdata(steps_rdata), .reg_done(steps_done)
     );
@@ -274,7 +275,7 @@ module nf_nat #(
     assign write_20 = opens_20 || settles_20 || (joins_20 || passes_20) && moves_20 && !stray_20;
     assign refresh_20 = !token[20] || refused_20;
     assign class_20 = found_20 ? next_class_20 : first_class_20;
-    assign changed_20 = token[20] || next_state_20 != flow_20[`NF_NAT_FLOW_STATE];
+    assign changed_20 = token[20] || steps_20;
     assign written_20 = token[20] ? {1'b0, flow_20[`NF_NAT_FLOW_STATE], token_endpoint}
         : found_20 ? {waits_20, next_state_20, flow_20[ENDPOINT-1:0]}
         : {1'b1, first_state_20, {(ENDPOINT - NUMBER) {1'b0}}, new_number_20};

@@ -24,6 +24,7 @@ module nf_tcp_step #(
     input  wire [2:0]           state,
     output wire [2:0]           next_state,
     output wire [1:0]           next_class,
+    output wire                 changes,      // next_state != state, but sooner
     output wire                 stray,
     output wire [2:0]           first_state,  // if the packet opens the flow
     output wire [1:0]           first_class,
@@ -83,7 +84,7 @@ module nf_tcp_step #(
     end
 
     // Each of these has one bit for every {opened_reverse, state}.
-    reg [2*STATES-1:0] opens, strays, states2, states1, states0;
+    reg [2*STATES-1:0] opens, strays, states2, states1, states0, moving;
     reg [STEP-1:0] first;
     reg tcp, is_icmp;
 
@@ -92,6 +93,8 @@ module nf_tcp_step #(
         for (i = 0; i < 2 * STATES; i = i + 1)
             {opens[i], strays[i], states2[i], states1[i], states0[i]} <=
                 e_reverse != (i >= STATES) ? responder[i%STATES*STEP+:STEP] : opener[i%STATES*STEP+:STEP];
+        for (i = 0; i < 2 * STATES; i = i + 1)
+            moving[i] <= (e_reverse != (i >= STATES) ? responder[i%STATES*STEP+:3] : opener[i%STATES*STEP+:3]) != i[2:0];
         for (i = 0; i < STATES; i = i + 1) if (none == i[2:0]) first <= opener[i*STEP+:STEP];
         {tcp, is_icmp} <= {e_tcp, e_icmp};
     end
@@ -101,6 +104,7 @@ module nf_tcp_step #(
     wire unused = &{1'b0, first[`NF_TCP_STEP_MOVE_STRAY]};
 
     assign {stray, next_state} = {strays[at], states2[at], states1[at], states0[at]};
+    assign changes = moving[at];
     assign next_class = !tcp ? plain_class : opens[at] ? `NF_TCP_STEP_TIMER_TCP_OPEN : `NF_TCP_STEP_TIMER_TCP_TRANSITORY;
     assign first_state = first[`NF_TCP_STEP_MOVE_STATE];
     assign first_class = !tcp ? plain_class : first[MOVE] ? `NF_TCP_STEP_TIMER_TCP_OPEN : `NF_TCP_STEP_TIMER_TCP_TRANSITORY;
