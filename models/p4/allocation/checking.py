@@ -43,7 +43,7 @@ def check(plane: Plane, others: Collection[Plane], trunks: Collection[int]) -> N
 def _check_form(plane: Plane) -> None:
     if plane.visits and plane.ports:
         raise BadValueError("a virtual data plane has visits or ports, not both")
-    limits = {
+    limits: dict[str, tuple[Collection[object], int]] = {
         "programs": (plane.guests, sizes.CHAINED_PROGRAMS),
         "visits": (plane.visits, sizes.VISITS),
         "ports": (plane.ports, sizes.PORTS),

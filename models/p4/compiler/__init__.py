@@ -28,9 +28,12 @@ _STEERING_ENTRIES = 8 * sizes.VISITS
 
 def compile_program(program: ir.Program) -> Compiled:
     """Raises BadValueError for one that the switch cannot run."""
-    graph = specialising.specialised(sequencing.sequenced(program), program)
-    tidying.tidy(graph)
-    stages = mapping.ordered(mapping.staged(graph, program))
+    try:
+        graph = specialising.specialised(sequencing.sequenced(program), program)
+        tidying.tidy(graph)
+        stages = mapping.ordered(mapping.staged(graph, program))
+    except RecursionError:
+        raise BadValueError("the program nests too deeply to compile", "flatten it, or use a table") from None
     mapping.place(stages)
     fingerprint = sha256(repr(program).encode()).hexdigest()[:16]
     compiled = Compiled(program, stages[0], *mapping.costs(stages, program), fingerprint)

@@ -50,7 +50,8 @@ def _compared(test: Op, yes: Block, no: Block) -> Choices | None:
 def _first_of(key: Term, patterns: Sequence[tuple[int, int]], yes: Block, no: Block) -> Choices:
     found: Choices = []
     for value, mask in patterns:
-        if narrow(pattern := {}, key, value, mask):
+        pattern: Pattern = {}
+        if narrow(pattern, key, value, mask):
             found.append((pattern, yes))
     return [*found, ({}, no)]
 
@@ -101,11 +102,11 @@ def branch(found: Choices, odds: dict[Block, float]) -> End:
     if len(targets) == 1:
         return goto(found[0][1])
     keys = tuple(dict.fromkeys(key for pattern, _ in found for key in pattern))
-    rows = tuple(
-        Row(*zip(*(pattern.get(key, (0, 0)) for key in keys), strict=True), targets[target])
-        for pattern, target in found
-    )
-    return End("branch", keys, tuple(targets), rows, odds=tuple(odds[target] for target in targets))
+    rows = []
+    for pattern, target in found:
+        values, cared = zip(*(pattern.get(key, (0, 0)) for key in keys), strict=True)
+        rows.append(Row(values, cared, targets[target]))
+    return End("branch", keys, tuple(targets), tuple(rows), odds=tuple(odds[target] for target in targets))
 
 
 def odds_of(end: End) -> dict[Block, float]:

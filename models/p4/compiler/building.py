@@ -8,7 +8,7 @@ from functools import partial
 
 from nfweave.models.p4 import ir
 from nfweave.models.p4.compiler import headers, terms
-from nfweave.models.p4.compiler.graph import MOST_BLOCKS, Block, Do, End, Row, goto, too_large
+from nfweave.models.p4.compiler.graph import MOST_STEPS, Block, Do, End, Row, goto, too_large
 from nfweave.models.p4.compiler.terms import Term, Var, ones
 
 RARELY = 0.001
@@ -82,7 +82,7 @@ class Builder:
 
     def _spend(self) -> None:
         self._size += 1
-        if self._size > 2 * MOST_BLOCKS:
+        if self._size > MOST_STEPS:
             raise too_large()
 
     def test(self, condition: Term, yes: Block, no: Block, odds: float = 1) -> None:

@@ -8,11 +8,13 @@ from nfweave.models.errors import BadValueError
 from nfweave.models.p4.compiler import terms
 from nfweave.models.p4.compiler.terms import Bits, Term, Var
 
-MOST_BLOCKS = 20_000
+MOST_STEPS = 40_000
+MOST_WORK = 3_000_000
+"""Steps, each times the variables that are in use there. It bounds the compiler's time and memory."""
 
 
 def too_large() -> BadValueError:
-    return BadValueError(f"the program has more than {MOST_BLOCKS:,} steps on the switch", "simplify it")
+    return BadValueError("the program is too large to compile", "give it fewer statements, branches or fields")
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,11 +126,13 @@ class Graph:
         live: dict[Block, set[Var]] = {}
         looping: set[Var] = set()
         while True:
-            kept = {}
+            kept, work = {}, 0
             for block in blocks:
                 after = set(looping) if block.end.kind == "repeat" else set()
                 live[block] = after.union(*(live[target] for target in block.end.targets))
                 kept[block] = _needed(block, live[block])
+                if (work := work + len(live[block])) > MOST_WORK:
+                    raise too_large()
             if self.loop not in live or looping == live[self.loop]:
                 break
             looping = live[self.loop]

@@ -9,7 +9,7 @@ from nfweave.models.p4.compiler import terms
 from nfweave.models.p4.compiler.graph import Block, Graph
 from nfweave.models.p4.compiler.selecting import Selector
 from nfweave.models.p4.compiler.sequencing import GROUPS, MEMBERS
-from nfweave.models.p4.compiler.stages import Act, Leave, Link, Match, Primitive, following
+from nfweave.models.p4.compiler.stages import Act, Leave, Link, Match, Operand, Primitive, following
 from nfweave.models.p4.pipeline import primitives, sizes
 
 _LONGEST_RUN = max(map(len, primitives.RUNS))
@@ -33,8 +33,8 @@ def _acts(chosen: list[Primitive], then: Act | Match | Leave | Literal["drop"], 
     return _noting(last)
 
 
-def _arguments(*values: object) -> set[ir.Arg]:
-    within = (part for value in values if not isinstance(value, Link) for part in terms.within(value))  # type: ignore[arg-type]
+def _arguments(*values: Operand) -> set[ir.Arg]:
+    within = (part for value in values if not isinstance(value, Link) for part in terms.within(value))
     return {part for part in within if isinstance(part, ir.Arg)}
 
 

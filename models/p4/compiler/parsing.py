@@ -103,10 +103,10 @@ class Parser:
             build.cursor = _plus(build.cursor, size)
             return
         if header.name in self._wanted:
-            for word, _ in _extra_words(header.name, build.lengths[header.name][-1], 0):
-                build.set(word, 0)
-            for word, place in _extra_words(header.name, step.varying, _plus(build.cursor, header.size)):
-                build.set(word, terms.operation("<<", place, ir.WORD - place.width, ir.WORD))
+            for variable, _ in _extra_words(header.name, build.lengths[header.name][-1], 0):
+                build.set(variable, 0)
+            for variable, place in _extra_words(header.name, step.varying, _plus(build.cursor, header.size)):
+                build.set(variable, terms.operation("<<", place, ir.WORD - place.width, ir.WORD))
         if size:
             build.do(Do("resize", (build.cursor, -size % (1 << ir.WORD))))
 

@@ -169,8 +169,10 @@ class Selector:
 
 def _is_raised(term: Term) -> bool:
     """Whether it is a shift to the left that loses no bits."""
-    shifted = isinstance(term, Op) and term.op == "<<"
-    return shifted and isinstance(term.right, int) and terms.width_of(term.left) + term.right <= term.width
+    match term:
+        case Op("<<", value, int(count), width):
+            return terms.width_of(value) + count <= width
+    return False
 
 
 def _parted(key: Term) -> tuple[Term, int, int, Term]:
@@ -179,7 +181,7 @@ def _parted(key: Term) -> tuple[Term, int, int, Term]:
     if is_fixed(key):
         return 0, 0, 0, key
     if isinstance(key, Op) and key.op == "^" and is_fixed(key.right):
-        key, flip = key.left, key.right
+        flip, key = key.right, key.left
     if isinstance(key, Slice):
         return key.value, key.low, key.width, flip
     return key, 0, terms.width_of(key), flip

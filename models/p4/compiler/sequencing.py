@@ -165,7 +165,7 @@ class _Sequencer(Builder):
                     odd, even = (partial(self._hash, item, inputs + more, number + 1) for more in ([(0, 8)], []))
                     return self.either(terms.sliced(building.extra(part.header), 0, 1), odd, even)
         modulus = 0 if item.modulus is None else self.value(item.modulus)
-        values, widths = (tuple(each[side] for each in inputs) for side in (0, 1))
+        values, widths = tuple(value for value, _ in inputs), tuple(width for _, width in inputs)
         hashed = terms.Hashed(item.algorithm, values, widths, modulus, item.target.width)
         is_zero = 0 if item.modulus is None else terms.operation("==", modulus, 0, 1)
         return self.either(is_zero, partial(self.assign, item.target, 0), partial(self.assign, item.target, hashed))

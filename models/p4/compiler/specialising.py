@@ -11,16 +11,17 @@ from dataclasses import dataclass, replace
 
 from nfweave.models.p4 import ir
 from nfweave.models.p4.compiler import branches, terms
-from nfweave.models.p4.compiler.graph import MOST_BLOCKS, Block, Do, End, Graph, goto, too_large
+from nfweave.models.p4.compiler.graph import MOST_WORK, Block, Do, End, Graph, goto, too_large
 from nfweave.models.p4.compiler.terms import Bits, Op, Slice, Term, Var
 
+_STEP_WORK = 30
 _COPIES = 4
 _TABLE_COPIES = 2
-_COPIED_TABLE = 4096
-"""A larger table is never copied, as each copy takes all its entries again."""
+_SMALL_TABLE = 4096
+"""A larger table has one copy for the likeliest way and one for the rest, as each takes all its entries again."""
 _LEAST_SHARE, _LIKELY_SHARE = 0.08, 0.2
 _REACH, _BRANCH_STEPS = 12, 5
-"""The steps for which an entry's arguments stay constants. Those steps take room again for each entry."""
+"""The steps for which an entry's arguments stay constants, on the likeliest way. Each entry has its own."""
 
 
 def _is_cheap(term: Term) -> bool:
@@ -68,7 +69,8 @@ class _Way:
         self.settle([variable for variable, term in self.known.items() if _is_changed(term, step)])
         if step.output:
             self.known.pop(step.output, None)
-            if step.kind == "set" and _is_cheap(inputs[0]) and step.output not in terms.variables(inputs[0]):
+            waits = step.kind == "set" and _is_cheap(inputs[0]) and _source(inputs[0]) != step.output
+            if waits and (self.reach > 0 or not terms.has_args(inputs[0])):
                 self.known[step.output] = inputs[0]
                 return
         if step.kind != "put" or inputs[0] != inputs[1]:
@@ -90,8 +92,16 @@ def _is_changed(term: Term, step: Do) -> bool:
         if isinstance(term, Bits):
             at = step.inputs[0]
             return not (isinstance(at, int) and term.base == 0 and term.offset + term.width <= 8 * at)
-        return terms.LENGTH in terms.variables(term)
-    return step.output is not None and step.output in terms.variables(term)
+        return _source(term) == terms.LENGTH
+    source = _source(term)
+    return source is not None and step.output is not None and source.name == step.output.name
+
+
+def _source(term: Term) -> Var | None:
+    """The one variable that a cheap term may read."""
+    if not isinstance(term, Var):
+        term = term.base if isinstance(term, Bits) else next(iter(terms.operands(term)), 0)
+    return term if isinstance(term, Var) else None
 
 
 class _Specialiser:
@@ -99,30 +109,35 @@ class _Specialiser:
         self._graph, self._tables = graph, tables
         self._live = graph.sweep()
         self._waiting: dict[Block, list[_Way]] = defaultdict(list)
-        self._size = 0
+        self._work = 0
 
     def run(self) -> Graph:
         old, new = self._graph, Graph(Block())
         zeros: dict[Var, Term] = {each: 0 for each in sorted(self._live[old.start], key=str) if each not in terms.GIVEN}
         self._waiting[old.start].append(_Way(new.start, zeros, 1))
         for block in old.ordered():
-            for way in self._ways_through(block):
+            for rank, way in enumerate(self._ways_through(block)):
                 if block is old.loop:
                     way.settle(list(way.known))
                     new.loop = Block()
                     way.block.end = goto(new.loop)
                     way.block = new.loop
                 for step in block.steps:
+                    self._spend(way, 1)
                     way.do(step)
-                self._end(way, block.end)
-                self._size += 1 + len(block.steps)
-                if self._size > 5 * MOST_BLOCKS:
-                    raise too_large()
+                self._spend(way, 1 + len(block.end.targets) + len(block.end.rows))
+                self._end(way, block.end, _REACH if rank == 0 and block is not old.loop else 0)
         return new
+
+    def _spend(self, way: _Way, steps: int) -> None:
+        self._work += steps * (_STEP_WORK + len(way.known))
+        if self._work > MOST_WORK:
+            raise too_large()
 
     def _arrive(self, way: _Way, block: Block) -> None:
         """It goes straight through whatever it can decide for nothing."""
         while not block.steps and block is not self._graph.loop and block.end.kind in ("goto", "branch"):
+            self._spend(way, 1)
             end = self._decided(way, block.end)
             if end.kind != "goto":
                 break
@@ -148,16 +163,17 @@ class _Specialiser:
         most = _COPIES
         if block.end.kind == "table":
             table = self._tables.get(block.end.table)
-            most = _TABLE_COPIES if table and table.size <= _COPIED_TABLE else 0
+            most = 0 if not table else _TABLE_COPIES if table.size <= _SMALL_TABLE else 1
         least = _LEAST_SHARE * sum(way.weight for way in ways)
         kept = [group for group in groups[:most] if sum(way.weight for way in group) >= least]
         rest = [way for group in groups[len(kept) :] for way in group]
         # The likely ones have much in common, which one rare way among them would lose.
-        bar = _LIKELY_SHARE * max(way.weight for way in ways) if most else 0
+        bar = _LIKELY_SHARE * max(way.weight for way in ways) if most > 1 else 0
         likely, rare = [way for way in rest if way.weight >= bar], [way for way in rest if way.weight < bar]
         return [_merged(group) for group in (*kept, likely, rare) if group]
 
-    def _end(self, way: _Way, end: End) -> None:
+    def _end(self, way: _Way, end: End, reach: int) -> None:
+        """`reach` is for the arguments of a table's entries."""
         end = self._decided(way, end) if end.kind == "branch" else replace(end, keys=tuple(map(way.now, end.keys)))
         if end.kind == "goto":
             self._arrive(way, end.targets[0])
@@ -171,7 +187,7 @@ class _Specialiser:
         way.block.end = end.leading(lambda target: onward[target].block)
         for number, (target, further) in enumerate(onward.items()):
             if end.kind == "table":
-                further.reach = _REACH
+                further.reach = reach
             elif end.kind == "branch":
                 further.known |= _learned(end, number)
             self._arrive(further, target)

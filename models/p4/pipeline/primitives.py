@@ -140,7 +140,9 @@ PRIMITIVES = {
     ),
     "digest": action(
         "label " + " ".join(f"x{n}" for n in _WORDS),
-        *(move("digest_label", Arg("label")), *(_fetch(f"digest{n}", f"x{n}") for n in _WORDS), Call("digest")),
+        move("digest_label", Arg("label")),
+        *(_fetch(f"digest{n}", f"x{n}") for n in _WORDS),
+        Call("digest"),
     ),
     **{f"keys{count}": _keys(count) for count in (1, 2, 4, sizes.KEY_WORDS)},
     # Only the allocator uses these two.

@@ -69,7 +69,9 @@ static int checksum(void *object, void *mailbox)
     if (unlikely(field + 2 > window.length))
         return 1;
     memset(window.start + field, 0, 2);
-    const uint16_t sum = ~rte_raw_cksum(bytes, length);
+    /* IPv4's usual length gets code without loops. */
+    const uint16_t sum = ~(length == sizeof(struct rte_ipv4_hdr) ? rte_raw_cksum(bytes, sizeof(struct rte_ipv4_hdr))
+                                                                 : rte_raw_cksum(bytes, length));
     memcpy(window.start + field, &sum, sizeof sum);
     return 1;
 }
