@@ -1,7 +1,7 @@
 """Puts a saved plan on a real network, with no service."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from nfweave.models.applied import Applied
@@ -9,6 +9,7 @@ from nfweave.models.deployment import Claim, Deployment
 from nfweave.models.drivers import DriverError, Part, StaleTokenError
 from nfweave.models.errors import Fault, InputError
 from nfweave.models.holdings import Layout
+from nfweave.models.p4.functions import host_for
 from nfweave.models.plan import Detour, Plan, Walk
 from nfweave.models.scenario import Scenario
 from nfweave.models.wiring import Wiring
@@ -32,7 +33,7 @@ def push_plan(
     """`plan` has been verified. Bad input is found before anything is written."""
     deployments = deployments_of(scenario, plan)
     if unwired := [each.name for each in plan.devices if each.name not in wiring.devices]:
-        fix = "add it to the wiring's devices; only servers can be wired"
+        fix = "add it to the wiring's devices"
         raise InputError(*(Fault(f"the plan uses the device '{name}', which is not wired", fix) for name in unwired))
     with NetworkDriver(scenario, wiring, holder=_HOLDER) as driver:
         survey = partial(Push, scenario, driver, deployments=deployments, fixed=fixed_of(scenario, plan), prune=prune)
@@ -50,7 +51,7 @@ class _Run:
     def __init__(self, driver: NetworkDriver, plan: Plan, *, dry_run: bool) -> None:
         self._driver, self._plan = driver, plan
         left_out = [each.name for each in plan.refused] + [each.name for each in plan.unplaced]
-        self._result = Applied(dry_run=dry_run, left_out=left_out)
+        self._result = Applied(dry_run=dry_run, left_out=left_out, warnings=list(_unattended(driver.scenario, plan)))
 
     def result(self, failure: str | None) -> Applied:
         return self._result.model_copy(update={"failure": failure})
@@ -104,6 +105,13 @@ class _Run:
                 self._result.warnings.append(f"site:{site}: {part}: {reason}")
             down = (link for link in sorted(switch.links_down()) if (site, f"link:{link}") in needed)
             self._result.warnings.extend(f"site:{site}: link:{link} has no carrier" for link in down)
+
+
+def _unattended(scenario: Scenario, plan: Plan) -> Iterator[str]:
+    switches = {each.name for each in plan.devices if each.kind == "p4"}
+    for each in plan.instances:
+        if each.device in switches and each.function and host_for(scenario.functions[each.function]) == "nat":
+            yield f"{each.name} is on a P4 switch, and opens flows only while `nfweave serve` runs the network"
 
 
 def _ports_needed(plan: Plan) -> set[tuple[str, str]]:

@@ -15,6 +15,7 @@ from nfweave.models.errors import BadValueError
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.p4 import ir
+from nfweave.models.p4.profiles import TIME_SHARE
 from nfweave.models.p4.runtime.p4info import schema
 from nfweave.models.tls import Tls
 from nfweave.models.wiring import Endpoint
@@ -24,9 +25,6 @@ from nfweave.southbound.p4runtime.hosting import Hosting, Inbox
 from nfweave.southbound.p4runtime.memory import status
 from nfweave.southbound.p4runtime.mirror import Held, Mirror
 from nfweave.southbound.p4runtime.planes import Recipe
-
-_TIME = "p4_time"
-"""The worker's, which only the planner shares out."""
 
 
 class P4Device:
@@ -186,7 +184,8 @@ class P4Device:
         """The switch is read in full only if someone else has written to it, or a write has failed."""
         found, mirror = status(self._connection), self._mirror
         if mirror is None or mirror.revision != found["revision"]:
-            books = DeviceBooks(lambda resource: math.inf if resource == _TIME else self.capacity.get(resource, 0))
+            # Only the planner shares out the worker's time.
+            books = DeviceBooks(lambda resource: math.inf if resource == TIME_SHARE else self.capacity.get(resource, 0))
             with self._hosting.lock:
                 mirror = Mirror(
                     self._connection, found["revision"], books, self._profile, mirror.chains if mirror else {}

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import nfweave
 from nfweave.cli import app
+from nfweave.lab.p4 import LocalSwitch
 from nfweave.models.errors import InputError
 from nfweave.southbound.openflow.connection import Session
 from nfweave.southbound.openflow.messages import bundle_control
@@ -184,3 +185,18 @@ def test_a_service_does_not_start_over_chains_that_it_has_not_booked(rig, write,
     with pytest.raises(InputError, match=r"(?s)2, such as 'mail'.*--take-over"):
         CliRunner().invoke(app, ["serve", s, *options], catch_exceptions=False)
     assert rig.everything() == before
+
+
+def test_a_p4_switch_is_wired_like_any_device_and_its_nat_is_warned_of(ovs):
+    web = chain("web", functions=["nat"], rate="10Mbps", config={"nat": {"public": "203.0.113.1"}})
+    document = line(web | {"match": {"src": "10.1.0.0/16"}}, devices=[{"name": "p4", "site": "b"}])
+    document |= {"functions": {}, "profiles": []}
+    with Rig(ovs, nfweave.load(document)) as rig, LocalSwitch() as local:
+        rig.add_device("p4-b-1")
+        plan = solve(document)
+        assert "cannot be reached" in nfweave.apply(document, plan, rig.wiring).failure
+        rig.wiring["devices"]["p4-b-1"]["agent"] = local.endpoint.address
+        first, again = (nfweave.apply(document, plan, rig.wiring) for _ in range(2))
+        assert (first.failure, actions(first), actions(again)) == (None, {"web": "add"}, {"web": "none"})
+        assert "opens flows only while `nfweave serve` runs" in first.warnings[0]
+        assert list(local.device.inspect()["chains"]["web"]) == [plan.instances[0].name]
