@@ -234,9 +234,9 @@ class Connection:
 def _reason(error: grpc.RpcError) -> str:
     if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
         return "it did not answer in time"
-    return (error.details() or error.code().name).rpartition("last error: ")[2][:300]
+    return str(error.details() or error.code().name).rpartition("last error: ")[2][:300]
 
 
 def _details(error: grpc.RpcError) -> dict[int, P4Error]:
-    trailers: dict[str, Any] = dict(error.trailing_metadata() or ())  # type: ignore[arg-type]
+    trailers: dict[str, Any] = dict(error.trailing_metadata() or ())
     return P4RpcStatus.from_bytes(trailers.get("grpc-status-details-bin", b"")).details

@@ -200,7 +200,7 @@ class P4Device:
 
     def _profile(self, instance: InstanceSpec) -> Profile | None:
         function = self.functions.get(instance.function or "")
-        return function and function.p4
+        return function.p4 if function else None
 
     def _recipe(self, name: str, earlier: Recipe | None) -> Recipe:
         if function := self.functions.get(name):

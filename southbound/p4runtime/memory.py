@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from finsy.proto import rpc_code
+from finsy import GRPCStatusCode
 from pydantic_core import from_json
 
 from nfweave.models.agents.messages import in_pages
@@ -59,7 +59,7 @@ class RemoteMemory:
                 [(CELLS, self._locate(name, index, 1)[0][0], *rest) for name, index, *rest in each] for each in page
             ]
             errors = self._connection.write([update(externs.entity(Extern.SWAP, each)) for each in placed])
-            if wrong := [each for each in errors.values() if each.canonical_code != rpc_code.ABORTED]:
+            if wrong := [each for each in errors.values() if each.canonical_code != GRPCStatusCode.ABORTED]:
                 raise DriverError(f"the switch answered: {wrong[0].message}")
             written += [place not in errors for place in range(len(page))]
         return written

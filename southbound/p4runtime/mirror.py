@@ -18,7 +18,7 @@ from nfweave.models.drivers import DriverError, RefusedError
 from nfweave.models.errors import BadValueError, InputError
 from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.p4.allocation import Allocator, Plane, Update, entries
-from nfweave.models.p4.changes import Change, Entry, Meter
+from nfweave.models.p4.changes import Change, Entry, Fill, Meter
 from nfweave.models.p4.runtime.p4info import schema
 from nfweave.southbound.p4runtime import notes, planes, updates
 from nfweave.southbound.p4runtime.connection import BATCH, Connection
@@ -59,6 +59,8 @@ class Mirror:
         """For each chain that lacks something, what must be written again."""
         self._numbers: dict[tuple[type, str], int] = {}
         self._entries: updates.Entries = {}
+        self._groundwork: list[bytes] = []
+        """Updates that enable digests and reset default actions."""
         found = self._read()
         self._serials = count(max((number for number, _ in found), default=0) + 1)
         for number, note in found:
@@ -121,11 +123,11 @@ class Mirror:
 
     def _read(self) -> list[tuple[int, notes.Note | None]]:
         """Gives the notes, each with its number."""
-        self._groundwork: list[bytes] = []
-        digests = p4r.Entity(digest_entry=p4r.DigestEntry(digest_id=schema().p4info.digests[0].preamble.id, config={}))
+        digests = p4r.Entity(digest_entry=p4r.DigestEntry(digest_id=schema().p4info.digests[0].preamble.id))
+        digests.digest_entry.config.SetInParent()
         defaults = p4r.Entity(table_entry=p4r.TableEntry(is_default_action=True))
         found, enabled = [], None
-        for entity in self._connection.read([p4r.Entity(table_entry={}), defaults, digests]):
+        for entity in self._connection.read([p4r.Entity(table_entry=p4r.TableEntry()), defaults, digests]):
             message = entity.table_entry
             if entity.HasField("digest_entry"):
                 enabled = entity
@@ -194,6 +196,6 @@ class Mirror:
         self.revision = revision
 
 
-def _is_live(change: Change) -> bool:
+def _is_live(change: Change | Fill) -> bool:
     """Paths and meters have no version, so they change in the write that makes the new one live."""
     return isinstance(change, Meter) or (isinstance(change, Entry) and change.table == "paths")

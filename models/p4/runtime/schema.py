@@ -109,7 +109,7 @@ def read_key(table: Table, message: p4r.TableEntry) -> tuple[Match, ...]:
         if not 0 <= place < len(key) or key[place] is not None:
             raise EntityError(f"{table.name} has no field {place + 1}, or it is given twice")
         name, kind, width = table.keys[place]
-        if not match.HasField(kind):  # type: ignore[arg-type]
+        if not match.HasField(kind):
             raise EntityError(f"{name} is matched by {kind}")
         if kind == "exact":
             key[place] = number(match.exact.value, width)
@@ -157,7 +157,7 @@ def _table(info: p4i.Table, actions: Mapping[int, _Action]) -> Table:
 
 @lru_cache(maxsize=1024)
 def _head(table_id: int) -> bytes:
-    return p4r.TableEntry(table_id=table_id).SerializeToString()
+    return bytes(p4r.TableEntry(table_id=table_id).SerializeToString())
 
 
 @lru_cache(maxsize=4096)
@@ -171,7 +171,7 @@ def _match(field: int, key: _Key, match: Match) -> bytes:
     elif match[1]:
         prefix = message.match.add(field_id=field).lpm
         prefix.value, prefix.prefix_len = shortest(match[0] & -1 << key.width - match[1]), match[1]
-    return message.SerializeToString()
+    return bytes(message.SerializeToString())
 
 
 @lru_cache(maxsize=4096)
@@ -181,9 +181,9 @@ def _call(action_id: int, args: tuple[int, ...]) -> bytes:
     action.action_id = action_id
     for place, value in enumerate(args, 1):
         action.params.add(param_id=place, value=shortest(value))
-    return message.SerializeToString()
+    return bytes(message.SerializeToString())
 
 
 @lru_cache(maxsize=256)
 def _tail(priority: int, default: bool, metadata: bytes) -> bytes:
-    return p4r.TableEntry(priority=priority, is_default_action=default, metadata=metadata).SerializeToString()
+    return bytes(p4r.TableEntry(priority=priority, is_default_action=default, metadata=metadata).SerializeToString())

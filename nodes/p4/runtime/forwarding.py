@@ -120,7 +120,7 @@ class Forwarding:
         return [_Swapping(place, cells)]
 
     def _perform(self, steps: Sequence[_Step], *, atomic: bool) -> dict[int, EntityError]:
-        errors = {}
+        errors: dict[int, EntityError] = {}
         for step in steps:
             if isinstance(step, Setting):
                 self.digests.configure(step)

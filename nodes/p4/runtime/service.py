@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import groupby
 from queue import SimpleQueue
 from threading import Event, RLock, Semaphore, Thread
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import grpc
 from finsy.proto import p4i, p4r, rpc_code, rpc_status
@@ -33,7 +33,8 @@ _TICK_SECONDS = 0.1
 _PING_SECONDS, _STUCK_SECONDS = 1, 10
 _LONGEST_PAUSE = 30
 
-_Set, _Get = p4r.SetForwardingPipelineConfigRequest, p4r.GetForwardingPipelineConfigRequest
+_Set = p4r.SetForwardingPipelineConfigRequest
+_Get = p4r.GetForwardingPipelineConfigRequest
 
 
 class Service:
@@ -203,7 +204,7 @@ class Service:
                 return
             code = error.code if isinstance(error, EntityError) else StatusCode.INVALID_ARGUMENT
             report = p4r.StreamError(canonical_code=code.value[0], message=str(error))
-            details = {"packet": report.packet_out, "digest_ack": report.digest_list_ack}
+            details: dict[str, Any] = {"packet": report.packet_out, "digest_ack": report.digest_list_ack}
             details.get(kind or "", report.other).SetInParent()
             controller.offer(p4r.StreamMessageResponse(error=report))
 
@@ -299,7 +300,7 @@ def _authenticate(context: grpc.ServicerContext) -> None:
         raise EntityError("the certificate is not the controller's", StatusCode.UNAUTHENTICATED)
 
 
-def _fail(context: grpc.ServicerContext, errors: Mapping[int, EntityError], count: int) -> NoReturn:
+def _fail(context: grpc.ServicerContext, errors: Mapping[int, EntityError], count: int) -> None:
     status = rpc_status.Status(code=rpc_code.UNKNOWN, message=f"{len(errors)} of {count} failed")
     for place in range(count):
         error = errors.get(place)
