@@ -234,7 +234,7 @@ class Connection:
 def _reason(error: grpc.RpcError) -> str:
     if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
         return "it did not answer in time"
-    return str(error.details() or error.code().name).rpartition("last error: ")[2][:300]
+    return str(error.details() or error.code().name).rpartition("error: ")[2][:300]
 
 
 def _details(error: grpc.RpcError) -> dict[int, P4Error]:

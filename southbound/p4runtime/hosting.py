@@ -1,4 +1,4 @@
-"""Runs the host sides of a switch's programs: their packets, their digests and their upkeep."""
+"""Runs the host sides of a switch's programs: their packets and their digests."""
 
 import logging
 import time
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 MOST_WAITING = 2048
 """Packets, and digests, of one chain."""
 _TURN = 256
-_AGE_SECONDS, _TICK_SECONDS, _REST_SECONDS = 10, 1, 0.001
+_REST_SECONDS = 0.001
 
 
 class Inbox:
@@ -138,29 +138,14 @@ class Hosting:
         return self._mirror if self._term and self._term is self._connection.term else None
 
     def _run(self) -> None:
-        unaged: list[tuple[str, str]] = []
-        due = time.monotonic() + _AGE_SECONDS
         while not self._closing:
             time.sleep(_REST_SECONDS)  # or it could keep the lock from the driver's calls
-            if self._connection.backlog > _TURN:
-                continue
-            self._inbox.rung.wait(0 if unaged else _TICK_SECONDS)
-            self._inbox.rung.clear()
-            for payload in self.admit(self._inbox.take_packets()) if self._ours() else ():
-                self._connection.send_packet(payload)
-            self.pass_on_digests()
-            with self.lock:
-                if not (mirror := self._ours()):
-                    unaged = []
-                elif unaged:
-                    chain, instance = unaged.pop()
-                    if chain in mirror.chains and instance in mirror.chains[chain].hosted:
-                        with _apart(chain):
-                            host, memory = self.memory(mirror, chain, instance)
-                            host.age(memory)
-                elif time.monotonic() >= due:
-                    due = time.monotonic() + _AGE_SECONDS
-                    unaged = [(chain, name) for chain, held in mirror.chains.items() for name in held.hosted]
+            if self._connection.backlog <= _TURN:
+                self._inbox.rung.wait()
+                self._inbox.rung.clear()
+                for payload in self.admit(self._inbox.take_packets()) if self._ours() else ():
+                    self._connection.send_packet(payload)
+                self.pass_on_digests()
 
 
 @contextmanager

@@ -61,7 +61,7 @@ class Fabric:
                     break
             else:
                 return end(f"site:{site} has no rule for it")
-            _, action, target, position, detour = rule
+            _, action, target, position, detour, _ = rule
             if action == "deliver":
                 return end(None)
             if action == "link":

@@ -81,9 +81,6 @@ class Host:
     def settle(self, memory: Memory) -> None:
         """The settings are final: end the flows that they deny. Until then those pass nothing, and are kept."""
 
-    def age(self, memory: Memory) -> None:
-        """Free what ended flows held. Every ten seconds is often enough."""
-
     def records(self, memory: Memory, since: int = 0) -> list[FlowRecord]:
         """Those that changed at or after `since`, by the memory's clock. It may give more."""
         return []
