@@ -52,8 +52,11 @@ def _bits(positions: Iterable[int]) -> int:
 
 def _loops_in_order(automaton: Automaton) -> deque[list[int]]:
     """Each loop, and each position that is in none, after all that lead to it. Otherwise as they were written."""
-    shrunk = nx.condensation(nx.DiGraph(dict(enumerate(targets_of(automaton)))))
-    loops = {node: sorted(each) for node, each in shrunk.nodes(data="members")}
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_nodes_from(range(len(automaton)))
+    graph.add_edges_from((at, target) for at, targets in enumerate(targets_of(automaton)) for target in targets)
+    shrunk = nx.condensation(graph)
+    loops: dict[int, list[int]] = {node: sorted(shrunk.nodes[node]["members"]) for node in shrunk}
     for loop in loops.values():
         if len(loop) > PLACES:
             cause = f"a part that repeats without bound has {len(loop)} positions, and the most is {PLACES}"

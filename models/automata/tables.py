@@ -65,7 +65,7 @@ def _numbered(tiles: Sequence[Tile]) -> Iterator[tuple[dict[Net, int], int]]:
 
 def _logic(automaton: Automaton, tile: Tile, tracks: dict[Net, int]) -> list[int]:
     where = {at: place for place, at in enumerate(tile.places) if at is not None}
-    effects: dict[tuple[int, int], int] = defaultdict(int)  # by row of an entry, and by the bit of an address that is set
+    effects: dict[tuple[int, int], int] = defaultdict(int)  # by row of an entry, and by the address bit that is set
     words = [0] * _GROUPS
     for at, place in where.items():
         position, (group, member) = automaton[at], divmod(place, GROUP)
@@ -88,7 +88,8 @@ def _logic(automaton: Automaton, tile: Tile, tracks: dict[Net, int]) -> list[int
 def program_of(automaton: Automaton, tiles: Sequence[Tile], names: Sequence[str]) -> Program:
     """Raises NoWayError."""
     classes = _classes(automaton)
-    columns, reported = [], {}
+    columns = []
+    reported: dict[int, str] = {}
     for index, (tile, (tracks, carried)) in enumerate(zip(tiles, _numbered(tiles), strict=True)):
         placed = [(place, automaton[at]) for place, at in enumerate(tile.places) if at is not None]
         readers = [sum(1 << place for place, each in placed if each.symbols & symbols) for symbols in classes]
