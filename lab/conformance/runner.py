@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from nfweave.lab.conformance.frames import Frame, Free
 from nfweave.lab.conformance.steps import Alerts, Case, Configure, Move, Send, Spread, Step, Wait
 from nfweave.lab.replay.captures import SECOND
-from nfweave.lab.replay.targets import Packet, Rig, Target, Trial
+from nfweave.lab.replay.targets import Packet, Rig, Target, Trial, UnavailableError
 from nfweave.models.errors import InputError
 from nfweave.models.policies import Branch
 from nfweave.models.settings.config import Config
@@ -61,6 +61,8 @@ class _Run:
                 self._check_counts()
         except _WrongError as error:
             return f"at step {self._step}, {error}"
+        except UnavailableError:
+            raise
         except InputError as error:
             return f"at step {self._step}, the device refused: {error}"
         return None

@@ -15,7 +15,7 @@ from nfweave.fpga.host.shell import MAX_HOPS
 from nfweave.lab.replay import nsh
 from nfweave.lab.replay.pacing import Clock, Pacer
 from nfweave.lab.replay.playing import play
-from nfweave.lab.replay.targets import Packet, Played, Tally, Trial
+from nfweave.lab.replay.targets import Packet, Played, Tally, Trial, UnavailableError
 from nfweave.models.abilities import ABLE
 from nfweave.models.drivers import DriverError, Event
 from nfweave.models.errors import Fault, InputError
@@ -167,7 +167,10 @@ class VirtualTarget:
     def rig(self, trial: Trial) -> Iterator[FpgaRig]:
         cores = [core for core in cores_of(trial) if core]
         design = self._large_enough(len(cores), trial.reserved)
-        design.compile(lambda text: print(f"{text}...", file=sys.stderr), cores)
+        try:
+            design.compile(lambda text: print(f"{text}...", file=sys.stderr), cores)
+        except InputError as error:
+            raise UnavailableError(*error.faults) from None
         with VirtualBoard(design) as board, FpgaTarget(board).rig(trial) as rig:
             board.models.stall(self._stalls, self._stalls)
             yield rig

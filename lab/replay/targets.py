@@ -74,6 +74,10 @@ class Played(NamedTuple):
     """Of those that were read."""
 
 
+class UnavailableError(InputError):
+    """This machine cannot run the device, whatever the trial."""
+
+
 class CaptureError(Exception):
     """A capture could not be read to its end, or the output could not be written."""
 

@@ -7,8 +7,9 @@ import pytest
 
 import nfweave
 from nfweave.fpga.board.virtual import Design
-from nfweave.fpga.cores.base import Shape
+from nfweave.lab.conformance.cases import cases_for
 from nfweave.lab.conformance.frames import UDP, Frame
+from nfweave.lab.conformance.runner import run_cases
 from nfweave.lab.replay.captures import read_frames, write_capture
 from nfweave.lab.replay.directions import is_reply
 from nfweave.lab.replay.fpga import VirtualTarget
@@ -138,7 +139,7 @@ def test_a_chain_that_does_not_fit_is_refused(replay, tmp_path, chain, options, 
     assert not (tmp_path / "out.pcap").exists()
 
 
-def test_a_missing_tool_is_named(monkeypatch):
+def test_a_missing_tool_is_named_and_fails_no_case(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda _: None)
     with pytest.raises(nfweave.InputError, match="apt-get install verilator build-essential"):
-        Design(Shape(depth=128)).compile(print, ["firewall"])
+        list(run_cases(VirtualTarget(), cases_for(["firewall"])))

@@ -1,4 +1,6 @@
 // Compiled with the shell's model. Its ports have every region's signals side by side, region 0 lowest.
+#include <algorithm>
+
 #include "Vmodel.h"
 
 #include "ports.h"
@@ -21,6 +23,15 @@ template <class Port> void get(void *value, const Port &port, unsigned region, u
 void put_bit(CData &port, unsigned region, bool value)
 {
     port = (port & ~(1 << region)) | value << region;
+}
+
+void copy_bits(uint32_t *to, unsigned to_low, const uint32_t *from, unsigned from_low, unsigned bits)
+{
+    for (unsigned some; bits; bits -= some, to_low += some, from_low += some) {
+        some = std::min({bits, 32 - to_low % 32, 32 - from_low % 32});
+        uint32_t mask = ~0U >> (32 - some) << to_low % 32, value = from[from_low / 32] >> from_low % 32 << to_low % 32;
+        to[to_low / 32] = (to[to_low / 32] & ~mask) | (value & mask);
+    }
 }
 
 struct VerilatedShell : Shell {
@@ -69,7 +80,7 @@ struct VerilatedShell : Shell {
     {
         put(top.from_region_tdata, region, core.beat.data, LANES);
         put(top.from_region_tkeep, region, &core.beat.keep, LANES / 8);
-        VL_ASSIGNSEL_WW(NF_REGIONS * USER_BITS, USER_BITS, region * USER_BITS, top.from_region_tuser, core.beat.user);
+        copy_bits(top.from_region_tuser.data(), region * USER_BITS, core.beat.user, 0, USER_BITS);
         put_bit(top.from_region_tvalid, region, core.beat.valid);
         put_bit(top.from_region_tlast, region, core.beat.last);
         put_bit(top.to_region_tready, region, core.ready);
@@ -85,9 +96,7 @@ struct VerilatedShell : Shell {
         core.now = top.region_now;
         get(core.beat.data, top.to_region_tdata, region, LANES);
         get(&core.beat.keep, top.to_region_tkeep, region, LANES / 8);
-        VL_SEL_WWII(USER_BITS, NF_REGIONS * USER_BITS, core.beat.user, top.to_region_tuser, region * USER_BITS,
-                    USER_BITS);
-        core.beat.user[(USER_BITS - 1) / 32] &= VL_MASK_I(USER_BITS);
+        copy_bits(core.beat.user, 0, top.to_region_tuser.data(), region * USER_BITS, USER_BITS);
         core.beat.valid = top.to_region_tvalid >> region & 1;
         core.beat.last = top.to_region_tlast >> region & 1;
         core.ready = top.from_region_tready >> region & 1;
