@@ -208,7 +208,7 @@ def test_more_keys_than_the_pipeline_has_words_share_them(hypervisor):
         ((COUNTING, "register<bit<16>>(5000000) cells;"), "needs 5,000,192 cells, and a switch has 4,194,304"),
         (
             (
-                "t.apply();" * 2100,
+                "t.apply();" * 2050,
                 "action put() { meta.word = 1; hdr.ethernet.dst = 1; } table t { actions = { put; } }",
             ),
             "passes",

@@ -9,11 +9,11 @@ from benchmarks.p4 import native, workload
 from benchmarks.p4.__main__ import prepare
 from nfweave.models.p4 import programs
 from nfweave.models.p4.allocation import Guest, Plane, Visit
-from nfweave.models.p4.compiler import compile_program
+from nfweave.models.p4.compiler import compile_program, mapping
 from nfweave.models.p4.pipeline import PIPELINE, sizes
 from nfweave.nodes.p4.switch import Frame, Switch
 from tests.p4.generate import generate
-from tests.p4.hosted import FRAME, PORTS, alone, assert_same, packaged, simple
+from tests.p4.hosted import FRAME, PORTS, alone, assert_same, packaged, simple, written
 from tests.p4.samples import PACKETS, POLICIES
 
 RANDOM_PROGRAMS = int(os.environ.get("NFWEAVE_P4_PROGRAMS", "36"))
@@ -70,15 +70,102 @@ def test_a_program_with_three_times_as_many_stages_as_slots_takes_three_passes(h
     assert [count for table, count in used.items() if "slot" in table] == [3] * sizes.SLOTS
 
 
-def test_exclusive_branches_share_a_slot(hypervisor):
-    tables = "".join(f"table t{n} {{ key = {{ hdr.ethernet.src: exact; }} actions = {{ put; }} }}" for n in (1, 2))
+def test_exclusive_branches_share_a_slot_and_unused_tables_are_bypassed(hypervisor):
+    ports = range(1, 2 * sizes.SLOTS)
     guest = simple(
-        "if (std.ingress_port == 1) { t1.apply(); } else { t2.apply(); }",
-        f"action put() {{ hdr.ethernet.dst = 1; }} {tables}",
+        " else ".join(f"if (std.ingress_port == {port}) {{ t{port}.apply(); }}" for port in ports),
+        "action put() { hdr.ethernet.dst = 1; }"
+        + "".join(f"table t{port} {{ key = {{ hdr.ethernet.src: exact; }} actions = {{ put; }} }}" for port in ports),
     )
     assert_same(hypervisor, alone(guest), [])
-    one, other = (hypervisor.lookups_for(Frame(FRAME, PORTS[port])) for port in (1, 2))
-    assert one == other
+    used = [hypervisor.lookups_for(Frame(FRAME, PORTS[port])) for port in ports]
+    assert max(each.total() for each in used) <= 4
+    assert set().union(*used) <= {"ports", "slot0_match", "slot1_match", "slot2_match"}
+
+
+def test_tables_behind_random_conditions_on_the_same_bits_give_the_interpreters_packets(hypervisor):
+    """The compiler matches a condition and the table behind it in one lookup."""
+    draw, merged = random.Random(1), 0
+    values = ["hdr.ethernet.src[2:0]", "hdr.ethernet.src[4:2]", "hdr.ethernet.dst[2:0]", "std.packet_length[2:0]"]
+
+    def condition():
+        tests = [f"{draw.choice(values)} {draw.choice(['==', '!=', '<', '>='])} {draw.randrange(8)}" for _ in "ab"]
+        return draw.choice([" && ", " || "]).join(tests)
+
+    def entry(mask):
+        match = {"src": f"{draw.randrange(32) & mask}&&&{mask}"}
+        return {"match": match, "action": "send", "params": {"port": draw.randint(1, 5)}, "priority": draw.randrange(3)}
+
+    for _ in range(25):
+        guest = simple(
+            f"if ({condition()}) {{ t.apply(); }} else if ({condition()}) {{ std.egress_spec = 7; }}",
+            """action send(bit<9> port) { std.egress_spec = port; }
+            table t { key = { hdr.ethernet.src: ternary; } actions = { send; } default_action = send(6); }""",
+            tables={"t": {"entries": [entry(mask) for mask in draw.sample(range(1, 32), 6)]}},
+        )
+        merged += any(getattr(each, "table", "") and each.rows[1:] for each in mapping.ordered(guest.compiled.start))
+        frames = [b"".join(draw.randrange(32).to_bytes(6) for _ in "ab") + bytes(draw.randint(2, 9)) for _ in range(80)]
+        assert_same(hypervisor, alone(guest), [(frame, 1, 0) for frame in frames])
+    assert merged >= 5
+
+
+def reshaping(draw):
+    """Headers that are extracted twice, emitted in any order, added and removed, with lengths that may be odd."""
+    names = ["a", "b", "v", "w", "far"]
+    emits = draw.sample(names, draw.randint(3, 5)) if draw.random() < 0.5 else names
+
+    def extract(name):
+        return f"packet.extract(hdr.{name}{', (bit<32>)hdr.first.n[3:0] * 8' * (name in 'vw')});"
+
+    def change():
+        name, low, rest = draw.choice("ab"), draw.randrange(1, 64), draw.choice("vw")
+        return draw.choice(
+            [
+                f"hdr.{draw.choice(names)}.set{draw.choice(['Valid', 'Invalid'])}();",
+                f"hdr.{name}.wide[{low + 63}:{low}] = hdr.far.last ^ hdr.b.wide[{low + 63}:{low}];",
+                f"hdr.far.last = hdr.far.last + (bit<64>)hdr.{name}.odd;",
+                f"hash(hdr.first.sum, HashAlgorithm.csum16, 16w0, {{hdr.{rest}, hdr.first.n, hdr.{name}}}, 32w65536);",
+                f"if (hdr.far.last[1:0] == 1) {{ hdr.{rest}.x = 5; std.mcast_grp = 1; }}",
+            ]
+        )
+
+    parsed = [
+        draw.choices(names, k=3) if draw.random() < 0.3 else sorted(draw.sample(names, 3), key=names.index)
+        for _ in "ab"
+    ]
+    both = "inout headers_t hdr, inout meta_t meta"
+    return f"""#include <v1model.p4>
+        header first_t {{ bit<8> n; bit<16> sum; }}
+        header wide_t {{ bit<3> odd; bit<128> wide; bit<5> rest; }}
+        header varying_t {{ bit<8> x; varbit<104> bytes; }}
+        header far_t {{ bit<1024> skipped; bit<64> last; }}
+        struct headers_t {{ first_t first; wide_t a; wide_t b; varying_t v; varying_t w; far_t far; }}
+        struct meta_t {{}}
+        parser Parse(packet_in packet, out headers_t hdr, inout meta_t meta, inout standard_metadata_t std) {{
+            state start {{ packet.extract(hdr.first); transition select(hdr.first.n[7:7]) {{ 0: one; 1: other; }} }}
+            state one {{ {"".join(map(extract, parsed[0]))} transition accept; }}
+            state other {{ {"".join(map(extract, parsed[1]))} transition accept; }}
+        }}
+        control Ingress({both}, inout standard_metadata_t std) {{ apply {{ {change()} {change()} {change()} }} }}
+        control Egress({both}, inout standard_metadata_t std) {{
+            apply {{ if (std.egress_port < 2) {{ {change()} }} }}
+        }}
+        control Idle({both}) {{ apply {{}} }}
+        control Update({both}) {{ apply {{
+            update_checksum_with_payload(hdr.first.n[6:6] == 1, {{hdr.first.n}}, hdr.first.sum, HashAlgorithm.csum16);
+        }} }}
+        control Deparse(packet_out packet, in headers_t hdr) {{
+            apply {{ {"".join(f"packet.emit(hdr.{name});" for name in ["first", *emits])} }}
+        }}
+        V1Switch(Parse(), Idle(), Ingress(), Egress(), Update(), Deparse()) main;"""
+
+
+@pytest.mark.parametrize("seed", range(RANDOM_PROGRAMS // 3))
+def test_random_programs_that_reshape_packets_give_the_interpreters(hypervisor, seed):
+    draw = random.Random(seed)
+    guest = written(reshaping(draw), groups={1: [1, 2, 0]})
+    packets = [(draw.randbytes(draw.choice((draw.randint(14, 60), 300, 451))), 3, 0) for _ in range(60)]
+    assert any(assert_same(hypervisor, alone(guest), packets))
 
 
 @pytest.mark.parametrize(("name", "figure_9"), [("l2_switch", 5), ("firewall", 8), ("router", 16), ("arp_proxy", 10)])

@@ -168,14 +168,15 @@ def test_the_pipeline_ends_a_packet_that_entries_would_keep_going_round(switch):
 
 def test_a_packet_goes_to_a_host_side_and_comes_back_to_the_same_program(switch):
     asking = simple(
-        "bit<8> known; cells.read(known, 0); if (known == 0) { std.egress_spec = 510; }", "register<bit<8>>(1) cells;"
+        "bit<8> known; cells.read(known, 0); if (known == 0) { hdr.ethernet.src = 7; std.egress_spec = 510; }",
+        "register<bit<8>>(1) cells;",
     )
     plane = chain(10, one=stamping(1), asking=Guest(asking.compiled, asking.contents, hosted=True), two=stamping(2))
     switch.host("a", plane)
     (((port, packet),),) = switch.out([Frame(in_nsh(FRAME, 11, 4, labels=b"\0\1\0\0"), 0)])
-    assert (port, switch.allocator.handed(packet)) == (ir.HOST_PORT, ("a", "asking", with_source(2), True))
+    assert (port, switch.allocator.handed(packet)) == (ir.HOST_PORT, ("a", "asking", with_source(7), True))
     switch.fill("cells", *switch.allocator.cells("a", "asking", "Ingress.cells")[0], 1)
-    assert switch.out([Frame(packet, port)]) == [[(0, in_nsh(with_source(0x21), 11, 5, labels=b"\0\1\0\0", back=True))]]
+    assert switch.out([Frame(packet, port)]) == [[(0, in_nsh(with_source(0x71), 11, 5, labels=b"\0\1\0\0", back=True))]]
     switch.write(switch.allocator.remove("a"))
     switch.host("a", plane)
     assert (switch.allocator.handed(packet), switch.out([Frame(packet, port)])) == (None, [[]])

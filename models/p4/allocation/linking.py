@@ -11,12 +11,14 @@ from nfweave.models.p4.changes import Entry
 from nfweave.models.p4.compiler import terms
 from nfweave.models.p4.compiler.mapping import next_position
 from nfweave.models.p4.compiler.sequencing import GROUPS
-from nfweave.models.p4.compiler.stages import Act, Column, Leave, Link, Match, Operand
+from nfweave.models.p4.compiler.stages import ENTRIES, Act, Column, Leave, Link, Match, Operand
 from nfweave.models.p4.compiler.terms import ones
 from nfweave.models.p4.pipeline import entrance, sizes
 from nfweave.models.p4.pipeline.primitives import name_of
 
 _PACKETS, _BYTES, _DROPS = range(len(sizes.PROGRAM_TALLIES))
+_PRIORITIES = 2 * sizes.ENTRIES
+"""More than a tenant's table can have."""
 _INLET, _TAG = Column(sizes.column("inlet"), 32), Column(sizes.column("inlet") + 32, 32)
 
 
@@ -199,14 +201,21 @@ class _Guest:
             for n, part in enumerate(key.parts)
         ]
         outcomes: dict[ir.Call, _Outcome] = {}
-        for entry in filling.entries:
-            if entry.call not in outcomes:
-                outcomes[entry.call] = self._outcome(stage.targets[actions[entry.call.action]], entry.call.args)
-            values = [entry.values[place] >> low & every for place, low, every in parts]
-            masks = [entry.masks[place] >> low & every for place, low, every in parts]
-            self._linker.add_row(number, (stage.columns, values, masks, outcomes[entry.call]), 1 + entry.priority)
-        missed = stage.targets[len(actions) + actions[filling.default.action]]
-        self._linker.add_row(number, _otherwise(self._outcome(missed, filling.default.args)), 1)
+        missed = self._outcome(stage.targets[len(actions) + actions[filling.default.action]], filling.default.args)
+        for band, (first_values, first_masks, target) in enumerate(reversed(stage.rows)):
+            lowest = 1 + band * _PRIORITIES
+            outcome = missed if target == ENTRIES else self._outcome(stage.targets[target], ())
+            self._linker.add_row(
+                number, (stage.columns[: len(first_values)], first_values, first_masks, outcome), lowest
+            )
+            for entry in filling.entries if target == ENTRIES else ():
+                if entry.call not in outcomes:
+                    outcomes[entry.call] = self._outcome(stage.targets[actions[entry.call.action]], entry.call.args)
+                values = [*first_values, *(entry.values[place] >> low & every for place, low, every in parts)]
+                masks = [*first_masks, *(entry.masks[place] >> low & every for place, low, every in parts)]
+                self._linker.add_row(
+                    number, (stage.columns, values, masks, outcomes[entry.call]), lowest + entry.priority
+                )
 
     def _members(self, stage: Match) -> Iterator[_Row]:
         """In a chain, only one copy can go on."""

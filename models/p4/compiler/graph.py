@@ -1,6 +1,6 @@
 """A program as a graph of blocks. Each does some things in order, and then chooses where the packet goes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -80,11 +80,6 @@ class Block:
     steps: list[Do] = field(default_factory=list)
     end: End = field(default=DROP, repr=False)
 
-    def terms(self) -> Iterator[Term]:
-        for step in self.steps:
-            yield from step.inputs
-        yield from self.end.keys
-
 
 def goto(target: Block) -> End:
     return End("goto", targets=(target,))
@@ -111,14 +106,6 @@ class Graph:
                 seen.add(target)
                 stack.append((target, iter(target.end.targets)))
         return done[::-1]
-
-    def weights(self) -> dict[Block, float]:
-        """A guess at the share of packets that reach each block, in order."""
-        weights = dict.fromkeys(self.ordered(), 0.0) | {self.start: 1.0}
-        for block, weight in weights.items():
-            for target, share in zip(block.end.targets, block.end.shares(), strict=True):
-                weights[target] += weight * share
-        return weights
 
     def sweep(self) -> dict[Block, set[Var]]:
         """Removes the steps whose results nothing needs. Gives the variables that are needed as each block begins."""

@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 
 from nfweave.models.p4 import ir
 from nfweave.models.p4.compiler import terms
-from nfweave.models.p4.compiler.graph import Block, Graph
+from nfweave.models.p4.compiler.graph import Block, Graph, Row
+from nfweave.models.p4.compiler.guarding import guarded
 from nfweave.models.p4.compiler.selecting import Selector
 from nfweave.models.p4.compiler.sequencing import GROUPS, MEMBERS
-from nfweave.models.p4.compiler.stages import Act, Leave, Link, Match, Operand, Primitive, following
+from nfweave.models.p4.compiler.stages import ENTRIES, Act, Leave, Link, Match, Operand, Primitive, following
 from nfweave.models.p4.pipeline import primitives, sizes
 
 _LONGEST_RUN = max(map(len, primitives.RUNS))
@@ -71,9 +72,13 @@ def staged(graph: Graph, program: ir.Program) -> Act | Match:
             then = loop if block is graph.loop else Match(end.kind, (), rows=end.rows, table=end.table)
             then.columns = select.columns(end.keys, f"table {end.table}" if end.table else "a select")
             then.targets, then.shares = targets, tuple(end.shares())
-            if end.kind != "table":
+            if end.kind == "table":
+                then.rows = (Row((), (), ENTRIES),)
+            else:
                 used = _arguments(*(column.flip for column in then.columns))
                 then.arguments = tuple(sorted(used.union(*(target.arguments for target in targets)), key=str))
+            if end.kind == "branch":
+                then = guarded(then, program)
         acts[block] = _acts(select.taken(), then, repeats=end.kind == "repeat")
     start = acts[graph.start]
     return start.then if not start.run and isinstance(start.then, Match) else start
@@ -145,7 +150,10 @@ def _entries(stage: Act | Match, program: ir.Program) -> int:
         return len(stage.rows) or sizes.PORTS + 4
     table = program.tables.get(stage.table)
     size = 2 * MEMBERS if not table else len(table.entries) if table.const_entries or not table.keys else table.size
-    return (size + 1) * (1 + max(_entries_with_arguments(target, program) for target in stage.targets))
+    copies = sum(row.target == ENTRIES for row in stage.rows)
+    return len(stage.rows) + (size + 1) * (
+        copies + max(_entries_with_arguments(target, program) for target in stage.targets)
+    )
 
 
 def _entries_with_arguments(act: Act, program: ir.Program) -> int:

@@ -17,7 +17,7 @@ from nfweave.models.p4.compiler.terms import Bits, Op, Slice, Term, Var
 _STEP_WORK = 30
 _COPIES = 4
 _TABLE_COPIES = 2
-_SMALL_TABLE = 4096
+SMALL_TABLE = 4096
 """A larger table has one copy for the likeliest way and one for the rest, as each takes all its entries again."""
 _LEAST_SHARE, _LIKELY_SHARE = 0.08, 0.2
 _REACH, _BRANCH_STEPS = 12, 5
@@ -163,7 +163,7 @@ class _Specialiser:
         most = _COPIES
         if block.end.kind == "table":
             table = self._tables.get(block.end.table)
-            most = 0 if not table else _TABLE_COPIES if table.size <= _SMALL_TABLE else 1
+            most = 0 if not table else _TABLE_COPIES if table.size <= SMALL_TABLE else 1
         least = _LEAST_SHARE * sum(way.weight for way in ways)
         kept = [group for group in groups[:most] if sum(way.weight for way in group) >= least]
         rest = [way for group in groups[len(kept) :] for way in group]

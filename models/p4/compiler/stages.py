@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from nfweave.models.p4 import ir
+from nfweave.models.p4.compiler.graph import Row
 from nfweave.models.p4.compiler.terms import Term
 
 
@@ -59,18 +60,22 @@ class Act(Stage):
     """It leads back to the next member of a multicast group."""
 
 
+ENTRIES = -1
+"""As a row's target: the packets that fit the row meet the table's entries, whose keys are the remaining columns."""
+
+
 @dataclass(eq=False, slots=True)
 class Match(Stage):
-    """branch: by its rows. table: by a tenant's, with targets as graph.End has. leave: by the ports of its plane.
+    """branch: by its rows. table: by those and a tenant's entries, with targets that begin as graph.End's do.
 
-    With a target, a `leave` sends a copy.
+    leave: by the ports of its plane. With a target, a `leave` sends a copy.
     """
 
     kind: str
     columns: tuple[Column, ...]
     targets: tuple[Act, ...] = field(default=(), repr=False)
     shares: tuple[float, ...] = ()
-    rows: tuple[tuple[tuple[int, ...], tuple[int, ...], int], ...] = ()
+    rows: tuple[Row, ...] = ()
     table: str = ""
 
 
