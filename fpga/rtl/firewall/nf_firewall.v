@@ -3,6 +3,7 @@
 `include "nf_header.vh"
 `include "nf_firewall.vh"
 `include "nf_flow_table.vh"
+`include "nf_tcp_step.vh"
 
 module nf_firewall #(
     parameter WIDTH = 512,
@@ -39,11 +40,11 @@ module nf_firewall #(
     input  wire                      m_event_ready
 );
     localparam SLOT = CHAINS > 1 ? $clog2(CHAINS) : 1;
-    localparam TIME = `NF_USER_TIME_BITS, DROP = `NF_DROP_BITS, KEY = 104;
+    localparam TIME = `NF_USER_TIME_BITS, DROP = `NF_DROP_BITS, KEY = 104, TIMEOUT = `NF_FLOW_TABLE_TIMEOUT_BITS;
     // Every list may waste a row, and the host needs room for all of them twice.
     localparam ROW = $clog2(2 * (`NF_FIREWALL_MAX_RULES / `NF_FIREWALL_LANES + 2 * CHAINS)), MORE = 8;
     localparam INDEX = 5, LATENCY = 20;
-    localparam FACTS = DROP + 10;  // {refusal, segment, tcp, brief, icmp, request, reply, error, reverse}
+    localparam FACTS = DROP + 9;  // {refusal, segment, icmp, request, reply, error, reverse, tcp}
 
     // ---- Registers ----
 
@@ -102,8 +103,8 @@ module nf_firewall #(
     wire icmp = header[`NF_HDR_KEY_PROTO] == 8'd1;
     wire brief = icmp || header[`NF_HDR_KEY_PROTO] == 8'd58;  // ICMPv6's number has ICMP's timeout, as on a server
     wire [FACTS-1:0] facts = {
-        refusal, header[`NF_HDR_SEGMENT], header[`NF_HDR_TCP], brief, icmp,
-        header[`NF_HDR_ICMP_REQUEST], header[`NF_HDR_ICMP_REPLY], header[`NF_HDR_ICMP_ERROR], user[`NF_USER_REVERSE]
+        refusal, header[`NF_HDR_SEGMENT], icmp, header[`NF_HDR_ICMP_REQUEST], header[`NF_HDR_ICMP_REPLY],
+        header[`NF_HDR_ICMP_ERROR], user[`NF_USER_REVERSE], header[`NF_HDR_TCP]
     };
 
     // ---- The queue, the rules and the table ----
@@ -114,22 +115,21 @@ module nf_firewall #(
     wire [FACTS-1:0] s_facts, e_facts;
     wire [INDEX-1:0] s_index, e_index;
     wire [ROW-1:0] row;
-    wire [4*`NF_FLOW_TABLE_TIMEOUT_BITS-1:0] timeouts;
+    wire [4*TIMEOUT-1:0] timeouts;
     wire [FACTS+INDEX+1:0] m_meta;
     wire [3:0] value, next_value;
-    wire [1:0] next_class;
     wire s_valid, s_round, s_complete, e_valid, e_round, e_complete, e_matched, e_allowed, m_valid;
-    wire row_first, matched, allowed, ready, wants_gap, found, barred, room, write, changed;
+    wire row_first, matched, allowed, ready, wants_gap, found, barred, room, write, changed, s_brief, transitory;
 
     reg [INDEX-1:0] index, wanting_index;
     reg [DROP-1:0] verdict;
     reg judged, deferred, wanting;
 
-    nf_firewall_queue #(.BITS(FACTS + TIME + SLOT + KEY), .INDEX(INDEX), .ROW_BITS(ROW), .MORE_BITS(MORE)) queue (
+    nf_firewall_queue #(.BITS(1 + FACTS + TIME + SLOT + KEY), .INDEX(INDEX), .ROW_BITS(ROW), .MORE_BITS(MORE)) queue (
         .clk(clk), .rst(rst), .pause(wants_gap), .s_valid(parsed),
-        .s_data({facts, user[`NF_USER_TIME], user[`NF_USER_SLOT_LOW+:SLOT], header[`NF_HDR_KEY]}),
+        .s_data({brief, facts, user[`NF_USER_TIME], user[`NF_USER_SLOT_LOW+:SLOT], header[`NF_HDR_KEY]}),
         .s_first(list[ROW-1:0]), .s_more(list[ROW+:MORE]), .row(row), .row_first(row_first), .matched(matched),
-        .m_valid(s_valid), .m_data({s_facts, s_time, s_slot, s_key}), .m_index(s_index), .m_round(s_round),
+        .m_valid(s_valid), .m_data({s_brief, s_facts, s_time, s_slot, s_key}), .m_index(s_index), .m_round(s_round),
         .m_complete(s_complete), .judged(judged), .deferred(deferred), .wanting(wanting), .wanting_index(wanting_index),
         .fence(listing), .fenced(settling)
     );
@@ -141,14 +141,19 @@ module nf_firewall #(
     );
     nf_delay #(.BITS(2), .CYCLES(2)) ruling (.clk(clk), .in({matched, allowed}), .out({e_matched, e_allowed}));
 
-    nf_flow_table #(.VALUE_BITS(4), .META_BITS(FACTS + INDEX + 2), .DEPTH(DEPTH), .CHAINS(CHAINS)) flows (
+    // Only TCP's timer depends on the flow's state. Choosing the others now shortens the loop through that state.
+    wire [TIMEOUT-1:0] plain = s_brief ? timeouts[`NF_TCP_STEP_TIMER_ICMP*TIMEOUT+:TIMEOUT]
+                                       : timeouts[`NF_TCP_STEP_TIMER_OTHER*TIMEOUT+:TIMEOUT];
+    wire [2*TIMEOUT-1:0] s_timeouts = s_facts[0] ? timeouts[2*TIMEOUT-1:0] : {2{plain}};
+
+    nf_flow_table #(.VALUE_BITS(4), .META_BITS(FACTS + INDEX + 2), .DEPTH(DEPTH), .CHAINS(CHAINS), .CLASSES(2)) flows (
         .clk(clk), .rst(rst), .now(now), .ready(ready), .wants_gap(wants_gap),
-        .s_valid(s_valid), .s_slot(s_slot), .s_key(s_key), .s_time(s_time), .s_timeouts(timeouts),
+        .s_valid(s_valid), .s_slot(s_slot), .s_key(s_key), .s_time(s_time), .s_timeouts(s_timeouts),
         .s_meta({s_facts, s_index, s_round, s_complete}),
         .e_valid(e_valid), .e_meta({e_facts, e_index, e_round, e_complete}),
         .m_valid(m_valid), .m_meta(m_meta), .m_slot(m_slot), .m_key(m_key),
         .m_found(found), .m_barred(barred), .m_value(value), .m_room(room),
-        .u_write(write), .u_value(next_value), .u_refresh(1'b1), .u_class(next_class), .u_changed(changed),
+        .u_write(write), .u_value(next_value), .u_refresh(1'b1), .u_class(transitory), .u_changed(changed),
         .reg_addr(flows_addr), .reg_wdata(flows_wdata), .reg_write(flows_write), .reg_read(flows_read),
         .reg_rdata(flows_rdata), .reg_done(flows_done)
     );
@@ -158,14 +163,14 @@ module nf_firewall #(
     wire [DROP-1:0] e_refusal;
     wire [2:0] e_segment, state, stepped_state, first_state;
     wire [1:0] stepped_class, first_class;
-    wire e_tcp, e_brief, e_icmp, e_request, e_reply, e_error, e_reverse, opened_reverse, stray_segment, changes;
+    wire e_tcp, e_icmp, e_request, e_reply, e_error, e_reverse, opened_reverse, stray_segment, changes;
 
-    assign {e_refusal, e_segment, e_tcp, e_brief, e_icmp, e_request, e_reply, e_error, e_reverse} = e_facts;
+    assign {e_refusal, e_segment, e_icmp, e_request, e_reply, e_error, e_reverse, e_tcp} = e_facts;
     assign {opened_reverse, state} = value;
 
     nf_tcp_step steps (
         .clk(clk), .rst(rst), .timeouts(timeouts),
-        .e_tcp(e_tcp), .e_icmp(e_brief), .e_segment(e_segment), .e_reverse(e_reverse),
+        .e_tcp(e_tcp), .e_icmp(e_icmp), .e_segment(e_segment), .e_reverse(e_reverse),
         .opened_reverse(opened_reverse), .state(state), .next_state(stepped_state), .next_class(stepped_class),
         .changes(changes), .stray(stray_segment), .first_state(first_state), .first_class(first_class),
         .reg_addr(tcp_addr), .reg_wdata(tcp_wdata), .reg_write(tcp_write), .reg_read(tcp_read), .reg_rdata(tcp_rdata),
@@ -184,7 +189,7 @@ module nf_firewall #(
 
     assign write = live && ordinary && !blocked && (follows || opens);
     assign next_value = follows ? {opened_reverse, stepped_state} : {reverse, first_state};
-    assign next_class = follows ? stepped_class : first_class;
+    assign transitory = found && !stray_segment ? stepped_class[0] : first_class[0];
     assign changed = stray || changes;
 
     always @(posedge clk) begin
@@ -212,7 +217,7 @@ module nf_firewall #(
 
     wire note;
     wire unused = &{1'b0, load, lists_slot, forward_first, reverse_first, header, user, early_valid, early_key,
-                    early_user, m_meta, m_slot, m_key, note, m_event_ready};
+                    early_user, m_meta, m_slot, m_key, stepped_class, first_class, note, m_event_ready};
 
     nf_gate #(.WIDTH(WIDTH), .LATENCY(LATENCY)) gate (
         .clk(clk), .rst(rst), .pause(!ready),
