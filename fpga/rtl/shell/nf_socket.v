@@ -101,11 +101,16 @@ module nf_socket #(
     wire [WIDTH-1:0] back_data, framed_data;
     wire [USER-1:0] back_user, framed_user;
     wire [LENGTH-1:0] unused_length;
-    wire back_last, back_valid, back_ready, starts, framed_first, framed_last, framed_valid;
+    wire back_last, back_valid, back_ready, starts, framed_first, framed_last, framed_valid, back_severed, wrong_length;
+    wire severs = isolated && midway && !passing;
+    reg severed;
 
-    nf_skid #(.BITS(USER + 1 + WIDTH)) outward (
-        .clk(clk), .rst(rst), .s_data({from_user, from_last, from_data}), .s_valid(from_valid),
-        .s_ready(has_room), .m_data({back_user, back_last, back_data}), .m_valid(back_valid), .m_ready(back_ready)
+    // A packet that lacked only its last beat has the right length, so the framer sees nothing wrong.
+    assign misframed = wrong_length || severed;
+
+    nf_skid #(.BITS(1 + USER + 1 + WIDTH)) outward (
+        .clk(clk), .rst(rst), .s_data({severs, from_user, from_last, from_data}), .s_valid(from_valid),
+        .s_ready(has_room), .m_data({back_severed, back_user, back_last, back_data}), .m_valid(back_valid), .m_ready(back_ready)
     );
 
     nf_framer #(.WIDTH(WIDTH), .USER_BITS(USER)) framer (
@@ -113,7 +118,7 @@ module nf_socket #(
         .s_data(back_data), .s_last(back_last), .s_length(back_user[`NF_USER_LENGTH]), .s_user(back_user),
         .s_valid(back_valid), .s_ready(back_ready), .start(starts),
         .m_data(framed_data), .m_first(framed_first), .m_last(framed_last), .m_length(unused_length),
-        .m_user(framed_user), .m_valid(framed_valid), .misframed(misframed)
+        .m_user(framed_user), .m_valid(framed_valid), .misframed(wrong_length)
     );
 
     wire [REST-1:0] rest;
@@ -137,6 +142,7 @@ module nf_socket #(
     always @(posedge clk) begin
         if (offered && taken) entering <= to_tlast;
         midway <= !between;
+        severed <= back_valid && back_ready && back_severed;
         passing <= passing ? !(moves && to_tlast) : offered && is_probe && entering && between && !isolated;
         if (m_ready) {m_valid, m_first, m_last, m_data, user} <= {framed_valid, framed_first, framed_last, framed_data, framed_user};
         if (rst) {entering, passing, midway, m_valid} <= 4'b1000;

@@ -63,19 +63,21 @@ def test_regions_that_are_cut_off_at_any_moment_leak_nothing(rig, width):
     assert sum(each.frame != board.expected(n) for n, each in left.items()) <= board.shell.totals().misframed <= 12
 
 
-def test_a_core_that_hangs_inside_a_packet_is_cut_off(rig):
+@pytest.mark.parametrize("beats", [1, 2, 3])
+def test_a_core_that_hangs_inside_a_packet_is_cut_off(rig, beats):
     board, random = rig(), Random(1)
     board.route(1, 0)
     board.route(2, 1)
-    board.cores[0].beats = 2
+    board.cores[0].beats = beats
     board.start([Packet(1, frame(random, 256))] * 30 + [Packet(2, frame(random, 256))] * 30)
     board.idle(1000)
     assert not board.shell.drain(0, seconds=0.01)
     board.shell.isolate(0)
     left = board.finish()
-    assert left.pop(0).frame == board.expected(0)[: 22 + 128] + bytes(128)
+    assert left.pop(0).frame == board.expected(0)[: 22 + 64 * beats].ljust(22 + 256, b"\0")
     assert list(board.checked(left)) == list(range(30, 60))
     assert board.drops() == {(0, "region_down"): 29}
+    assert board.shell.totals().misframed == 1
 
 
 def test_a_new_host_starts_from_nothing_whatever_the_last_one_left(rig):
