@@ -130,7 +130,8 @@ def _function(name: str, behaviour: Behaviour) -> Function:
     parses = [block.type for block in behaviour.blocks or ()] == ["parse"]
     if not (behaviour.source or parses or host_for(behaviour)):
         raise InputError(Fault(f"'{name}' has no P4 program", f"use --on server, or only {', '.join(HOSTS)}"))
-    return Function.model_construct(blocks=behaviour.blocks, p4=P4Profile.model_construct(source=behaviour.source))
+    profile = P4Profile.model_construct(source=behaviour.source, latency=0, throughput=0)
+    return Function.model_construct(blocks=behaviour.blocks, p4=profile)
 
 
 @contextmanager

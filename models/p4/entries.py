@@ -152,7 +152,7 @@ def _filling(
                 )
             if entry.meter is not None:
                 with _Under("meter"):
-                    if table.meter not in program.meters:
+                    if table.meter is None or table.meter not in program.meters:
                         raise BadValueError(f"table {table.name} reads no direct meter")
                     meter = program.meters[table.meter]
                     meters.setdefault(meter.name, {})[rows.count] = _rates(meter, entry.meter)

@@ -101,7 +101,11 @@ def test_what_is_const_cannot_change():
 
 @pytest.mark.parametrize(
     ("cells", "words"),
-    [({"index": 4}, "has no cell 4"), ({"rate": "1pps"}, "not a unit of rate"), ({"peak_rate": "1kbps"}, "below the rate")],
+    [
+        ({"index": 4}, "has no cell 4"),
+        ({"rate": "1pps"}, "not a unit of rate"),
+        ({"peak_rate": "1kbps"}, "below the rate"),
+    ],
 )
 def test_a_meters_rates_are_checked(cells, words):
     parts = {"local": "meter(4, MeterType.bytes) m;", "body": "m.execute_meter(0, hdr.h.a);"}

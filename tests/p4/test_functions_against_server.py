@@ -1,4 +1,4 @@
-"""On the real pipeline, the catalogue's functions give what the server's do: frames, reasons, records, alerts and reports."""
+"""On the real pipeline, the catalogue's functions give the server's frames, reasons, records, alerts and reports."""
 
 import os
 import random

@@ -75,7 +75,8 @@ def test_a_meter_has_two_buckets():
 
 
 def test_a_direct_counter_counts_each_entry():
-    local = "direct_counter(CounterType.packets) c; table t { key = { hdr.h.a: exact; } actions = { NoAction; } counters = c; }"
+    local = "direct_counter(CounterType.packets) c;"
+    local += "table t { key = { hdr.h.a: exact; } actions = { NoAction; } counters = c; }"
     entries = [{"match": {"a": value}, "action": "NoAction"} for value in (9, 4)]
     switch = running({"tables": {"t": {"entries": entries}}}, local=local, body="t.apply();")
     for value in (4, 4, 9, 1):

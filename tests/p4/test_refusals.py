@@ -139,7 +139,8 @@ def test_no_file_of_the_host_can_be_included(tmp_path, monkeypatch, written):
 
 def test_lines_are_counted_through_comments_continuations_and_includes():
     text = "#include <nfweave.p4>\n/* one\ntwo */\n#define BAD \\\n  nothing\n\nconst bit<8> x = BAD;"
-    assert [refusal(each).line for each in (text, text.replace("\n", "\r\n"), f"\ufeff{text}")] == [7] * 3
+    saved = text, text.replace("\n", "\r\n"), text.replace("\n", "\r"), f"\ufeff{text}"
+    assert [refusal(each).line for each in saved] == [7] * 4
 
 
 def doubling(first, later, count=30):

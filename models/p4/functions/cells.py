@@ -112,7 +112,7 @@ class Cells:
 
     def change(self, restless: Sequence[str] = ()) -> Swap:
         """What has been planned since the last call. It holds though packets change a live flow's `restless`."""
-        steps = []
+        steps: list[tuple[str, int, int | None, int]] = []
         for index, before in self._before.items():
             if before[1] and self._is_free(before) and self._known[index] != before:
                 self.evicted.append(before)

@@ -36,6 +36,7 @@ class _Counting(tracking.Tracker):
 
     def _count(self, memory: Memory, tag: Tag, amounts: Sequence[int]) -> tuple[Cell, Cell] | None:
         """Do as the program would have with room. Gives the flow's cell before and after, if there is any."""
+        change: tuple[Cell, Cell] | None = None
 
         def add(cells: Cells, _: Tag) -> None:
             nonlocal change
@@ -45,7 +46,6 @@ class _Counting(tracking.Tracker):
             after = (*before[:2], life, tracking.version((before[3] >> 32) + 1, now), *counts)
             change = (before, after) if cells.put(after) else None
 
-        change: tuple[Cell, Cell] | None = None
         try:
             self._each(memory, [tag], add)
         except RefusedError:

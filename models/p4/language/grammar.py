@@ -273,7 +273,7 @@ class _Grammar(Phrases):
 
     def _case(self) -> tuple[tuple[Expression, ...], syntax.Block]:
         """Labels that fall through, and the block that they share."""
-        labels = []
+        labels: list[Expression] = []
         while not labels or self.token.text not in ("{", "@", "}"):
             labels.append(self.expression())
             self.expect(":")

@@ -125,7 +125,7 @@ def _all(build: Builder, conditions: list[ir.Expr]) -> ir.Expr:
     def both(left: ir.Expr, right: ir.Expr) -> ir.Expr:
         return values.scalar(build.bounded(truth(words.binary("&", left, right))), BOOL).word
 
-    return reduce(both, conditions, words.TRUE)
+    return reduce(both, conditions, cast(ir.Expr, words.TRUE))
 
 
 def _ordered(op: str, left: ir.Expr, right: ir.Expr, kind: Bits) -> ir.Expr:

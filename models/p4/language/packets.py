@@ -71,7 +71,7 @@ def _peeked(build: Builder, kind: Type, offset: int) -> Value:
 
 
 def _extract(build: Builder, scope: Scope, node: Expression, stated: list[Type]) -> None:
-    names = ("hdr",) if len(node.operands) < 3 else ("variableSizeHeader", "variableFieldSizeInBits")
+    names = ["hdr"] if len(node.operands) < 3 else ["variableSizeHeader", "variableFieldSizeInBits"]
     given = calls.by_name(node, names)
     target = given[names[0]]
     if target.kind == "_" and stated:
@@ -135,7 +135,7 @@ def _take(build: Builder, header: str, bits: ir.Expr, most: int, too_long: jumps
     if isinstance(bits, ir.Const):
         build.emit(step(bits.value))
         return
-    outcomes = defaultdict(list)
+    outcomes: dict[Any, list[int]] = defaultdict(list)
     if table := tabulated(build, bits):
         key = table[0]
         for length, numbers in table[1].items():

@@ -192,7 +192,8 @@ class _Unroller:
                 for patterns in product(*choices):
                     build.spend(len(keys))
                     if default is None and any(mask for _, mask in patterns):
-                        cases.append(ir.Case(*(_split(side, subjects) for side in zip(*patterns, strict=True)), target))
+                        wanted, masked = (_split(side, subjects) for side in zip(*patterns, strict=True))
+                        cases.append(ir.Case(wanted, masked, target))
                     elif default is None:
                         default = target
         if default is None:
@@ -247,7 +248,7 @@ def _split(numbers: Sequence[int], subjects: Sequence[values.Scalar]) -> tuple[i
 
 
 def _covering(numbers: Iterable[int], width: int) -> list[matching.Pattern]:
-    found = []
+    found: list[matching.Pattern] = []
     for _, pairs in groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0]):
         run = [number for _, number in pairs]
         found += masks(run[0], run[-1] + 1, width)
@@ -269,7 +270,7 @@ def _joined(states: dict[str, ir.State]) -> dict[str, ir.State]:
             onward[name] = states.pop(name).default
     ways_in = [name for state in states.values() for name in _targets(state)]
     for name in list(states):
-        while (state := states.get(name)) and not state.cases and ways_in.count(state.default) == 1:
+        while name in states and not (state := states[name]).cases and ways_in.count(state.default) == 1:
             following = states.pop(state.default)
             states[name] = replace(following, name=name, steps=state.steps + following.steps, odds=state.odds)
     return states

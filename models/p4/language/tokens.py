@@ -14,7 +14,7 @@ INCLUDES = ("core.p4", "v1model.p4", "nfweave.p4")
 _ONLY = "only <core.p4>, <v1model.p4> and <nfweave.p4> can be included"
 
 _TOKEN = re.compile(
-    r"""(?P<space>[ \t\r\f\v]+|//[^\n]*|/\*.*?\*/)
+    r"""(?P<space>[ \t\f\v]+|//[^\n]*|/\*.*?\*/)
     |(?P<newline>\n)
     |(?P<name>[A-Za-z_]\w*)
     |(?P<number>\d\w*)
@@ -43,8 +43,9 @@ class _Macro(NamedTuple):
 def tokenize(source: str, defines: Mapping[str, int], library: Mapping[str, str]) -> list[Token]:
     if len(source) > limits.SOURCE_CHARACTERS:
         raise SourceError(f"the program is longer than {limits.SOURCE_CHARACTERS:,} characters", line=1)
+    source = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
     preprocessor = _Preprocessor(defines, library)
-    preprocessor.read(source.removeprefix("\ufeff"))
+    preprocessor.read(source)
     return [*preprocessor.tokens, Token("end", "the end of the file", source.rstrip().count("\n") + 1)]
 
 
@@ -55,7 +56,7 @@ def _included(name: str) -> str:
 
 def _lines(source: str) -> Iterator[list[Token]]:
     """The tokens of each line. As in C, a backslash at the end joins the next one on, before anything else is read."""
-    pieces = re.split(r"\\\r?\n", source)
+    pieces = source.split("\\\n")
     joints, offset = [], 0
     for piece in pieces[:-1]:
         offset += len(piece)
