@@ -4,7 +4,7 @@ import logging
 import math
 import secrets
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Event as Flag
@@ -69,7 +69,7 @@ class FpgaDevice:
 
     def deploy_declared(self, token: int, instance: InstanceSpec, function: Function | None) -> None:
         with self._write(token):
-            if new := self._books.check_instance(instance, function and function.fpga):
+            if new := self._books.check_instance(instance, function.fpga if function else None):
                 if function and instance.function is not None and (core := self._core(instance.function, function)):
                     self._start(instance.name, core)
                 with self._reading:
@@ -108,7 +108,8 @@ class FpgaDevice:
     ) -> DeviceState:
         with self._reading:
             self._require_board()
-            (instances, configs), logic, reading = self._books.select(chains), self._logic, {}
+            (instances, configs), logic = self._books.select(chains), self._logic
+            reading: dict[Hashable, int] = {}
             for each in logic.instances.values():
                 with each.lock:
                     reading[each.start] = each.core.mark()

@@ -19,7 +19,7 @@ from ctypes.util import find_library
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nfweave.lab.replay.captures import SECOND
 from nfweave.lab.replay.targets import CaptureError
@@ -71,13 +71,14 @@ def _library() -> CDLL:
         fix = "on Debian or Ubuntu, run: sudo apt-get install libpcap-dev"
         raise InputError(Fault("captures cannot be read, as this machine lacks libpcap", fix))
     pcap = CDLL(name)
-    for call, result, *arguments in (
+    calls: tuple[tuple[Any, ...], ...] = (
         (pcap.pcap_open_offline_with_tstamp_precision, c_void_p, c_char_p, c_int, c_char_p),
         (pcap.pcap_datalink, c_int, c_void_p),
         (pcap.pcap_datalink_val_to_description_or_dlt, c_char_p, c_int),
         (pcap.pcap_next_ex, c_int, c_void_p, c_void_p, c_void_p),
         (pcap.pcap_geterr, c_char_p, c_void_p),
         (pcap.pcap_close, None, c_void_p),
-    ):
+    )
+    for call, result, *arguments in calls:
         call.restype, call.argtypes = result, arguments
     return pcap

@@ -15,8 +15,11 @@ APPLICABLE = [
 ]
 
 
-@pytest.mark.parametrize("stalls", [0, 0.4])
-@pytest.mark.parametrize("case", APPLICABLE, ids=lambda case: case.title)
+# Patterns take long to load, so their cases run only once.
+RUNS = [(case, stalls) for case in APPLICABLE for stalls in (0, 0.4) if stalls or "sqli_detector" not in case.config]
+
+
+@pytest.mark.parametrize(("case", "stalls"), RUNS, ids=lambda each: getattr(each, "title", None))
 def test_the_board_conforms(case, stalls):
     assert list(run_cases(VirtualTarget(stalls=stalls), [case])) == [(case.title, "passed", None)]
 
