@@ -211,18 +211,22 @@ module nf_nat #(
     wire valid_19, reverse_19, tcp_19, icmp_19, error_19, valid_20, reverse_20, found_20, barred_20, has_entry_20;
     wire stray_20, steps_20, write_20, refresh_20, changed_20;
 
+    // Only TCP's timeout depends on the flow's state. The others are chosen here, outside the table's loop.
+    wire [TIMEOUT-1:0] plain_13 = icmp_13 ? timeouts[2*TIMEOUT+:TIMEOUT] : timeouts[3*TIMEOUT+:TIMEOUT];
+    wire [2*TIMEOUT-1:0] timeouts_13 = tcp_13 ? timeouts[2*TIMEOUT-1:0] : {2{plain_13}};
+
     // Its token changes a flow, which marks it for the host and takes it to version 1.
     nf_flow_table #(
-        .VALUE_BITS(`NF_NAT_FLOW_BITS), .META_BITS(DROP + 7), .DEPTH(DEPTH), .CHAINS(CHAINS), .FIRST_VERSION(0)
+        .VALUE_BITS(`NF_NAT_FLOW_BITS), .META_BITS(DROP + 7), .DEPTH(DEPTH), .CHAINS(CHAINS), .CLASSES(2), .FIRST_VERSION(0)
     ) flows (
         .clk(clk), .rst(rst), .now(now), .ready(ready[1]), .wants_gap(flows_want_gap),
         .s_valid(valid_13), .s_slot(slot_13), .s_key(key_13), .s_time(time_13),
-        .s_timeouts(token[13] ? {(4 * TIMEOUT) {1'b0}} : timeouts),
+        .s_timeouts(token[13] ? {(2 * TIMEOUT) {1'b0}} : timeouts_13),
         .s_meta({drop_13, reverse_13, error_13, tcp_13, icmp_13, segment_13}),
         .e_valid(valid_19), .e_meta({drop_19, reverse_19, error_19, tcp_19, icmp_19, segment_19}),
         .m_valid(valid_20), .m_meta({drop_20, reverse_20, unused_meta}), .m_slot(slot_20), .m_key(key_20),
         .m_found(found_20), .m_barred(barred_20), .m_value(flow_20), .m_room(has_entry_20),
-        .u_write(write_20), .u_value(written_20), .u_refresh(refresh_20), .u_class(class_20), .u_changed(changed_20),
+        .u_write(write_20), .u_value(written_20), .u_refresh(refresh_20), .u_class(class_20[0]), .u_changed(changed_20),
         .reg_addr(flows_addr), .reg_wdata(flows_wdata), .reg_write(flows_write), .reg_read(flows_read),
         .reg_rdata(flows_rdata), .reg_done(flows_done)
     );
@@ -350,7 +354,7 @@ module nf_nat #(
 
     // `locate` and `place` have their key in the same bits of the registers' one buffer.
     wire unused = &{1'b0, locate_key, locate_slot, place_slot, place_row, user_6, user_8, token_slot, freed_slot,
-                    wide_slot_20};
+                    wide_slot_20, class_20};
 endmodule
 
 `default_nettype wire
