@@ -54,8 +54,8 @@ def in_nsh(frame, path, position, *, probe=False, labels=b"", back=False):
 
 
 class Hypervisor(Switch):
-    def __init__(self, **options):
-        super().__init__(lowered(PIPELINE), **options)
+    def __init__(self):
+        super().__init__(lowered(PIPELINE))
         self.allocator = Allocator()
         self.commit(self.allocator.base())
 
