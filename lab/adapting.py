@@ -81,7 +81,7 @@ def _kept_off(kind: Kind, scenario: Scenario) -> dict[str, Function]:
 
 
 def _on_a_server(profile: Profile) -> Profile:
-    return profile.model_copy(update={"needs": {"cores": 1}, "needs_per_gbps": {}})
+    return profile.model_copy(update={"needs": {"cores": 1}, "needs_per_gbps": {}, "needs_per_mpps": {}})
 
 
 def _check_size(scenario: Scenario) -> None:

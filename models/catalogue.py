@@ -123,7 +123,7 @@ def _add_programs(data: Any) -> dict[str, str]:
     data["devices"]["p4"] = _from("compiled", {"capacity": compiled["capacity"]}) | data["devices"]["p4"]
     for name, profile in compiled["functions"].items():
         data["functions"][name]["p4"] = {
-            key: (value, "switch" if key in ("latency", "throughput", "packet_rate", "needs_per_gbps") else "compiled")
+            key: (value, "switch" if key in ("latency", "throughput", "packet_rate", "needs_per_mpps") else "compiled")
             for key, value in profile.items()
         }
     return dict(compiled["sources"])

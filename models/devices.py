@@ -132,8 +132,15 @@ class Profile(Priced):
     """Taken from the device once."""
     needs_per_gbps: Resources = Field(default_factory=dict)
     """Taken from the device for each Gbit/s carried."""
+    needs_per_mpps: Resources = Field(default_factory=dict)
+    """Likewise for each million packets a second of its chains."""
     buffer: Buffer = DEFAULT_BUFFER
     """Packets that its queue holds, the one in service included."""
+
+    def needs_for(self, bps: float, mean_bits: float, instances: float = 1) -> dict[str, float]:
+        """What so many instances take to carry this."""
+        parts = (self.needs, instances), (self.needs_per_gbps, bps / 1e9), (self.needs_per_mpps, bps / mean_bits / 1e6)
+        return {name: sum(each.get(name, 0) * times for each, times in parts) for needs, _ in parts for name in needs}
 
 
 def _figures_or_a_program(schema: dict[str, Any]) -> None:

@@ -76,6 +76,5 @@ class Reaches:
         first = np.array([inventory.profile_index(name, 0) for name in functions], np.int64)
         numbers = first[:, None] + tables.groups["kind"]
         capacity = tables.capacity[tables.groups["type"]]
-        least_needs = tables.needs[numbers] + (tables.needs_per_gbps[numbers] > 0)
-        runs = (tables.profiles["limit"][numbers] > 0) & (least_needs <= capacity).all(axis=2)
+        runs = (tables.profiles["limit"][numbers] > 0) & (tables.least_needs(numbers) <= capacity).all(axis=2)
         return np.where(runs, tables.profiles["latency"][numbers], UNREACHABLE)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nfweave.models import units
-from nfweave.models.capacity.accounts import Flow, link_holds, need_for_rate, work_of
+from nfweave.models.capacity.accounts import Flow, link_holds, needs_for_flow, work_of
 from nfweave.models.capacity.ports import public_prefix
 from nfweave.models.chains import MAX_ROUTES, Chain
 from nfweave.models.fit import fit
@@ -105,8 +105,7 @@ class Explainer:
             device = self.inventory.types[group["type"]]
             if device.kind in profiles:
                 number = self.inventory.profile_index(function, group["kind"])
-                needs = tables.needs[number] + (tables.needs_per_gbps[number] > 0)
-                if shortage := self.inventory.shortage(needs, tables.capacity[group["type"]]):
+                if shortage := self.inventory.shortage(tables.least_needs(number), tables.capacity[group["type"]]):
                     return f"no device has the capacity for '{function}': {shortage} on '{device.name}'"
         kinds = " or ".join(profiles)
         return f"'{function}' runs on {kinds}, and no such device is on offer at a site that the chain can reach"
@@ -199,7 +198,7 @@ class Explainer:
             group = tables.groups[number]
             profile = self.inventory.profile_index(chain.functions[stage], group["kind"])
             row, name = tables.profiles[profile], self.inventory.types[group["type"]].name
-            needs = tables.needs[profile] + [need_for_rate(each, both) for each in tables.needs_per_gbps[profile]]
+            needs = tables.needs[profile] + needs_for_flow(tables, profile, flow)
             if work_of(both, self.inventory.burden(chain.traffic).stretch[row["service"]]) > row["limit"]:
                 lacks[f"one instance on '{name}' has too little throughput or packet rate"] += 1
             elif flow.flows > row["max_flows"]:

@@ -103,7 +103,8 @@ def random_scenario(seed):
             "max_flows": rng.choice([None, 50_000]),
             "needs": {resource: rng.choice([0.5, 1, 2, 3])},
             "needs_per_gbps": rng.choice([{}, {}, {"memory": 0.7}]),
-            "cost": rng.choice([0, 0, 0.3]),
+            "cost": (cost := rng.choice([0, 0, 0.3])),
+            "needs_per_mpps": {"memory": 1.1} if cost else {},
         }
 
     functions = {

@@ -106,6 +106,18 @@ def need_for_rate(per_gbps: int, rate: int) -> int:
 
 
 @kernel_step
+def need_for_load(per_gbps: int, per_mpps: int, rate: int, packets: int) -> int:
+    return need_for_rate(per_gbps, rate) + (need_for_rate(per_mpps, 1000 * packets) if per_mpps else 0)
+
+
+def needs_for_flow(tables: Tables, profile: int, flow: Flow, share: float = 1) -> list[int]:
+    """By resource, beyond what the instance takes once."""
+    rate, packets = share_of(flow.rate + flow.rate_back, share), share_of(flow.packets + flow.packets_back, share)
+    pairs = zip(tables.needs_per_gbps[profile].tolist(), tables.needs_per_mpps[profile].tolist(), strict=True)
+    return [need_for_load(*pair, rate, packets) if any(pair) else 0 for pair in pairs]
+
+
+@kernel_step
 def link_holds(tables: Tables, accounts: Accounts, arc: int, rate: int, packets: int) -> bool:
     """Tenants' bits stay under the ceiling, and their encapsulation may use the room above it."""
     queue = accounts.queues[arc]
@@ -230,7 +242,8 @@ def post_entries(
         if len(scratch):
             accounts.devices[queue.device].bits += sign * entry.visit
         for resource in range(accounts.free.shape[1]):
-            need = need_for_rate(tables.needs_per_gbps[queue.profile, resource], entry.rate)
+            at = queue.profile, resource
+            need = need_for_load(tables.needs_per_gbps[at], tables.needs_per_mpps[at], entry.rate, entry.packets)
             if starts_or_ends:
                 need += tables.needs[queue.profile, resource]
             accounts.free[queue.device, resource] -= sign * need

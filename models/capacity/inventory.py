@@ -51,8 +51,17 @@ class Tables(NamedTuple):
     """By device type and resource."""
     profiles: Records
     needs: Ints
-    """By profile and resource, like `needs_per_gbps`."""
+    """By profile and resource, like the next two."""
     needs_per_gbps: Ints
+    needs_per_mpps: Ints
+
+    def least_needs(self, profiles: int | Ints) -> Ints:
+        """Of an instance that carries anything at all."""
+        least: Ints = self.needs[profiles] + (self.needs_per_gbps[profiles] + self.needs_per_mpps[profiles] > 0)
+        return least
+
+
+_NEEDS = "needs", "needs_per_gbps", "needs_per_mpps"
 
 
 @dataclass(frozen=True)
@@ -160,7 +169,7 @@ class Inventory:
 
     def _resource_names(self) -> list[str]:
         named = [device.capacity or {} for device in self.types]
-        named += [needs for each in self.profiles if each for needs in (each.needs, each.needs_per_gbps)]
+        named += [getattr(each, key) for each in self.profiles if each for key in _NEEDS]
         named += [instance.needs or {} for instance in self.scenario.instances.values()]
         return list(dict.fromkeys(name for resources in named for name in resources))
 
@@ -215,8 +224,7 @@ class Inventory:
         profiles = self.profiles[first:]
         return {
             "profiles": np.array([self._profile_row(*each) for each in enumerate(profiles, first)], PROFILE),
-            "needs": self._amounts([each.needs if each else None for each in profiles]),
-            "needs_per_gbps": self._amounts([each.needs_per_gbps if each else None for each in profiles]),
+            **{key: self._amounts([each and getattr(each, key) for each in profiles]) for key in _NEEDS},
         }
 
     def _profile_row(self, index: int, profile: Profile | None) -> tuple[int, int, int, int, float]:

@@ -16,40 +16,40 @@ functions:
     packet_rate: 952kpps
     needs:
       p4_programs: 1
-      p4_entries: 6380
+      p4_entries: 4703
       p4_cells: 66048
       p4_meters: 0
-    needs_per_gbps:
-      p4_time: 0.1313
+    needs_per_mpps:
+      p4_time: 1.05
     max_chains: 1
     max_flows: 4096
     max_rules: 1024
     lacks:
     - ranges
   nat:
-    latency: 128.8us
+    latency: 128us
     throughput: 15Gbps
-    packet_rate: 655kpps
+    packet_rate: 666kpps
     needs:
       p4_programs: 1
-      p4_entries: 7738
+      p4_entries: 5465
       p4_cells: 107008
       p4_meters: 0
-    needs_per_gbps:
-      p4_time: 0.1906
+    needs_per_mpps:
+      p4_time: 1.5
     max_chains: 1
     max_flows: 4096
   load_balancer:
-    latency: 123.2us
+    latency: 122.4us
     throughput: 15Gbps
-    packet_rate: 740kpps
+    packet_rate: 754kpps
     needs:
       p4_programs: 1
-      p4_entries: 17412
+      p4_entries: 21529
       p4_cells: 82432
       p4_meters: 0
-    needs_per_gbps:
-      p4_time: 0.1688
+    needs_per_mpps:
+      p4_time: 1.325
     max_chains: 1
     max_flows: 4096
   monitor:
@@ -58,37 +58,37 @@ functions:
     packet_rate: 740kpps
     needs:
       p4_programs: 1
-      p4_entries: 1783
+      p4_entries: 1785
       p4_cells: 132352
       p4_meters: 0
-    needs_per_gbps:
-      p4_time: 0.1688
+    needs_per_mpps:
+      p4_time: 1.35
     max_chains: 1
     max_flows: 4096
   elephant_detector:
-    latency: 119.2us
+    latency: 120us
     throughput: 15Gbps
-    packet_rate: 816kpps
+    packet_rate: 800kpps
     needs:
       p4_programs: 1
-      p4_entries: 1806
+      p4_entries: 1810
       p4_cells: 82688
       p4_meters: 0
-    needs_per_gbps:
-      p4_time: 0.1531
+    needs_per_mpps:
+      p4_time: 1.25
     max_chains: 1
     max_flows: 4096
   router:
-    latency: 96us
+    latency: 93.6us
     throughput: 15Gbps
-    packet_rate: 2Mpps
+    packet_rate: 2.35Mpps
     needs:
       p4_programs: 1
-      p4_entries: 21070
+      p4_entries: 21077
       p4_cells: 256
       p4_meters: 0
-    needs_per_gbps:
-      p4_time: 0.0625
+    needs_per_mpps:
+      p4_time: 0.425
     max_chains: 1
   rate_limiter:
     latency: 86.4us
@@ -96,9 +96,9 @@ functions:
     packet_rate: 5Mpps
     needs:
       p4_programs: 1
-      p4_entries: 521
+      p4_entries: 522
       p4_cells: 256
       p4_meters: 256
-    needs_per_gbps:
-      p4_time: 0.025
+    needs_per_mpps:
+      p4_time: 0.2
     max_chains: 1

@@ -11,8 +11,7 @@ from nfweave.models.p4.compiler import compile_program, needs
 from nfweave.models.p4.entries import ProgramConfig, resolve
 from nfweave.models.p4.language import read_program
 from nfweave.models.readers.validation import explain
-from nfweave.models.traffic import Traffic
-from nfweave.models.units import GBPS, PACKET_RATE, SECOND, TIME, rounded_down
+from nfweave.models.units import PACKET_RATE, SECOND, TIME, rounded_down
 
 PACKET_NS, LOOKUP_NS = 100, 25
 """A packet's time on the software switch, from `benchmarks.p4.costs`."""
@@ -48,13 +47,12 @@ def profile_of(program: ir.Program, *, usual: bool = False) -> dict[str, Any]:
     except BadValueError as error:
         raise InputError(Fault(error.cause, error.fix)) from None
     ns = PACKET_NS + LOOKUP_NS * (compiled.usual_tables if usual else compiled.tables)
-    packets_in_a_gbps = GBPS / Traffic.model_construct().mean_bits
     return {
         "latency": TIME.write(_WAKING_NS + _BURST * ns),
         "throughput": _THROUGHPUT,
         "packet_rate": PACKET_RATE.write(rounded_down(SECOND / ns)),
         "needs": needs(compiled),
-        "needs_per_gbps": {TIME_SHARE: round(packets_in_a_gbps * ns / SECOND, 4)},
+        "needs_per_mpps": {TIME_SHARE: ns / 1000},
         "max_chains": 1,
         "lacks": ["branches"],
     }

@@ -184,8 +184,8 @@ class Resolver:
         check = partial(self._check_resources, offered)
         for name, function in self.written.functions.items():
             for kind, profile in function.profiles.items():
-                check(profile.needs, ("functions", name, kind, "needs"))
-                check(profile.needs_per_gbps, ("functions", name, kind, "needs_per_gbps"))
+                for key in ("needs", "needs_per_gbps", "needs_per_mpps"):
+                    check(getattr(profile, key), ("functions", name, kind, key))
         for index, instance in enumerate(self.written.instances):
             check(instance.needs or {}, ("instances", index, "needs"))
             if instance.function is not None:

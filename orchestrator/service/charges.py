@@ -22,11 +22,8 @@ def charge(scenario: Scenario, chain: Chain, entry: ChainPlan, hosts: Mapping[st
                 rate / profile.throughput, rate / chain.traffic.mean_bits / (profile.packet_rate or float("inf"))
             )
             taken = busy / scenario.max_utilization
-            needs = (
-                (taken * profile.needs.get(name, 0) + rate / GBPS * profile.needs_per_gbps.get(name, 0)) / capacity
-                for name, capacity in (device.capacity or {}).items()
-                if capacity
-            )
+            used = profile.needs_for(rate, chain.traffic.mean_bits, taken)
+            needs = (used.get(name, 0) / capacity for name, capacity in (device.capacity or {}).items() if capacity)
             yield taken * profile.total_cost(months) + max(needs, default=0) * device.total_cost(months)
 
     both = chain.rate + chain.rate_back

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from nfweave.models.units import GBPS
 from nfweave.solvers.baselines.attempt import Attempt, Baseline, Option
 from nfweave.solvers.plugins import Device, Instance, Stop
 
@@ -84,11 +83,7 @@ class Hyper(Baseline):
             return 0, option.reach
         profile = attempt.workspace.scenario.functions[chain.functions[option.stage]].profiles[device.kind]
         rate = chain.rate + chain.rate_back
-        needs = {
-            name: profile.needs.get(name, 0) + profile.needs_per_gbps.get(name, 0) * rate / GBPS
-            for name in profile.needs | profile.needs_per_gbps
-        }
-        job = Job(needs, rate, neighbours=stops.count(device))
+        job = Job(profile.needs_for(rate, chain.traffic.mean_bits), rate, neighbours=stops.count(device))
         return 1, device.kind != "server", self.rank(job, device), device.price, option.reach
 
 

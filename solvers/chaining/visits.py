@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nfweave.models.capacity.accounts import NONE, Accounts, need_for_rate, share_of, work_of
+from nfweave.models.capacity.accounts import NONE, Accounts, need_for_load, share_of, work_of
 from nfweave.models.capacity.inventory import UNLIMITED, Tables
 from nfweave.models.capacity.queueing import UNSTABLE, Burden, shift_for, tail_wait
 from nfweave.models.compiled import kernel_step
@@ -208,11 +208,12 @@ def _room(
     """Whether a new instance fits; its fitness, negative if even sharing one does not; and the shares of the
     device that an instance takes, that this rate takes, and that are taken already."""
     request, labels, facts = search.request[0], search.labels, tables.groups[group]
-    both = request.rate + request.rate_back
+    both, packets = request.rate + request.rate_back, request.packets + request.packets_back
     fits, fitness, share, share_for_rate, fullness = True, 1.0, 0.0, 0.0, 0.0
     for resource in range(tables.capacity.shape[1]):
         once, per_gbps = tables.needs[profile, resource], tables.needs_per_gbps[profile, resource]
-        if not (once or per_gbps):
+        per_mpps = tables.needs_per_mpps[profile, resource]
+        if not (once or per_gbps or per_mpps):
             continue
         capacity = tables.capacity[facts.type, resource]
         free = accounts.free[device, resource] if device >= 0 else capacity
@@ -220,13 +221,13 @@ def _room(
         while earlier != NONE:
             stop = labels[earlier]
             if stop.device == device:
-                its = search.stops[stop.stage - 1].profile + facts.kind
-                free -= need_for_rate(
-                    tables.needs_per_gbps[its, resource], share_of(both, search.stops[stop.stage - 1].share)
-                )
+                its, part = search.stops[stop.stage - 1].profile + facts.kind, search.stops[stop.stage - 1].share
+                rates = tables.needs_per_gbps[its, resource], tables.needs_per_mpps[its, resource]
+                free -= need_for_load(rates[0], rates[1], share_of(both, part), share_of(packets, part))
                 free -= tables.needs[its, resource] * (stop.queue == -1 - stop.stage)
             earlier = labels[stop.parent].stop
-        for_rate = need_for_rate(per_gbps, share_of(both, search.stops[labels[at].stage].share))
+        part = search.stops[labels[at].stage].share
+        for_rate = need_for_load(per_gbps, per_mpps, share_of(both, part), share_of(packets, part))
         if for_rate > free or not capacity:
             return False, -1.0, 0.0, 0.0, 0.0
         fullness = max(fullness, 1 - free / capacity)

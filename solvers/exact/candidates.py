@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
-from nfweave.models.capacity.accounts import need_for_rate
+from nfweave.models.capacity.accounts import needs_for_flow
 from nfweave.models.capacity.inventory import Inventory
 from nfweave.models.capacity.ledger import NO_BOUND
 from nfweave.models.capacity.queueing import Service
@@ -14,6 +15,7 @@ from nfweave.models.compiled import Flags, Floats, Ints
 from nfweave.models.devices import KINDS
 from nfweave.solvers.chaining.distances import UNREACHABLE
 from nfweave.solvers.chaining.empty import EmptyNetwork
+from nfweave.solvers.chaining.router import flow_of
 from nfweave.solvers.exact import waits
 
 
@@ -106,7 +108,7 @@ def _delays(inventory: Inventory, chain: Chain, function: str, flows: Ints) -> F
         profile = inventory.profile_index(function, kind)
         row = tables.profiles[profile]
         if row["limit"] and work_at(inventory, chain, profile) <= row["limit"] + 1 and flows[kind] <= row["max_flows"]:
-            needs = tables.needs[profile] + [need_for_rate(each, both) for each in tables.needs_per_gbps[profile]]
+            needs = tables.needs[profile] + needs_for_flow(tables, profile, flow_of(chain, Fraction(1)))
             fits = (needs <= tables.capacity[tables.groups["type"]]).all(axis=1) & (both <= tables.groups["limit"])
             alone = waits.wait({chain.traffic: both}, service_of(inventory, profile))
             delays[fits & (tables.groups["kind"] == kind)] = fixed_delay(inventory, chain, profile) + alone

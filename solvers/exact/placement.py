@@ -128,12 +128,14 @@ class Placement:
         for stop, variable in members.items():
             host.stops.setdefault(stop, []).append(variable)
             program.at_most("instance_in_use", [(variable, 1), (count, -1)])
-        for resource, (once, per_gbps) in enumerate(
-            zip(tables.needs[profile], tables.needs_per_gbps[profile], strict=True)
+        chains, row = {stop: self._chains[stop[0]].chain for stop in stops}, tables.profiles[profile]
+        for resource, (once, per_gbps, per_mpps) in enumerate(
+            zip(tables.needs[profile], tables.needs_per_gbps[profile], tables.needs_per_mpps[profile], strict=True)
         ):
             host.takes[resource] += [(count, once)] if once else []
-            host.takes[resource] += [(v, per_gbps * self._rate(s) / GBPS) for s, v in members.items() if per_gbps]
-        chains, row = {stop: self._chains[stop[0]].chain for stop in stops}, tables.profiles[profile]
+            for stop, variable in members.items() if per_gbps or per_mpps else ():
+                per_bit = per_gbps / GBPS + per_mpps / 1e6 / chains[stop].traffic.mean_bits
+                host.takes[resource].append((variable, per_bit * self._rate(stop)))
         shares = {stop: work_at(self._inventory, chain, profile) / row["limit"] for stop, chain in chains.items()}
         self._pack("throughput", pool, shares)
         flows = {stop: int(self._chains[stop[0]].flows[stop[1], tables.groups["kind"][host.group]]) for stop in stops}

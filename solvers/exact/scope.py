@@ -23,8 +23,8 @@ _KNOWN = {
     "device": _PRICES + "name kind site sites count owned capacity throughput latency availability",
     "function": "description server fpga p4 blocks actions labels",
     "profile of": _PRICES
-    + "latency throughput packet_rate max_flows max_chains max_rules lacks needs needs_per_gbps buffer "
-    "program source",
+    + "latency throughput packet_rate max_flows max_chains max_rules lacks needs needs_per_gbps needs_per_mpps "
+    "buffer program source",
     "instance": "name function needs throughput max_latency",
     "chain": "name source exits functions rate reverse_rate max_latency max_loss flows traffic match config policies",
 }

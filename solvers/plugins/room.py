@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from nfweave.models.capacity.accounts import need_for_rate, work_of
+from nfweave.models.capacity.accounts import needs_for_flow, work_of
 from nfweave.models.capacity.ledger import Ledger
 from nfweave.models.capacity.queueing import THETAS, tail_wait
 from nfweave.models.chains import Chain
 from nfweave.models.compiled import Floats, Ints
 from nfweave.models.devices import KINDS, Kind
+from nfweave.solvers.chaining.router import flow_of
 from nfweave.solvers.plugins.views import Device, Instance, Stop
 
 _IDLE = np.zeros(len(THETAS), np.int64)
@@ -74,7 +76,7 @@ class Room:
             number = inventory.profile_index(self.chain.functions[stage], KINDS.index(kind))
             profile, burden = tables.profiles[number], inventory.burden(self.chain.traffic)
             service = profile["service"]
-            for_rate = [need_for_rate(each, self._rate) for each in tables.needs_per_gbps[number].tolist()]
+            for_rate = needs_for_flow(tables, number, flow_of(self.chain, Fraction(1)))
             self._demands[stage, kind] = _Demand(
                 # Where the function does not run, its limit is 0.
                 work=max(work_of(self._rate, burden.stretch[service]), 1),

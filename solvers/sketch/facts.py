@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from nfweave.models.capacity.accounts import ENCAPSULATION_BITS, NONE, need_for_rate, share_of, work_of
+from nfweave.models.capacity.accounts import ENCAPSULATION_BITS, NONE, needs_for_flow, share_of, work_of
 from nfweave.models.capacity.queueing import THETAS, tail_wait
 from nfweave.models.chains import Chain
 from nfweave.models.compiled import Floats, Ints, Records, kernel
@@ -168,8 +168,7 @@ class Facts:
                 for kind, (service, latency, limit, most, fee) in enumerate(profiles.tolist()):
                     if limit and (work := work_of(rate, stretch[service])) <= limit and flows[kind] <= most:
                         demands[position, kind] = work, latency, fee, flows[kind], most, self._service(service, limit)
-                        for_rate = tables.needs_per_gbps[first + kind].tolist()
-                        needs[position, kind, FOR_RATE] = [each and need_for_rate(each, rate) for each in for_rate]
+                        needs[position, kind, FOR_RATE] = needs_for_flow(tables, first + kind, flow, part)
                         needs[position, kind, ONCE] = tables.needs[first + kind]
                 position += 1
         return stops, demands, needs

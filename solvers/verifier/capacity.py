@@ -71,13 +71,17 @@ def _fixed(layout: Layout, _: Loads, scope: Scope) -> Iterator[_Excess]:
             yield name, instance.throughput, f"the instance '{name}' needs more throughput than its function has there"
 
 
-def _needs(fixed: FixedInstance | None, profile: Profile | None, gbps: float) -> Iterator[tuple[str, float]]:
+def _needs(
+    fixed: FixedInstance | None, profile: Profile | None, gbps: float, mpps: float
+) -> Iterator[tuple[str, float]]:
     if fixed and fixed.needs is not None:
         yield from fixed.needs.items()
     elif profile:
         yield from profile.needs.items()
         for resource, amount in profile.needs_per_gbps.items():
             yield resource, amount * gbps
+        for resource, amount in profile.needs_per_mpps.items():
+            yield resource, amount * mpps
 
 
 def _resources(layout: Layout, loads: Loads, scope: Scope) -> Iterator[_Excess]:
@@ -86,8 +90,9 @@ def _resources(layout: Layout, loads: Loads, scope: Scope) -> Iterator[_Excess]:
         for name in layout.hosted[device]:
             fixed, profile = layout.scenario.instances.get(name), layout.profiles.get(name)
             gbps = (fixed.throughput if fixed else loads.held_bits.get(name, 0)) / GBPS
-            for resource, amount in _needs(fixed, profile, gbps):
-                taken[resource] += max(amount - _RESOURCE_ROUNDING * (1 + gbps), 0)
+            mpps = loads.held_packets.get(name, 0) / 1e6
+            for resource, amount in _needs(fixed, profile, gbps, mpps):
+                taken[resource] += max(amount - _RESOURCE_ROUNDING * (1 + gbps + mpps), 0)
         for resource, amount in taken.items():
             if exceeds(amount, capacity := (layout.types[device].capacity or {}).get(resource, 0)):
                 message = f"the device '{device}' has {capacity:g} {resource}, and its instances take {amount:.5g}"

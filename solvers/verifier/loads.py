@@ -37,6 +37,8 @@ class Loads:
         """By instance: the shares of its chains and rules that are taken."""
         self.held_bits: dict[str, float] = {}
         """By instance, like `flows`, with every backup counted: table space and resources are never shared."""
+        self.held_packets: dict[str, float] = {}
+        """Likewise, for instances whose needs depend on them."""
         self.diverted: dict[Hop, dict[str, float]] = {}
         """The bit/s that detours bring, by the link that they lead round."""
         self.translators: dict[Block, float] = {}
@@ -113,6 +115,8 @@ class Loads:
                     del self.queues[step]
                 if isinstance(step, str):
                     count(self.held_bits, step, sign * rate)
+                    if self._layout.profiles[step].needs_per_mpps:
+                        count(self.held_packets, step, sign * exact(rate / path.chain.traffic.mean_bits))
         chain = path.chain
         rate = exact(path.share * (chain.rate + chain.rate_back))
         for name in path.visits:

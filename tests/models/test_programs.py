@@ -105,13 +105,16 @@ def test_the_manuals_example_is_planned(tmp_path):
 
 
 def test_the_planner_packs_the_compilers_count_and_the_workers_time(read):
-    def carried(chains, rate, program):
+    def carried(chains, rate, program, solver="joint"):
         data = written(read(program=program))
-        data["chains"] = [data["chains"][0] | {"name": f"c{n}", "rate": rate} for n in range(chains)]
-        return sum(each.accepted for each in nfweave.plan(data, time_limit="1s", simulate=False).plan.chains)
+        entry = data["chains"][0] | {"rate": rate, "traffic": {"packet_size": 64}}
+        data["chains"] = [entry | {"name": f"c{n}"} for n in range(chains)]
+        plan = nfweave.plan(data, time_limit="5s", simulate=False, solver=solver).plan
+        return sum(each.accepted for each in plan.chains)
 
     large = FILTER.replace("size = 4", "size = 100000")
     fitting = CAPACITY["p4_entries"] // needs(compile_program(checked(large)))["p4_entries"]
     assert 1 < fitting == carried(fitting + 2, "1Mbps", large)
-    share = read().functions["guard"].p4.needs_per_gbps["p4_time"]
-    assert 1 < carried(40, "2Gbps", FILTER) == int(0.8 / (4 * share))
+    share = read().functions["guard"].p4.needs_per_mpps["p4_time"]
+    for solver in ("joint", "exact", "hyper", "online"):
+        assert 1 < carried(12, "256Mbps", FILTER, solver) == int(0.8 / share) < 12  # each is a million packets

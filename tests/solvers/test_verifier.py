@@ -113,6 +113,7 @@ HARDER_SCENARIOS = {
     "encapsulation": (chains_with(0, traffic={"packet_size": 1}) | links_with(capacity="10Gbps"), "encapsulation"),
     "flows": (functions_with(max_flows=9), "room for 9"),
     "resources": (servers_with(capacity={"cores": 3}), "has 3 cores"),
+    "resources by packets": (functions_with(needs_per_mpps={"cores": 24}), "has 8 cores"),
     "resources by rate": (functions_with(needs_per_gbps={"cores": 3}), "has 8 cores"),
     "device throughput": (servers_with(throughput="4Gbps"), "above its ceiling"),
     "fixed latency": (servers_with(latency="11us"), "too slow"),

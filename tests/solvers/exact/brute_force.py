@@ -28,7 +28,8 @@ def tiny_scenario(seed):
             "max_flows": rng.choice([None, 100]),
             "needs": {resource: rng.choice([1, 2])},
             "needs_per_gbps": rng.choice([{}, {resource: 0.3}]),
-            "cost": rng.choice([0, 0.25]),
+            "cost": (cost := rng.choice([0, 0.25])),
+            "needs_per_mpps": {resource: 0.9} if cost else {},
         }
 
     def device(name, kind, resource, **keys):
