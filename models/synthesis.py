@@ -35,6 +35,7 @@ class Clock(Built):
 
     part: str
     seed: int
+    density: float = 0.9
     mhz: float
     luts: int
     """Of four inputs, with the harness that stands for the pins."""

@@ -23,14 +23,16 @@ class Routed(NamedTuple):
     """The slowest registers' names, each with its longest path in ns."""
 
 
-def route(design: Design, work: Path, seed: int = 1) -> Routed:
+def route(design: Design, work: Path, seed: int = 1, density: float = 0.9) -> Routed:
+    """`density` is how full the placer may make any part of the chip."""
     elaborated(design, work, ["design -save whole", f"blackbox {design.top}", "write_json ports.json"])
     (work / "pins.v").write_text(_harness(design.top, written(work / "ports.json")["modules"][design.top]["ports"]))
     elaborated(design, work, ["read_verilog pins.v", "synth_ecp5 -abc9 -nowidelut -top pins -json netlist.json"])
     part = ["--85k", "--speed", "8", "--package", "CABGA381", "--lpf-allow-unconstrained"]
-    timing = ["--freq", str(TARGET_MHZ), "--timing-allow-fail", "--detailed-timing-report", "--seed", str(seed)]
+    timing = ["--freq", str(TARGET_MHZ), "--timing-allow-fail", "--detailed-timing-report"]
+    placing = ["--seed", str(seed), "--placer-heap-beta", str(density)]
     files = ["--json", "netlist.json", "--report", "timing.json", "--log", "nextpnr.log", "--quiet"]
-    tool([_NEXTPNR, *part, *timing, *files], work)
+    tool([_NEXTPNR, *part, *timing, *placing, *files], work)
     report = written(work / "timing.json")
     used = {kind: each["used"] for kind, each in report["utilization"].items()}
     mhz = min(clock["achieved"] for clock in report["fmax"].values())

@@ -11,7 +11,7 @@ import yaml
 from nfweave.cli.client.service import say
 from nfweave.cli.tables import console, table
 from nfweave.fpga.cores import CORES
-from nfweave.fpga.synthesis.survey import Step, survey
+from nfweave.fpga.synthesis.survey import Placing, Step, survey
 from nfweave.models.errors import Fault, InputError, shorten, suggest
 from nfweave.models.readers.document import read_document
 from nfweave.models.readers.validation import validate
@@ -27,7 +27,7 @@ def synthesise(
     steps: Collection[Step],
     width: int | None,
     depth: int,
-    seed: int,
+    placing: Placing,
     keep: Path | None,
     out: Path | None,
 ) -> Report:
@@ -35,14 +35,16 @@ def synthesise(
     known = [*CORES, SHELL]
     for name in (name for name in names if name not in known):
         raise InputError(Fault(f"there is no core {shorten(name)}", suggest(name, known)))
-    saved = dict(_read(out).modules) if out and out.exists() else {}
+    if out:
+        _saved(out)
     found = {}
     with TemporaryDirectory() as scratch:
         for name in dict.fromkeys(names or known):
             say(f"{name}: {', '.join(steps)}")
             prepare_folder(work := Path(keep or scratch, name))
-            found[name] = survey(name, steps, width, depth, seed, work)
+            found[name] = survey(name, steps, width, depth, placing, work)
             if out:
+                saved = _saved(out)  # again, as another run may have written to it
                 saved[name] = Findings.model_validate(entry(saved.get(name, Findings())) | entry(found[name]))
                 data = Report(modules=saved).model_dump(exclude_none=True)
                 text = yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=120)
@@ -50,11 +52,13 @@ def synthesise(
     return Report(modules=found)
 
 
-def _read(path: Path) -> Report:
+def _saved(path: Path) -> dict[str, Findings]:
+    if not path.exists():
+        return {}
     document = read_document(path)
     if not isinstance(document.data, dict) or "modules" not in document.data:
         document.fail((), "this is not a report of `fpga synth`, so it is not overwritten", "name another file")
-    return validate(Report, document.data, document.fault)
+    return validate(Report, document.data, document.fault).modules
 
 
 def print_report(report: Report, *, as_json: bool) -> None:
