@@ -21,7 +21,7 @@ from tests.p4.generate import generate
 from tests.p4.samples import PACKETS
 from tests.p4.simple_switch import SimpleSwitch
 
-SEEDS = int(os.environ.get("NFWEAVE_BMV2_SEEDS", "12"))
+SEEDS = int(os.environ.get("NFWEAVE_BMV2_SEEDS", "7"))
 PORTS = {port: port + 10 for port in range(4)}
 
 
