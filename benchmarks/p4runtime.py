@@ -27,13 +27,18 @@ from nfweave.models.tls import Tls
 from nfweave.nodes.p4.lowering import lowered
 from nfweave.nodes.p4.switch import Switch
 from nfweave.southbound.p4runtime import P4Device, planes
+from nfweave.southbound.p4runtime.mirror import TOGETHER
 
 _RUNS = 5
 
 
 class Direct:
     def __init__(self, switch, source):
-        self._switch, self._allocator, self._recipes = switch, Allocator(), {"it": planes.Recipe(source)}
+        self._switch, self._allocator, self._recipes = (
+            switch,
+            Allocator(together=TOGETHER),
+            {"it": planes.Recipe(source)},
+        )
         switch.commit(self._allocator.base())
 
     def configure(self, _, chain, config):
@@ -41,7 +46,7 @@ class Direct:
         update = self._allocator.load(chain, plane) if plane else self._allocator.remove(chain)
         for fill in update.zero:
             self._switch.fill(*fill)
-        for changes in (update.prepare, [update.flip], update.tidy):
+        for changes in (update.prepare, [update.flip, *update.beside], update.tidy):
             self._switch.commit(filter(None, changes), atomic=False)
         self._allocator.commit(update)
 

@@ -26,6 +26,9 @@ from nfweave.southbound.p4runtime.planes import Hosted, Recipe
 
 log = logging.getLogger(__name__)
 
+TOGETHER = 128
+"""A change of up to this many entries needs no new version. Packets wait a few microseconds for its write."""
+
 
 class Held(NamedTuple):
     """One chain."""
@@ -52,7 +55,7 @@ class Mirror:
     ) -> None:
         self._connection, self.books = connection, books
         self.revision: int | None = revision
-        self.allocator = Allocator()
+        self.allocator = Allocator(together=TOGETHER)
         self.boot = ""
         self.chains: dict[str, Held] = {}
         self.damaged: dict[str, list[Change]] = {}
@@ -108,7 +111,7 @@ class Mirror:
         """
         update: Update = self.allocator.load(chain, held.plane) if held else self.allocator.remove(chain)
         note = held and update.placement and notes.ChainNote(chain, held.config, held.recipes, update.placement)
-        live = [*filter(_is_live, joined(update.prepare, update.tidy)), *filter(None, [update.flip])]
+        live = [*filter(_is_live, joined(update.prepare, update.tidy)), *filter(None, [update.flip]), *update.beside]
         self._write(updates.updates_of(self._entries, joined(update.zero, filterfalse(_is_live, update.prepare))))
         with flipping:
             noted = self._noted(notes.ChainNote, chain, note)

@@ -41,8 +41,9 @@ def entries(plane: Plane, placement: Placement) -> list[Change]:
 class Allocator:
     """One update must be committed, or given up, before the next is asked for."""
 
-    def __init__(self, trunks: Collection[int] = (0,)) -> None:
-        """`trunks` are the ports that NSH may come by."""
+    def __init__(self, trunks: Collection[int] = (0,), together: int = 1) -> None:
+        """`trunks` are the ports that NSH may come by. `together` is how many entries one atomic write may have."""
+        self._together = together
         self._trunks = tuple(trunks)
         self._held: dict[str, Held] = {}
         self._tags: dict[int, tuple[str, Lodging]] = {}
@@ -62,7 +63,7 @@ class Allocator:
         checking.check(plane, [each.plane for other, each in self._held.items() if other != name], self._trunks)
         old = self._held.get(name)
         placement = placing.placed(plane, old.placement if old else None, self.placements.values(), self._new_tags())
-        return updates.loading(name, old, plane, placement)
+        return updates.loading(name, old, plane, placement, self._together)
 
     def remove(self, name: str) -> Update:
         return updates.removing(name, self._held[name])

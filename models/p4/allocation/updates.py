@@ -45,6 +45,8 @@ class Update(NamedTuple):
     undo: list[Change]
     """They take back `prepare`, or any part of it, if the flip is not to be written."""
     after: Held | None
+    beside: tuple[Entry, ...] = ()
+    """Written with the flip, between the same two packets. There are none unless the allocator was allowed them."""
 
     @property
     def placement(self) -> Placement | None:
@@ -86,21 +88,23 @@ def _stage(entry: Entry) -> object:
     return entry.key and entry.key[0]
 
 
-def _single_write(old: Held, new: Held) -> list[Entry] | None:
-    """If packets can tell the two apart by at most one entry: the write for that."""
+def _single_write(old: Held, new: Held, together: int) -> list[Entry] | None:
+    """If packets can tell the two apart by at most `together` entries: the write for those."""
     if old.version != new.version or old.placement != new.placement:
         return None
     both = set(map(_stage, old.stages.values())) & set(map(_stage, new.stages.values()))
     gone = (_removal(entry) for key, entry in old.stages.items() if key not in new.stages)
     writes = [entry for entry in (*_missing(new.stages, old.stages), *gone) if _stage(entry) in both]
-    return writes if len(writes) < 2 else None
+    return writes if len(writes) <= together else None
 
 
-def loading(name: str, old: Held | None, plane: Plane, placement: Placement) -> Update:
+def loading(name: str, old: Held | None, plane: Plane, placement: Placement, together: int) -> Update:
     """`placement` has the old version's number."""
     new = held(plane, placement)
     flip: Cells | Entry | None = new.version
-    if old and (single := _single_write(old, new)) is not None:
+    single = _single_write(old, new, together) if old else None
+    flipped = {(entry.table, entry.key, entry.priority) for entry in single or ()}
+    if single is not None:
         flip = single[0] if single else None
     elif old:
         versions = 1 << sizes.PLANE_SHIFT - sizes.VERSION_SHIFT
@@ -135,17 +139,21 @@ def loading(name: str, old: Held | None, plane: Plane, placement: Placement) -> 
 
     # A new plane's doors lead nowhere until the flip. An old one's new doors must not lead to its old version.
     opened, closed = _missing(new.doors, doors), [door for key, door in doors.items() if key not in new.doors]
-    added = [*(entry for entry in _missing(new.stages, stages) if entry != flip), *(() if old else opened)]
-    stale = (_removal(entry) for key, entry in stages.items() if key not in new.stages)
+    added = [
+        *(entry for entry in _missing(new.stages, stages) if (entry.table, entry.key, entry.priority) not in flipped),
+        *(() if old else opened),
+    ]
+    stale = (_removal(entry) for key, entry in stages.items() if key not in new.stages and key not in flipped)
     directories = {array.directory for array in fresh}
     return Update(
         name,
         zero,
         [*(each for each in new.directories() if each.start in directories), *early, *added, *map(_removal, closed)],
         flip,
-        [*(opened if old else ()), *late, *(entry for entry in stale if entry != flip)],
+        [*(opened if old else ()), *late, *stale],
         [*closed, *map(_removal, added), *(meter._replace(rates=None) for meter in early)],
         new,
+        tuple(single[1:] if single else ()),
     )
 
 

@@ -255,8 +255,8 @@ bool externs_register(struct rte_swx_pipeline *fresh, json_t *description, struc
     if (!register_fixed(fresh) ||
         (digest_struct && rte_swx_pipeline_extern_func_register(fresh, "digest", digest_struct, digest)))
         return nf_refuse(error, "SWX refused the externs");
-    json_object_foreach (meters, name,
-                         size) { // NOLINT(clang-analyzer-unix.Malloc): `meter_arrays` has each as a number
+    /* NOLINTBEGIN(clang-analyzer-unix.Malloc): `meter_arrays` has each as a number. */
+    json_object_foreach (meters, name, size) {
         const json_int_t count = json_integer_value(size);
         if (count < 1 || count > MOST_METERS || !rte_is_power_of_2(count))
             return nf_refuse(error, "the meters '%.64s' must number a power of two, up to %d", name, MOST_METERS);
@@ -268,5 +268,6 @@ bool externs_register(struct rte_swx_pipeline *fresh, json_t *description, struc
             return nf_refuse(error, "SWX refused the meters '%.64s'", name);
         }
     }
+    /* NOLINTEND(clang-analyzer-unix.Malloc) */
     return true;
 }
