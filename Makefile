@@ -9,7 +9,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 C_FILES = $(shell find nodes tests -name '*.[ch]') $(wildcard fpga/board/harness/*)
 PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: demo lab calibrate synthesis setup python node board clang fuzz test lint format constraints reference clean
+.PHONY: demo lab calibrate synthesis setup python node board clang fuzz test lint lint-python lint-others format constraints reference clean
 
 demo: python ## Plan an example, and write its report to out/
 	$(BIN)/nfweave plan scenarios/regional-isp.yaml --out out
@@ -47,11 +47,16 @@ fuzz: node clang .venv/.dev ## Ten minutes for each parser
 	NFWEAVE_FUZZ_SECONDS=600 $(BIN)/pytest --numprocesses auto -rP tests/nodes/test_fuzzers.py
 
 lint: node board clang .venv/.dev
+	@tools/system-packages verilog
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint-python lint-others
+
+lint-python:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	@tools/system-packages verilog
+
+lint-others:
 	$(BIN)/python -m nfweave.fpga.lint
 	@clang-format --dry-run -Werror $(C_FILES)
 	run-clang-tidy -quiet -p "$$(dirname "$$($(BIN)/nfweave node build)")"
@@ -74,7 +79,7 @@ reference: python ## Write the files that come from the code, and from the regis
 calibrate: node ## Measure the catalogue's server figures again. Keep the machine quiet meanwhile
 	$(BIN)/nfweave calibrate --out models/calibrated.yaml
 
-synthesis: python .venv/.dev ## Find the catalogue's FPGA figures again. It takes about half an hour
+synthesis: python .venv/.dev ## Find the catalogue's FPGA figures again. It takes over an hour
 	@tools/system-packages board
 	@tools/system-packages verilog
 	$(BIN)/nfweave fpga synth --out models/synthesised.yaml

@@ -32,6 +32,8 @@ _LUTS = {
 _FLIP_FLOPS = {"FDRE", "FDSE", "FDCE", "FDPE"}
 _RAM_KBITS = {"RAMB18E2": 18, "RAMB36E2": 36, "URAM288": 288}
 _BESIDE_LUTS = {"CARRY4", "CARRY8", "MUXF7", "MUXF8", "MUXF9", "BUFG", "GND", "VCC"}
+_REPEATED = "*nf_sqli_lane *nf_regex_tile"
+"""Each is synthesised once. Flattened, their hundreds of copies would take Yosys far longer."""
 
 
 class Resources(NamedTuple):
@@ -45,8 +47,9 @@ class Resources(NamedTuple):
 
 def resources(design: Design, work: Path) -> Resources:
     synthesis = f"synth_xilinx -family xcup -flatten -noiopad -top {design.top}"
-    elaborated(design, work, [synthesis, "tee -q -o cells.txt stat"])
-    listed = re.findall(r"^\s+([A-Z$]\S*)\s+(\d+)$", (work / "cells.txt").read_text(), re.MULTILINE)
+    elaborated(design, work, [f"setattr -mod -set keep_hierarchy 1 {_REPEATED}", synthesis, "tee -q -o cells.txt stat"])
+    totals = (work / "cells.txt").read_text().rpartition("Number of cells:")[2]
+    listed = re.findall(r"^\s+([A-Z$]\S*)\s+(\d+)$", totals, re.MULTILINE)
     cells = {kind: int(count) for kind, count in listed}
     if unknown := cells.keys() - {*_LUTS, *_FLIP_FLOPS, *_RAM_KBITS, *_BESIDE_LUTS, "DSP48E2"} or not cells:
         raise InputError(Fault(f"Yosys gave cells that cannot be counted: {unknown}"))

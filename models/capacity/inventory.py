@@ -224,7 +224,7 @@ class Inventory:
         profiles = self.profiles[first:]
         return {
             "profiles": np.array([self._profile_row(*each) for each in enumerate(profiles, first)], PROFILE),
-            **{key: self._amounts([each and getattr(each, key) for each in profiles]) for key in _NEEDS},
+            **{key: self._amounts([getattr(each, key, None) for each in profiles]) for key in _NEEDS},
         }
 
     def _profile_row(self, index: int, profile: Profile | None) -> tuple[int, int, int, int, float]:
