@@ -98,16 +98,11 @@ def _add_servers(data: Any) -> dict[str, str]:
 
 def _add_cores(data: Any) -> dict[str, str]:
     sources = {}
-    for name, kinds in data["functions"].items():
-        # Until a core has been synthesised, it has the papers' figures.
-        if "fpga" in kinds:
-            old = data[PAPERS]["functions"][name]["fpga"]
-            kinds["fpga"] = old | {"needs": (old["needs"][0] | {"regions": 1}, old["needs"][1])} | kinds["fpga"]
     for name, found in Report.model_validate(_read("synthesised.yaml")).modules.items():
         if name != SHELL and (size := found.size) and (speed := found.speed):
             kinds = data["functions"][name]
             figures = _from("cycles", figures_of(speed)) | _from("synthesised", {"needs": needs_of(size)})
-            kinds["fpga"] = kinds["fpga"] | figures
+            kinds["fpga"] = figures | kinds["fpga"]
             sources["synthesised"] = (
                 f"RTL. What {size.tool} makes of nfweave's core for UltraScale+, at {size.width} bits "
                 f"and with {size.depth:,} entries."

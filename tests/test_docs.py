@@ -29,6 +29,8 @@ SCENARIOS = [
 
 @pytest.mark.parametrize("text", SCENARIOS)
 def test_each_scenario_plans_whole(write, text):
+    for name in re.findall(r"program: ([\w.]+)", text):
+        write(name, next(each.values[0] for each in blocks("p4") if each.values[0].startswith(f"// {name}\n")))
     assert solve(write("example.yaml", text)).complete
 
 
@@ -41,7 +43,7 @@ def test_the_python_example_runs(text, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
-    for path, _, heading in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", page.read_text())):
+    for path, _, heading in (link.partition("#") for link in re.findall(r"\]\((?!https:)([^)]+)\)", page.read_text())):
         headings = re.findall(r"^#+ (.+)", (page.parent / path if path else page).read_text(), re.MULTILINE)
         assert not heading or heading in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 

@@ -18,7 +18,8 @@ A header's fields are plain storage, whether or not it is valid. Packets take ef
 register between two accesses by another.
 """
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -122,6 +123,20 @@ class Resize:
 
 
 Operator: TypeAlias = Literal["+", "-", "&", "|", "^", "<<", ">>", "==", "!=", "<", "<="]
+OPERATORS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<<": lambda value, count: value << min(count, WORD),
+    ">>": operator.rshift,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+}
+"""For folding constants. The result is yet to be cut to its width."""
 
 
 @dataclass(frozen=True, slots=True)

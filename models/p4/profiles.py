@@ -13,7 +13,7 @@ from nfweave.models.p4.language import read_program
 from nfweave.models.readers.validation import explain
 from nfweave.models.units import PACKET_RATE, SECOND, TIME, rounded_down
 
-PACKET_NS, LOOKUP_NS = 100, 25
+PACKET_NS, LOOKUP_NS = 100, 75
 """A packet's time on the software switch, from `benchmarks.p4.costs`."""
 _WAKING_NS, _THROUGHPUT = 80_000, "15Gbps"
 """Its worker sleeps, and its ports copy, as the node's do. These are about the node's figures for a light function."""

@@ -63,7 +63,7 @@ def lines_of(summary: dict[str, Any]) -> Iterator[str]:
     yield from (f"digest {name}({_fields(fields)})" for name, fields in summary["digests"].items())
     taken = (f"{n:,} of {CAPACITY[name]:,} {name.removeprefix('p4_')}" for name, n in summary["needs"].items() if n)
     yield f"Each chain that runs it takes {', '.join(taken)} of a switch."
-    yield "A packet usually takes {usual:,} lookups in it, and at most {most:,}.".format(**summary["lookups"])
+    yield "Lookups for a packet: usually {usual:,}, and at most {most:,}.".format(**summary["lookups"])
 
 
 def _fields(widths: dict[str, int]) -> str:

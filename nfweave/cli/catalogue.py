@@ -30,7 +30,8 @@ def print_catalogue(*, as_json: bool) -> None:
 
 def _value(figure: Figure) -> str:
     if isinstance(figure.value, dict):
-        return ", ".join(f"{amount:,} {resource}" for resource, amount in figure.value.items())
+        each = " for each Mpps" * (figure.key == "needs_per_mpps")
+        return ", ".join(f"{amount:,} {resource}{each}" for resource, amount in figure.value.items() if amount)
     if isinstance(figure.value, list):
         return f"{figure.key} {' and '.join(figure.value)}"
     return figure.value if isinstance(figure.value, str) else f"{figure.key} {figure.value}"

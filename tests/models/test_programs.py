@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import pytest
 
@@ -95,15 +93,6 @@ def test_the_catalogue_has_what_the_compiler_gives_now():
     assert reference.FILE.read_text() == reference.text(), "run make reference"
 
 
-def test_the_manuals_example_is_planned(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "p4.md").read_text()
-    for text, name in re.findall(r"```\w+\n((?://|#) (blocklist\.\w+)\n.*?)```", page, re.DOTALL):
-        (tmp_path / name).write_text(text)
-    plan = nfweave.plan(tmp_path / "blocklist.yaml", time_limit="1s", simulate=False).plan
-    assert plan.complete
-    assert [each.function for each in plan.instances] == ["blocklist"]
-
-
 def test_the_planner_packs_the_compilers_count_and_the_workers_time(read):
     def carried(chains, rate, program, solver="joint"):
         data = written(read(program=program))
@@ -117,4 +106,4 @@ def test_the_planner_packs_the_compilers_count_and_the_workers_time(read):
     assert 1 < fitting == carried(fitting + 2, "1Mbps", large)
     share = read().functions["guard"].p4.needs_per_mpps["p4_time"]
     for solver in ("joint", "exact", "hyper", "online"):
-        assert 1 < carried(12, "256Mbps", FILTER, solver) == int(0.8 / share) < 12  # each is a million packets
+        assert 1 < carried(8, "256Mbps", FILTER, solver) == int(0.8 / share) < 8  # each is a million packets

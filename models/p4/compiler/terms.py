@@ -1,6 +1,5 @@
 """Values as the compiler sees them: numbers below 2 ** 64, each known to fit in some number of bits."""
 
-import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -67,19 +66,6 @@ class Hashed:
 Term: TypeAlias = int | Var | ir.Arg | Bits | Slice | Op | Span | Hashed
 
 COMPARISONS = ("==", "!=", "<", "<=")
-_OPERATORS: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "<<": lambda value, count: value << min(count, ir.WORD),
-    ">>": operator.rshift,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-}
 
 
 def ones(width: int) -> int:
@@ -120,7 +106,7 @@ def sliced(value: Term, low: int, width: int) -> Term:
 
 def operation(op: ir.Operator, left: Term, right: Term, width: int) -> Term:
     if isinstance(left, int) and isinstance(right, int):
-        return _OPERATORS[op](left, right) & ones(width)
+        return ir.OPERATORS[op](left, right) & ones(width)
     if isinstance(left, int) and op in ("+", "&", "|", "^", "==", "!="):
         left, right = right, left
     if left == 0 and op in ("<<", ">>"):
@@ -226,5 +212,5 @@ def value_of(term: Term, args: tuple[int, ...]) -> int:
         case Slice():
             return value_of(term.value, args) >> term.low & ones(term.width)
         case Op():
-            return _OPERATORS[term.op](value_of(term.left, args), value_of(term.right, args)) & ones(term.width)
+            return ir.OPERATORS[term.op](value_of(term.left, args), value_of(term.right, args)) & ones(term.width)
     raise AssertionError(term)

@@ -1,7 +1,6 @@
 """Builds the IR's expressions, with constants folded. A value of any width is a row of them, the highest first."""
 
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -13,19 +12,6 @@ Parts: TypeAlias = tuple[Expr, ...]
 TRUE, FALSE = Const(1, 1), Const(0, 1)
 
 _COMPARISONS = ("==", "!=", "<", "<=")
-_FOLDS: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "<<": operator.lshift,
-    ">>": operator.rshift,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-}
 
 
 def ones(width: int) -> int:
@@ -44,7 +30,7 @@ def binary(op: ir.Operator, left: Expr, right: Expr) -> Expr:
         if op in ("<<", ">>") and right.value >= width:
             return Const(0, width)
         if isinstance(left, Const):
-            return Const(_FOLDS[op](left.value, right.value) & ones(width), width)
+            return Const(ir.OPERATORS[op](left.value, right.value) & ones(width), width)
         if right.value == (ones(width) if op == "&" else 0) and op not in _COMPARISONS:
             return left
         if (op, right.value) in (("&", 0), ("|", ones(width))):
