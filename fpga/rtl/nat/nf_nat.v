@@ -259,11 +259,14 @@ module nf_nat #(
 
     // An error neither opens a flow nor moves it on.
     reg sound_20, moves_20, may_open_20, refused_20;
+    reg [NUMBER-1:0] token_number_20;  // copies, so that the tickets need not lie near the table's loop
+    reg [ENDPOINT-1:0] token_endpoint_20;
     always @(posedge clk) begin
         sound_20 <= valid_19 && !token[19] && drop_19 == `NF_DROP_NONE;
         moves_20 <= !error_19;
         may_open_20 <= !error_19 && !reverse_19;
         refused_20 <= token_drop != `NF_DROP_NONE;
+        {token_number_20, token_endpoint_20} <= {token_number, token_endpoint};
     end
 
     wire waits_20 = flow_20[`NF_NAT_FLOW_WAITS];
@@ -272,7 +275,7 @@ module nf_nat #(
     wire joins_20 = sound_20 && found_20 && waits_20 && !reverse_20 && has_cells_20;
     wire passes_20 = sound_20 && found_20 && !waits_20 && !barred_20;
     // The flow may have ended since it took the token's ticket, and even opened again.
-    wire settles_20 = token[20] && found_20 && waits_20 && number_20 == token_number;
+    wire settles_20 = token[20] && found_20 && waits_20 && number_20 == token_number_20;
     assign parks_20 = opens_20 || joins_20;
 
     // A refusal's token ends the flow, by giving it a timeout of zero.
@@ -280,7 +283,7 @@ module nf_nat #(
     assign refresh_20 = !token[20] || refused_20;
     assign class_20 = found_20 ? next_class_20 : first_class_20;
     assign changed_20 = token[20] || steps_20;
-    assign written_20 = token[20] ? {1'b0, flow_20[`NF_NAT_FLOW_STATE], token_endpoint}
+    assign written_20 = token[20] ? {1'b0, flow_20[`NF_NAT_FLOW_STATE], token_endpoint_20}
         : found_20 ? {waits_20, next_state_20, flow_20[ENDPOINT-1:0]}
         : {1'b1, first_state_20, {(ENDPOINT - NUMBER) {1'b0}}, new_number_20};
 
@@ -295,10 +298,10 @@ module nf_nat #(
         else if (found_20 ? !waits_20 || reverse_20 : !may_open_20) drop_21 <= `NF_DROP_NO_BINDING;
         else drop_21 <= has_entry_20 ? `NF_DROP_PARKING_FULL : `NF_DROP_TABLE_FULL;
 
-        endpoint_21 <= token[20] ? token_endpoint
+        endpoint_21 <= token[20] ? token_endpoint_20
             : reverse_20 ? `NF_NAT_ENDPOINT_PACK(key_20[`NF_HDR_KEY_SRC_PORT], key_20[`NF_HDR_KEY_SRC])
             : flow_20[ENDPOINT-1:0];
-        number_21 <= token[20] ? token_number : found_20 ? number_20 : new_number_20;
+        number_21 <= token[20] ? token_number_20 : found_20 ? number_20 : new_number_20;
         {valid_21, stops_21, opens_21} <= {valid_20 && !rst, token[20] || parks_20, opens_20};
     end
 

@@ -48,10 +48,16 @@ module nf_nat_tickets (
 
     // ---- Opening ----
 
-    wire has_number;
+    // The register after the pool lets that lie far from the flow table's loop, which takes the numbers.
+    wire has_number, has_spare, takes_spare;
+    wire [NUMBER-1:0] spare;
     nf_nat_pool #(.SIZE(TICKETS)) numbers (
-        .clk(clk), .rst(rst), .ready(ready), .has_next(has_number), .next(number), .take(open),
+        .clk(clk), .rst(rst), .ready(ready), .has_next(has_spare), .next(spare), .take(takes_spare),
         .give(freed), .given(freed_number)
+    );
+    nf_skid #(.BITS(NUMBER)) nearby (
+        .clk(clk), .rst(rst), .s_data(spare), .s_valid(has_spare), .s_ready(takes_spare),
+        .m_data(number), .m_valid(has_number), .m_ready(open)
     );
 
     reg [SERIAL-1:0] serial, opened_serial;
