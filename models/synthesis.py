@@ -36,6 +36,7 @@ class Clock(Built):
     part: str
     seed: int
     density: float = 0.9
+    timing_weight: int = 10
     mhz: float
     luts: int
     """Of four inputs, with the harness that stands for the pins."""

@@ -3,14 +3,14 @@
 from collections.abc import Collection
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 from nfweave.fpga.board.virtual import Design
 from nfweave.fpga.cores.base import Shape
 from nfweave.fpga.synthesis import yosys
 from nfweave.fpga.synthesis.cycles import cycles
 from nfweave.fpga.synthesis.resources import resources
-from nfweave.fpga.synthesis.routing import PART, route
+from nfweave.fpga.synthesis.routing import PART, Placing, route
 from nfweave.models.synthesis import SHELL, Clock, Findings, Size, Speed
 
 Step = Literal["size", "clock", "speed"]
@@ -20,11 +20,6 @@ ROUTED_WIDTH = 64
 _ROUTED_REGIONS = 2
 """The queues of any more do not fit its RAM."""
 _FRAMES = 64, 594, 1500
-
-
-class Placing(NamedTuple):
-    seed: int
-    density: float
 
 
 def survey(name: str, steps: Collection[Step], width: int | None, depth: int, placing: Placing, work: Path) -> Findings:
@@ -39,7 +34,7 @@ def survey(name: str, steps: Collection[Step], width: int | None, depth: int, pl
         counted = resources(design(shape.width, Design().regions), work)
         found["size"] = Size(width=shape.width, depth=entries, tool=yosys.version(), **counted._asdict())
     if "clock" in steps:
-        routed = route(design(width or ROUTED_WIDTH, _ROUTED_REGIONS), work, *placing)
+        routed = route(design(width or ROUTED_WIDTH, _ROUTED_REGIONS), work, placing)
         found["clock"] = Clock(
             width=width or ROUTED_WIDTH,
             depth=entries,

@@ -11,7 +11,8 @@ import yaml
 from nfweave.cli.client.service import say
 from nfweave.cli.tables import console, table
 from nfweave.fpga.cores import CORES
-from nfweave.fpga.synthesis.survey import Placing, Step, survey
+from nfweave.fpga.synthesis.routing import Placing
+from nfweave.fpga.synthesis.survey import Step, survey
 from nfweave.models.errors import Fault, InputError, shorten, suggest
 from nfweave.models.readers.document import read_document
 from nfweave.models.readers.validation import validate

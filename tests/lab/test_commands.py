@@ -154,7 +154,8 @@ def test_down_ends_everything_and_can_be_repeated(lab):
     assert until(lambda: "sleep" in {each.name() for each in processes(lab.name)})
     lab.pause()
     before, api = processes(lab.name), httpx.URL(lab.status()["api"])
-    assert {"sleep", "nfweave-node", "ovs-vswitchd"} <= {each.name() for each in before}
+    assert {"sleep", "ovs-vswitchd"} <= {each.name() for each in before}
+    assert any("agent fpga" in " ".join(each.cmdline()) for each in before)
     assert run("lab", "down").returncode == 0
     assert all_gone(before)
     with socket.socket() as probe:

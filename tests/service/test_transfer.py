@@ -26,6 +26,7 @@ ROWS = {
         {"id": "c", "name": ODD, "state": "active", "spec": {"rate": "1Gbps"}, "reserved": {}, "revision": 1}
         | {"version": 2**40, "created": 1.5, "updated": 2.5}
     ],
+    "programs": [{"function": ODD, "declaration": {"p4": {"source": ODD}}, "updated": 1.5, "version": 3}],
     "parts": [{"name": "link:a-b", "use": "open", "down": True, "version": 3}],
     "operations": [{"id": "o", "kind": "drain", "state": "pending", "request": None, "created": 1.0}],
     "events": [EVENT] * 2100,
@@ -227,5 +228,5 @@ def test_the_commands_work_through_a_pipe(exported, new, tmp_path):
     done = subprocess.run(
         [COMMAND, "import", "-"], input=out.stdout, env={"NFWEAVE_DB": str(new)}, capture_output=True, check=True
     )
-    assert b"Imported 2,059 rows (chains: 1, tenants: 1)" in done.stderr
+    assert b"Imported 2,060 rows (chains: 1, tenants: 1)" in done.stderr
     assert contents(new) == exported[1]
