@@ -35,7 +35,6 @@ class Clock(Built):
 
     part: str
     seed: int
-    density: float = 0.9
     timing_weight: int = 10
     mhz: float
     luts: int

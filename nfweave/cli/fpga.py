@@ -45,7 +45,6 @@ def synth(
     width: Annotated[int | None, typer.Option(metavar="BITS", help="Default: 512, and 64 to route.")] = None,
     depth: DepthOption = None,
     seed: Annotated[int, typer.Option(metavar="N", min=1, help="The placer's.")] = 1,
-    density: Annotated[float, typer.Option(metavar="SHARE", min=0.3, max=1, help="How tight the placer packs.")] = 0.9,
     timing_weight: Annotated[int, typer.Option(metavar="N", min=1, help="How it favours slow paths.")] = 10,
     keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep logs, netlists and slow paths here.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Put the findings in this YAML file.")] = None,
@@ -57,6 +56,6 @@ def synth(
     from nfweave.fpga.synthesis.survey import STEPS
 
     entries = design_of(None, width, depth).shape.depth
-    placing = Placing(seed, density, timing_weight)
+    placing = Placing(seed, timing_weight)
     report = synthesise(cores or (), [only] if only else STEPS, width, entries, placing, keep, out)
     print_report(report, as_json=as_json)
