@@ -7,7 +7,8 @@ KERNELS := $(shell grep -rl --include='*.py' '^@kernel' $(FOLDERS))
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
 C_FILES = $(shell find nodes tests -name '*.[ch]') $(wildcard fpga/board/harness/*)
-PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile $(PYTEST_FLAGS)
+# Left in their order, as xdist would put the files of a few long tests last.
+PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
 
 .PHONY: demo lab calibrate synthesis setup python node board clang fuzz test lint lint-python lint-others format constraints reference clean
 

@@ -21,7 +21,7 @@ Send `Authorization: Bearer TOKEN`. Errors are RFC 9457 problems, and times are 
 A call that answers 202 goes on in the background: poll its `Location`, or follow `/v1/events`.
 
 A body may have {limits.MAX_BODY_BYTES:,} bytes and {MAX_DEPTH} levels, and a chain {MAX_RULES:,} firewall rules.
-The examples fit the scenario `example:starter`.
+The examples fit the scenario `example:starter`. Those of tables need a P4 switch too.
 """
 TAGS = {
     "Chains": "For tenants and operators. A tenant sees only its own.",

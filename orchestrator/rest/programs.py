@@ -127,9 +127,9 @@ async def put_table(
 ) -> Operation:
     """Replace its entries and its default action. Packets see all of the change or none, and registers are kept."""
     contents = await read_object(request)
+    as_model(TableConfig, contents)
 
     def edit(place: filling.Place, spec: Spec) -> Spec:
-        as_model(TableConfig, contents)
         return place.filled(spec, contents)
 
     return await _fill(call, response, chain_id, table, function, if_match, edit)
@@ -152,9 +152,10 @@ async def change_table(
 ) -> Operation:
     """Remove some entries and add others, as one change."""
     written = await read_object(request)
+    change = as_model(TableChange, written)
 
     def edit(place: filling.Place, spec: Spec) -> Spec:
-        return place.changed(spec, as_model(TableChange, written), Document(written))
+        return place.changed(spec, change, Document(written))
 
     return await _fill(call, response, chain_id, table, function, if_match, edit)
 

@@ -152,6 +152,13 @@ def test_bad_entries_change_nothing(acme, method, table, body, status, cause):
     assert acme.read(f"/chains/{made}")["revision"] == 1
 
 
+def test_another_tenant_cannot_read_or_fill_a_table(api, acme):
+    table, other = f"/chains/{acme.book(guarded())}/tables/kinds", api.tenant("other", "10.0.0.0/8")
+    for method, body in (("GET", None), ("PUT", {"entries": dropping(1)}), ("PATCH", {"add": dropping(1)})):
+        other.expect(404, method, table, body)
+    assert acme.read(table)["entries"] == []
+
+
 def test_a_table_of_two_programs_must_be_told_apart(acme):
     acme.expect(201, "PUT", "/programs/twin", {"source": FILTER})
     table = f"/chains/{acme.book(guarded(functions=['acme/guard', 'acme/twin']))}/tables/kinds"

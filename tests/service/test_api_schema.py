@@ -4,14 +4,17 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.service.api import chain
+import nfweave
+from tests.service.api import SCENARIO, chain
 
 EXAMPLES = os.environ.get("NFWEAVE_API_EXAMPLES")
 """For a longer search: how many requests each route gets, beside those at its schema's bounds and in sequences."""
+WITH_A_SWITCH = SCENARIO | {"profiles": [], "devices": [{"name": "p4", "site": "metro"}]}
 
 
 def test_schemathesis_finds_no_fault(api, tmp_path):
@@ -37,9 +40,13 @@ def test_schemathesis_finds_no_fault(api, tmp_path):
 
 
 def test_every_call_is_described_and_every_example_works(start_api):
-    api = start_api(scenario="example:starter")
+    starter = nfweave.load("example:starter")
+    api = start_api(scenario=replace(starter, devices=starter.devices | nfweave.load(WITH_A_SWITCH).devices))
     document = api.nobody.get(f"{api.url}/openapi.json").json()
     known = {"{id}": api.operator.items("/chains")[0]["id"], "{name}": "acme", "{part}": "link:metro-cloud"}
+    upload = document["paths"]["/v1/programs/{name}"]["put"]["requestBody"]["content"]["application/json"]
+    api.operator.expect(201, "PUT", "/programs/guard", upload["examples"]["a_filter"]["value"])
+    table = f"{api.operator.book(chain(functions=['guard'], rate='1Mbps'))}/tables/kinds"
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
             assert operation["description"], (method, path)
@@ -47,7 +54,7 @@ def test_every_call_is_described_and_every_example_works(start_api):
             examples = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("examples")
             assert examples or "requestBody" not in operation
             for example in (examples or {}).values():
-                target = re.sub(r"\{\w+\}", lambda found: known[found[0]], path)
+                target = re.sub(r"\{\w+\}", lambda found: known[found[0]], path.replace("{id}/tables/{table}", table))
                 answer = api.operator.request(method, api.url + target, json=example["value"])
                 assert answer.is_success, (method, path, answer.text)
 

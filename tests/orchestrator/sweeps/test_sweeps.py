@@ -232,7 +232,7 @@ def test_losing_the_scheduler_ends_the_sweep_with_a_message(study, tmp_path):
     ):
         doomed.scheduler.kill()
         message = client.communicate()[1]
-        assert ("the Dask scheduler has gone" in message, "Traceback" in message) == (True, False)
+        assert ("the Dask scheduler has gone" in message, "Traceback" in message) == (True, False), message
         assert client.returncode == 2
         until(lambda: gone(run))
 
