@@ -136,6 +136,8 @@ def _outcome(future: "Future") -> Outcome:
     except CancelledError:
         raise
     except Exception as error:
+        if future.status != "error":  # the run did not fail, so fetching its result did
+            raise ConnectionError from error
         cause = f"a worker cannot start runs: {type(error).__name__}: {error}"
         raise InputError(Fault(cause, "check that it has this nfweave, and room for another process")) from error
     return outcome
