@@ -23,7 +23,7 @@ modules:
       interval: {64: 2.0, 594: 10.0, 1500: 24.0}
       own_latency: 22
   nat:
-    size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 24201, flip_flops: 20905, ram_kbits: 2988, multipliers: 0}
+    size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 24164, flip_flops: 20976, ram_kbits: 2988, multipliers: 0}
     speed:
       width: 512
       depth: 4096
