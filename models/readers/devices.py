@@ -25,7 +25,8 @@ def settled_device(device: DeviceType, sites: Collection[str], functions: Mappin
 def _capacity(device: DeviceType, functions: Mapping[str, Function]) -> dict[str, float]:
     """What nfweave's own shell or hypervisor provides need not be stated, and is there if any function needs it."""
     own, papers = (each.devices[device.kind].capacity or {} for each in (catalogue(), catalogue().papers))
-    needed = {name for each in functions.values() if (run := getattr(each, device.kind)) for name in run.needs}
+    runs = (run for each in functions.values() if (run := getattr(each, device.kind)))
+    needed = {name for run in runs for name in (*run.needs, *run.needs_per_gbps, *run.needs_per_mpps)}
     provided = {name: amount for name, amount in own.items() if name in needed and name not in papers}
     if device.capacity is not None:
         return device.capacity | {name: amount for name, amount in provided.items() if name not in device.capacity}

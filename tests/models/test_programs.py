@@ -107,3 +107,9 @@ def test_the_planner_packs_the_compilers_count_and_the_workers_time(read):
     share = read().functions["guard"].p4.needs_per_mpps["p4_time"]
     for solver in ("joint", "exact", "hyper", "online"):
         assert 1 < carried(8, "256Mbps", FILTER, solver) == int(0.8 / share) < 8  # each is a million packets
+
+
+def test_a_switch_that_states_some_of_its_capacity_is_given_the_rest(read):
+    usual = read().devices["p4"].capacity
+    stated = read(SCENARIO.replace("{name: p4}", "{name: p4, capacity: {p4_entries: 50000}}"))
+    assert stated.devices["p4"].capacity == usual | {"p4_entries": 50000}
