@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-FOLDERS := dashboards fpga lab models nodes orchestrator scenarios simulator solvers southbound
+FOLDERS := dashboards fpga lab models nodes orchestrator scenarios simulator solvers southbound state
 # mypy, import-linter and editors cannot follow pyproject.toml's folder mapping, so they get links.
 LINKS := $(addprefix nfweave/,$(FOLDERS))
 KERNELS := $(shell grep -rl --include='*.py' '^@kernel' $(FOLDERS))

@@ -1,0 +1,1 @@
+"""State that devices share through Redis or Valkey, and the proxy by which each reaches it."""
