@@ -29,15 +29,31 @@ def repository(tmp_path_factory):
     return copy
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def installed(request, repository, tmp_path_factory):
-    folder, package = tmp_path_factory.mktemp("installed"), f"nfweave @ git+{repository.as_uri()}"
-    if request.param == "wheel":
-        call(UV, "build", "--wheel", "--out-dir", folder, repository)
-        (package,) = folder.glob("*.whl")
+def install(package, folder):
     call(UV, "venv", "--python", sys.executable, folder / "env")
     call(UV, "pip", "install", "--python", folder / "env", "--constraint", ROOT / "constraints.txt", package)
     return folder / "env/bin/nfweave"
+
+
+def contents(command):
+    """The package's files, each with its hash."""
+    (record,) = command.parents[1].glob("lib/*/site-packages/nfweave-*.dist-info/RECORD")
+    return {line for line in record.read_text().splitlines() if line.startswith("nfweave/")}
+
+
+@pytest.fixture(scope="module")
+def installed(repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    call(UV, "build", "--wheel", "--out-dir", folder, repository)
+    (wheel,) = folder.glob("*.whl")
+    return install(wheel, folder)
+
+
+def test_a_git_address_installs_the_same_files_as_the_wheel(installed, repository, tmp_path):
+    from_git = install(f"nfweave @ git+{repository.as_uri()}", tmp_path)
+    assert any(line.startswith("nfweave/solvers/") for line in contents(installed))
+    assert contents(from_git) == contents(installed)
+    call(from_git, "check", "example:regional-isp", cwd=tmp_path)
 
 
 def test_an_installed_copy_plans_an_example_and_writes_the_report(installed, tmp_path):
@@ -46,13 +62,11 @@ def test_an_installed_copy_plans_an_example_and_writes_the_report(installed, tmp
     assert "home-Grenoble" in (tmp_path / "out/report.html").read_text()
 
 
-@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
 def test_an_installed_copy_builds_the_node_with_one_command(installed, tmp_path):
     assert Path(call(installed, "node", "build", cwd=tmp_path).strip()).is_relative_to(installed.parents[1])
     call(installed, "conformance", "--on", "server", "--function", "nat", cwd=tmp_path)
 
 
-@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
 def test_an_installed_copy_builds_the_virtual_board_as_it_is_needed(installed, tmp_path):
     said = call(installed, "conformance", "--on", "fpga", "--function", "rate_limiter", cwd=tmp_path)
     assert " 0 failed" in said
