@@ -32,6 +32,11 @@ def written(scenario: Scenario) -> dict[str, Any]:
     }
 
 
+def pinned(scenario: Scenario) -> dict[str, Any]:
+    """With the catalogue's functions written out too, so that a release with other figures reads the same scenario."""
+    return written(scenario) | {"functions": {name: entry(each) for name, each in scenario.functions.items()}}
+
+
 def entry(model: BaseModel) -> dict[str, Any]:
     return model.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 

@@ -184,15 +184,18 @@ class Resolver:
         check = partial(self._check_resources, offered)
         for name, function in self.written.functions.items():
             for kind, profile in function.profiles.items():
+                # The catalogue's own names are no slips, though a service stores its functions as if they were written.
+                usual = getattr(self.stock.get(name), kind, None)
                 for key in ("needs", "needs_per_gbps", "needs_per_mpps"):
-                    check(getattr(profile, key), ("functions", name, kind, key))
+                    own = [each for each in getattr(profile, key) if each not in getattr(usual, key, ())]
+                    check(own, ("functions", name, kind, key))
         for index, instance in enumerate(self.written.instances):
             check(instance.needs or {}, ("instances", index, "needs"))
             if instance.function is not None:
                 at = ("instances", index, "function")
                 self._known("function", [instance.function], functions, at, self.document.fault)
 
-    def _check_resources(self, offered: set[str], needs: Mapping[str, float], at: KeyPath) -> None:
+    def _check_resources(self, offered: set[str], needs: Iterable[str], at: KeyPath) -> None:
         # A resource that is merely absent rules out some devices. One that is nearly present is a slip.
         for name in needs:
             if name not in offered and (match := closest(name, sorted(offered), cutoff=0.79)):

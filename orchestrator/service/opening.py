@@ -12,7 +12,7 @@ from nfweave.models.progress import silent
 from nfweave.models.scenario import Scenario
 from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.records import Caller, ChainRecord, NetworkRecord, Placement
-from nfweave.models.written import written
+from nfweave.models.written import pinned
 from nfweave.orchestrator.planner import make_plan
 from nfweave.orchestrator.service import bookings
 from nfweave.orchestrator.service.analyst import in_live_names, moves_in
@@ -82,7 +82,7 @@ def _document(items: Items) -> dict[str, Any]:
 
 def open_books(database: Database, scenario: Scenario) -> list[Difference]:
     """Returns how the scenario differs from the one last taken in. Its own chains are booked for the operators."""
-    new, keeper, books = _items(written(scenario)), Keeper(database), tables.books
+    new, keeper, books = _items(pinned(scenario)), Keeper(database), tables.books
     network = NetworkRecord(scenario=_document(new))
     Books(network)
     with database.writing() as connection:
@@ -124,7 +124,7 @@ def _take_network(session: Session, new: Items) -> list[Difference]:
     """What operators have changed through the API stays, unless the file has changed the same entry."""
     books, source = session.books, _source(session)
     edits = [each for each in _differences(source, new) if not each.item.startswith("chain ")]
-    stored = _items(written(books.stated))
+    stored = _items(pinned(books.stated))
 
     def objection(taken: list[Difference]) -> str | None:
         return _objection(books, _document(_edited(stored, taken, new)))
@@ -154,7 +154,7 @@ def _take_network(session: Session, new: Items) -> list[Difference]:
 
 def _network(books: Books, document: dict[str, Any]) -> NetworkRecord:
     """A function that is described anew is measured anew."""
-    new, old = _items(document), _items(written(books.stated))
+    new, old = _items(document), _items(pinned(books.stated))
     revisions = {
         name: each
         for name, each in books.network.revisions.items()

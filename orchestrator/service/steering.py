@@ -11,7 +11,7 @@ from nfweave.models.scenario import Scenario
 from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.records import Caller, Fault, PartRecord
 from nfweave.models.studies.changes import Changes, Edits
-from nfweave.models.written import written
+from nfweave.models.written import pinned
 from nfweave.orchestrator.service import operations
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Session
@@ -120,7 +120,7 @@ def _check_present(books: Books, part: str) -> None:
 
 
 def _store(session: Session, scenario: Scenario) -> None:
-    network = session.books.network.model_copy(update={"scenario": written(scenario)})
+    network = session.books.network.model_copy(update={"scenario": pinned(scenario)})
     Books(network)  # what cannot be loaded must not be stored
     session.set_network(network)
 

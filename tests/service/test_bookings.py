@@ -2,6 +2,7 @@
 
 import pytest
 
+from nfweave.models.catalogue import catalogue
 from nfweave.models.errors import InputError
 from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.records import Caller
@@ -353,6 +354,26 @@ def test_an_edited_scenario_is_taken_as_far_as_it_drops_no_booking(database):
     assert (scenario.devices["server"].cost, "by-api" in scenario.network.links, len(scenario.chains)) == (3, True, 2)
     assert (again.record(web).state, again.faults()) == ("active", [])
     assert {each.item for each in Stepped(database, edited).differences} == held
+
+
+def test_a_release_with_other_figures_changes_only_the_functions_whose_bookings_still_hold(database, monkeypatch):
+    scenario = narrow(devices=[server(sites="b", capacity={"cores": 8, "region": 1})])
+    service = Stepped(database, scenario)
+    web = service.create(spec(functions=["firewall"], rate="1Gbps"))
+    service.settle()
+    functions = catalogue().functions
+    before = functions["firewall"].server
+    for name in ("firewall", "nat"):
+        slower = functions[name].server.model_copy(update={"throughput": 10**8})
+        monkeypatch.setitem(functions, name, functions[name].model_copy(update={"server": slower}))
+    again = Stepped(database, scenario)
+    assert {each.item: bool(each.held_back) for each in again.differences} == {
+        "function firewall": True,
+        "function nat": False,
+    }
+    stated = again.books.stated.functions
+    assert (stated["firewall"].server, stated["nat"].server.throughput) == (before, 10**8)
+    assert (again.record(web).state, again.faults()) == ("active", [])
 
 
 def test_a_functions_config_is_checked_before_anything_is_booked(database):
