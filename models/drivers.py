@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from nfweave.models.deployment import Counters, InstanceLoad, Probes
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec, Steering
+from nfweave.models.holds import Passage
 from nfweave.models.scenario import Scenario
 
 
@@ -101,6 +102,13 @@ class Device(Part, Protocol):
         self, chains: Collection[str] | None = None, *, flows_since: int | None = None, load: bool = False
     ) -> DeviceState:
         """What it really holds: everything, or only these chains and their instances. `flows_since=0` is every flow."""
+
+
+class HoldingDevice(Device, Protocol):
+    """A device that honours `ChainConfig.hold`."""
+
+    def passage(self, chain: str) -> Passage:
+        """It is asked while packets wait, so it must be quick. A chain that it does not have has no paths."""
 
 
 class Switch(Part, Protocol):

@@ -9,6 +9,7 @@ from ipaddress import IPv4Network, IPv6Network
 from typing import Literal, NamedTuple
 
 from nfweave.models.flows import HASHES
+from nfweave.models.holds import Hold
 from nfweave.models.policies import Branch
 from nfweave.models.rules import Match
 
@@ -68,6 +69,7 @@ class ChainConfig(NamedTuple):
     """Flows that the settings deny pass no packet, but keep their records, as the change may yet be undone."""
     damaged: bool = False
     """In a read-back: it was given this, but some of the entries that it holds for it differ."""
+    hold: Hold | None = None
 
     @property
     def branching(self) -> list[str]:

@@ -4,12 +4,12 @@ import logging
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from threading import Lock
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 from nfweave.models.agents import channel, messages
 from nfweave.models.agents.messages import Row
 from nfweave.models.devices import Function
-from nfweave.models.drivers import Device, DriverError, RefusedError, UnreachableError
+from nfweave.models.drivers import Device, DriverError, HoldingDevice, RefusedError, UnreachableError
 from nfweave.models.holdings import InstanceSpec
 
 log = logging.getLogger(__name__)
@@ -52,6 +52,7 @@ class Calls:
         self._reads: dict[str, Callable[[object], Answer]] = {
             "heartbeat": self._heartbeat,
             "get_state": self._get_state,
+            "passage": self._passage,
             "inspect": self._inspect,
         }
         self._writes: dict[str, Callable[[object, Pages], None]] = {
@@ -136,6 +137,9 @@ class Calls:
                     yield from ((chain, name, rows) for name in config.roles for rows in flow_pages(name, chain, since))
 
         return (state.instances, state.mark, state.load), pages()
+
+    def _passage(self, arguments: object) -> Answer:
+        return cast(HoldingDevice, self._device).passage(*_given(messages.read, tuple[str], arguments)), ()
 
     def _inspect(self, arguments: object) -> Answer:
         chains, reports = _given(messages.read, tuple[list[str] | None, bool], arguments)

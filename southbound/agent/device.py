@@ -13,6 +13,7 @@ from nfweave.models.devices import Function
 from nfweave.models.drivers import DeviceState, DriverError, Pulse, RefusedError, UnreachableError
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
+from nfweave.models.holds import Passage
 from nfweave.models.tls import Tls
 from nfweave.models.wiring import Endpoint
 from nfweave.southbound.agent.connections import Connections
@@ -79,6 +80,11 @@ class AgentDevice:
                 else:
                     flows.setdefault((instance, chain), []).extend(messages.records_of(content))
         return DeviceState(instances, configs, flows, mark, loads)
+
+    def passage(self, chain: str) -> Passage:
+        answer, _ = self._call("passage", (chain,))
+        with _understood():
+            return messages.read(Passage, answer)
 
     def inspect(self, chains: Collection[str] | None = None, *, reports: bool = False) -> dict[str, Any]:
         """Counters for an operator to read. They depend on the kind of device."""
