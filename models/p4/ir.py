@@ -42,6 +42,10 @@ PACKET_TOO_SHORT = ERRORS.index("PacketTooShort")
 GREEN, YELLOW, RED = range(3)
 
 
+def ones(width: int) -> int:
+    return (1 << width) - 1
+
+
 @dataclass(frozen=True, slots=True)
 class Field:
     """Storage of any width for one packet. Its name is unique in the program."""

@@ -12,7 +12,7 @@ from nfweave.models.p4.compiler import terms
 from nfweave.models.p4.compiler.mapping import next_position
 from nfweave.models.p4.compiler.sequencing import GROUPS
 from nfweave.models.p4.compiler.stages import ENTRIES, Act, Column, Leave, Link, Match, Operand
-from nfweave.models.p4.compiler.terms import ones
+from nfweave.models.p4.ir import ones
 from nfweave.models.p4.pipeline import entrance, sizes
 from nfweave.models.p4.pipeline.primitives import name_of
 

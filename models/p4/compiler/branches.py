@@ -5,7 +5,8 @@ from typing import TypeAlias
 
 from nfweave.models.p4.compiler import terms
 from nfweave.models.p4.compiler.graph import Block, End, Pattern, Row, goto
-from nfweave.models.p4.compiler.terms import Op, Slice, Term, ones
+from nfweave.models.p4.compiler.terms import Op, Slice, Term
+from nfweave.models.p4.ir import ones
 from nfweave.models.switching import masks
 
 Choices: TypeAlias = list[tuple[Pattern, Block]]

@@ -9,7 +9,8 @@ from functools import partial
 from nfweave.models.p4 import ir
 from nfweave.models.p4.compiler import headers, terms
 from nfweave.models.p4.compiler.graph import MOST_STEPS, Block, Do, End, Row, goto, too_large
-from nfweave.models.p4.compiler.terms import Term, Var, ones
+from nfweave.models.p4.compiler.terms import Term, Var
+from nfweave.models.p4.ir import ones
 
 RARELY = 0.001
 

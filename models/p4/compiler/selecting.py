@@ -7,8 +7,9 @@ from nfweave.models.p4 import ir
 from nfweave.models.p4.compiler import terms
 from nfweave.models.p4.compiler.graph import Do
 from nfweave.models.p4.compiler.stages import Column, Link, Operand, Primitive
-from nfweave.models.p4.compiler.terms import Bits, Hashed, Op, Slice, Span, Term, Var, is_fixed, ones
+from nfweave.models.p4.compiler.terms import Bits, Hashed, Op, Slice, Span, Term, Var, is_fixed
 from nfweave.models.p4.compiler.tidying import is_matchable
+from nfweave.models.p4.ir import ones
 from nfweave.models.p4.pipeline import description, sizes
 
 _BINARY = {"+": "add", "-": "sub", "&": "and", "|": "or", "^": "xor", "<<": "shl", ">>": "shr"}

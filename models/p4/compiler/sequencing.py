@@ -9,6 +9,7 @@ from nfweave.models.p4.compiler import building, headers, parsing, terms
 from nfweave.models.p4.compiler.building import RARELY, Builder, variable
 from nfweave.models.p4.compiler.graph import Block, Do, End, Graph, goto
 from nfweave.models.p4.compiler.terms import LENGTH, Term, Var
+from nfweave.models.p4.ir import ones
 from nfweave.models.p4.pipeline import sizes
 
 GROUPS = "$groups"
@@ -153,7 +154,7 @@ class _Sequencer(Builder):
             if not isinstance(part, ir.Rest):
                 inputs.append((self.value(part), part.width))
             elif part.header is None:
-                inputs.append((terms.Span(self.cursor, terms.ones(16)), 0))
+                inputs.append((terms.Span(self.cursor, ones(16)), 0))
             elif part.header not in self.floating:
                 start = terms.operation("+", building.start(part.header), self.program.headers[part.header].size, 16)
                 inputs.append((terms.Span(start, building.extra(part.header)), 0))

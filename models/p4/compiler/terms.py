@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from nfweave.models.p4 import ir
+from nfweave.models.p4.ir import ones
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,10 +67,6 @@ class Hashed:
 Term: TypeAlias = int | Var | ir.Arg | Bits | Slice | Op | Span | Hashed
 
 COMPARISONS = ("==", "!=", "<", "<=")
-
-
-def ones(width: int) -> int:
-    return (1 << width) - 1
 
 
 def width_of(term: Term) -> int:

@@ -1,6 +1,7 @@
 """What a program declares at its top level."""
 
 from nfweave.models.p4 import ir
+from nfweave.models.p4.ir import ones
 from nfweave.models.p4.language import (
     calls,
     components,
@@ -12,7 +13,6 @@ from nfweave.models.p4.language import (
     syntax,
     types,
     values,
-    words,
 )
 from nfweave.models.p4.language.builder import Builder
 from nfweave.models.p4.language.limits import SourceError, unsupported
@@ -95,7 +95,7 @@ def _member(build: Builder, scope: Scope, node: syntax.Expression, base: Bits) -
     number = values.known(expressions.constant(build, scope, node, base))
     if number is None or number != expressions.integer(build, scope, node):
         raise SourceError(f"this value does not fit in {base}", line=node.line)
-    return number & words.ones(base.width)
+    return number & ones(base.width)
 
 
 def check_unused(build: Builder) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from nfweave.models.p4 import ir, matching
-from nfweave.models.p4.language import expressions, values, words
+from nfweave.models.p4.ir import ones
+from nfweave.models.p4.language import expressions, values
 from nfweave.models.p4.language.builder import Builder
 from nfweave.models.p4.language.limits import SourceError
 from nfweave.models.p4.language.scopes import Scope
@@ -31,7 +32,7 @@ def patterns(build: Builder, scope: Scope, node: Expression, kind: Bits | Named)
         return values.known(values.converted(found, wanted)) or 0
 
     build.spend(1 + kind.width / ir.WORD)
-    every = words.ones(kind.width)
+    every = ones(kind.width)
     if node.kind == "_":
         return [(0, 0)]
     if node.kind not in ("&&&", ".."):

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import cast
 
 from nfweave.models.p4 import ir
-from nfweave.models.p4.ir import Const
+from nfweave.models.p4.ir import Const, ones
 from nfweave.models.p4.language import limits, values, words
 from nfweave.models.p4.language.builder import Builder
 from nfweave.models.p4.language.limits import SourceError, unsupported
@@ -100,7 +100,7 @@ def _folded(op: str, left: int, right: int, kind: Bits | None) -> Value:
         return Number(result)
     if op in ("|+|", "|-|"):
         lowest = -(1 << kind.width - 1) if kind.signed else 0
-        result = max(lowest, min(result, lowest + words.ones(kind.width)))
+        result = max(lowest, min(result, lowest + ones(kind.width)))
     return values.constant(kind, result)
 
 
@@ -177,9 +177,9 @@ def _saturated(build: Builder, op: ir.Operator, left: ir.Expr, right: ir.Expr, k
         left_sign, right_sign, sign = (words.sliced((part,), width - 1, 1)[0] for part in (left, right, result))
         could = words.binary("==" if op == "+" else "!=", left_sign, right_sign)
         overflow = words.binary("&", could, words.binary("!=", sign, left_sign))
-        limit = words.binary("+", Const(words.ones(width - 1), width), words.resized(left_sign, width))
+        limit = words.binary("+", Const(ones(width - 1), width), words.resized(left_sign, width))
     elif op == "+":
-        overflow, limit = words.binary("<", result, left), Const(words.ones(width), width)
+        overflow, limit = words.binary("<", result, left), Const(ones(width), width)
     else:
         overflow, limit = words.binary("<", left, right), Const(0, width)
     build.branch(overflow, [ir.Assign(result, limit)], [])

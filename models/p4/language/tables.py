@@ -6,6 +6,7 @@ from typing import cast, get_args
 
 from nfweave.models.errors import BadValueError, shorten
 from nfweave.models.p4 import ir, matching
+from nfweave.models.p4.ir import ones
 from nfweave.models.p4.language import calls, expressions, jumps, keysets, limits, scopes, syntax, values, words
 from nfweave.models.p4.language.builder import Builder
 from nfweave.models.p4.language.jumps import Jump
@@ -195,7 +196,7 @@ class _Menu:
             assert value is not None
             assert isinstance(kind, Bits | Named)
             number = values.known(expressions.constant(self._build, scope, value, kind)) or 0
-            arguments.append(number & words.ones(kind.width))
+            arguments.append(number & ones(kind.width))
         return ir.Call(routine.name, tuple(arguments))
 
 

@@ -5,17 +5,13 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from nfweave.models.p4 import ir
-from nfweave.models.p4.ir import WORD, Binary, Const, Expr
+from nfweave.models.p4.ir import WORD, Binary, Const, Expr, ones
 
 Parts: TypeAlias = tuple[Expr, ...]
 
 TRUE, FALSE = Const(1, 1), Const(0, 1)
 
 _COMPARISONS = ("==", "!=", "<", "<=")
-
-
-def ones(width: int) -> int:
-    return (1 << width) - 1
 
 
 def whole(field: ir.Field) -> ir.Ref:
