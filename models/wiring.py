@@ -53,6 +53,13 @@ def _switch(value: object) -> Endpoint:
     return _endpoint(value, {"tcp:": "tcp", "ssl:": "ssl"}, "ssl:HOST:PORT, tcp:HOST:PORT")
 
 
+def _store(value: object) -> Endpoint:
+    if "@" in str(value) or "//" in str(value):  # a URL, which may hold a password and so is not quoted
+        fix = "write ssl:HOST:PORT, tcp:HOST:PORT or unix:PATH, and keep the password in a file"
+        raise BadValueError("the store's address cannot be a URL", fix)
+    return _switch(value)
+
+
 def agent_endpoint(value: object) -> Endpoint:
     return _endpoint(value, {"ssl:": "ssl", "": "ssl"}, "HOST:PORT")
 
@@ -123,12 +130,32 @@ class DeviceWiring(Strict):
     """For a P4 switch, its P4Runtime server."""
 
 
+class Store(Strict):
+    """How the Redis or Valkey that holds shared state is reached."""
+
+    address: Annotated[Endpoint, PlainValidator(_store), PlainSerializer(str)]
+    """Of a cluster, any node's."""
+    password_file: Path | None = None
+    """Default: the password is in NFWEAVE_STORE_PASSWORD. Only a private Unix socket can do without one."""
+    user: Name = "default"
+    ca: Path | None = None
+    """With `ssl:`, the authority that signed the store's certificate. Default: the system's."""
+
+    @model_validator(mode="after")
+    def _encrypted_if_meant(self) -> Self:
+        if self.ca and self.address.scheme != "ssl":
+            raise BadValueError("only TLS has a use for an authority", "write the address as ssl:HOST:PORT", "ca")
+        return self
+
+
 class Wiring(Strict):
     sites: dict[Name, SiteWiring]
     devices: dict[Name, DeviceWiring] = Field(default_factory=dict)
     """By ENTRY-SITE-NUMBER, as plans name them."""
     keys: Path | None = None
     """The folder that `nfweave keys` made. Only `tcp:` and `unix:` addresses can do without."""
+    store: Store | None = None
+    """Each agent is told of it too, by its own options."""
 
     def endpoints(self) -> Iterator[tuple[tuple[str, ...], Endpoint]]:
         """Each with its keys."""

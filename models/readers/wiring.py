@@ -45,10 +45,15 @@ def _beside(wiring: Wiring, document: Document) -> Wiring:
     def found(endpoint: Endpoint) -> Endpoint:
         return endpoint._replace(host=str(document.beside(endpoint.host))) if endpoint.scheme == "unix" else endpoint
 
+    def file(path: Path | None) -> Path | None:
+        return path and document.beside(str(path))
+
     sites = {name: each.model_copy(update={"switch": found(each.switch)}) for name, each in wiring.sites.items()}
     devices = {name: each.model_copy(update={"agent": found(each.agent)}) for name, each in wiring.devices.items()}
-    keys = wiring.keys and document.beside(str(wiring.keys))
-    return wiring.model_copy(update={"sites": sites, "devices": devices, "keys": keys})
+    if store := wiring.store:
+        files = {"password_file": file(store.password_file), "ca": file(store.ca)}
+        store = store.model_copy(update={"address": found(store.address), **files})
+    return wiring.model_copy(update={"sites": sites, "devices": devices, "keys": file(wiring.keys), "store": store})
 
 
 def _links_by_site(scenario: Scenario) -> dict[str, list[str]]:

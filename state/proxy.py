@@ -1,0 +1,206 @@
+"""A device's one way to the store, after Zhang et al., "Scalable Network Function Virtualization for Heterogeneous
+Middleboxes".
+
+No call waits. Each takes a batch and returns a future, and a thread of the proxy's own talks to the store. While the
+store is away every call fails at once, and the proxy dials again. The epoch changes if it may have lost anything.
+"""
+
+import asyncio
+import logging
+import os
+import ssl
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from itertools import cycle
+from threading import Lock, Thread
+from typing import Any, NamedTuple, Self, TypeVar
+
+from nfweave.models.wiring import Store
+from nfweave.state import keys
+from nfweave.state.access import Access
+from nfweave.state.cache import Cache
+from nfweave.state.errors import StoreAwayError, StoreError
+from nfweave.state.shards import Epoch, Shards
+from nfweave.state.wire import command
+
+T = TypeVar("T")
+
+MOST_WAITING_BYTES = 64 << 20
+_CHECK_SECONDS = 0.25
+_REDIAL_SECONDS = 0.2
+
+log = logging.getLogger(__name__)
+
+
+class Status(NamedTuple):
+    up: bool
+    epoch: Epoch | None = None
+    """While it is away, the last that was seen."""
+    emptied: bool = False
+    """It has come back in another epoch: what was written before may be gone."""
+    reason: str = ""
+    """Why it is away."""
+
+
+class StateProxy:
+    """Any thread may call it. Callbacks run in the proxy's thread, so they must not wait for one of its futures.
+
+    Raises InputError if the password or certificate cannot be read.
+    """
+
+    def __init__(self, store: Store, *, cache_entries: int = 1 << 18, cache_seconds: float = 10) -> None:
+        self.store, self._access = store, Access(store)
+        self.cache = Cache(cache_entries, cache_seconds)
+        self.status = Status(False, reason="it has not been reached yet")
+        self._watchers: list[Callable[[Status], None]] = []
+        self._shards: Shards | None = None
+        self._lock, self._waiting_bytes, self._closed = Lock(), 0, False
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._loop = self._runner.get_loop()
+        self._tried, self._closing = asyncio.Event(), asyncio.Event()
+        self._thread = Thread(target=self._run, name="state", daemon=True)
+        self._thread.start()
+
+    def watch(self, callback: Callable[[Status], None]) -> None:
+        """It is told the status once that is known, and of each change before any call is answered under it."""
+
+        async def add() -> None:
+            await self._tried.wait()
+            self._watchers.append(callback)
+            _tell(callback, self.status._replace(emptied=False))
+
+        self.start(add())
+
+    def reached(self) -> Future[Epoch]:
+        """A round trip to every shard."""
+
+        async def ask() -> Epoch:
+            await asyncio.gather(*(each.send(b"", 0) for each in (await self._connected()).nodes.values()))
+            assert self.status.epoch
+            return self.status.epoch
+
+        return self.start(ask())
+
+    def forget(self, chain: str) -> Future[int]:
+        """Remove all of a chain's state, for every device, and count its keys. It scans the whole store."""
+        prefix = keys.chain_prefix(chain)
+
+        async def remove() -> int:
+            removed = 0
+            for shard in (await self._connected()).nodes.values():
+                cursor = None
+                while cursor != b"0":
+                    cursor, found = await shard.wire.call("SCAN", cursor or 0, "MATCH", prefix + b"*", "COUNT", 4096)
+                    removed += sum(await shard.send(b"".join(command("UNLINK", key) for key in found), len(found)))
+            self.cache.drop_under(prefix)
+            return removed
+
+        return self.start(remove())
+
+    def send(self, slot: int, commands: list[bytes], then: Callable[[list[Any]], T]) -> Future[T]:
+        """For tables: send packed commands, after those of earlier calls, and make the result from their replies."""
+        packed, count = b"".join(commands), len(commands)
+
+        async def exchange() -> T:
+            try:
+                return then(await (await self._connected()).holding(slot).send(packed, count))
+            finally:
+                with self._lock:
+                    self._waiting_bytes -= len(packed)
+
+        with self._lock:
+            if self._waiting_bytes + len(packed) > MOST_WAITING_BYTES:
+                return _failed(StoreError(f"over {MOST_WAITING_BYTES >> 20} MiB of calls would wait for the store"))
+            self._waiting_bytes += len(packed)
+        return self.start(exchange())
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """Run it in the proxy's thread. It is cancelled when the proxy closes."""
+        with self._lock:
+            if not self._closed:
+                return asyncio.run_coroutine_threadsafe(work, self._loop)
+        work.close()
+        return _failed(StoreAwayError("the proxy is closed"))
+
+    def close(self) -> None:
+        with self._lock:
+            if not self._closed:
+                self._closed = True
+                self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def _connected(self) -> Shards:
+        await self._tried.wait()
+        if not self._shards:
+            raise StoreAwayError(self.status.reason)
+        return self._shards
+
+    def _run(self) -> None:
+        async def until_closed() -> None:
+            dialling = asyncio.create_task(self._dial())
+            await self._closing.wait()
+            dialling.cancel()
+            await asyncio.wait([dialling])
+            self.status = self.status._replace(up=False, reason="the proxy is closed")
+            self._tried.set()
+            await asyncio.sleep(0.001)  # calls fail as the store's absence makes them, rather than being cancelled
+
+        with self._runner:
+            self._runner.run(until_closed())
+
+    async def _dial(self) -> None:
+        seeds = cycle([self._access.address])
+        while True:
+            shards, last = Shards(), self.status.epoch
+            why = "the proxy is closed"
+            try:
+                epoch = await shards.open(self._access, next(seeds))
+                seeds = cycle(dict.fromkeys([self._access.address, *shards.nodes]))
+                if emptied := bool(last and last.name != epoch.name):
+                    self.cache.clear()
+                self._shards = shards
+                self._become(Status(True, epoch, emptied))
+                why = await shards.watch(_CHECK_SECONDS)
+            except (OSError, StoreError) as error:
+                why = _why(error)
+            finally:
+                self._shards = None
+                shards.close(why)
+            self._become(Status(False, self.status.epoch, reason=why))
+            await asyncio.sleep(_REDIAL_SECONDS)
+
+    def _become(self, status: Status) -> None:
+        changed = status.up != self.status.up or not self._tried.is_set()
+        if status.reason and (changed or status.reason != self.status.reason):
+            log.warning("The store at %s cannot be used: %s", self.store.address, status.reason)
+        self.status = status
+        self._tried.set()
+        for callback in self._watchers if changed else ():
+            _tell(callback, status)
+
+
+def _tell(callback: Callable[[Status], None], status: Status) -> None:
+    try:
+        callback(status)
+    except Exception:  # the proxy must go on
+        log.exception("Could not pass on the store's status")
+
+
+def _why(error: OSError | StoreError) -> str:
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed: {getattr(error, 'verify_message', None) or error.reason}"
+    if isinstance(error, OSError) and error.errno:
+        return (os.strerror(error.errno) if error.errno > 0 else str(error.strerror)).lower()
+    return str(error) or "it did not answer"
+
+
+def _failed(error: StoreError) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_exception(error)
+    return future
