@@ -71,6 +71,10 @@ class InstanceLoad(NamedTuple):
     """The share of the time."""
     latency_us: float | None
     """Through the function, without its queue."""
+    dropped: float = 0
+    """The share of the packets sent to it that it had no time for."""
+    typical: bool = True
+    """False where its speed says nothing of the function's profile, as in a lab."""
 
 
 class Notice(NamedTuple):

@@ -35,7 +35,7 @@ class StaleTokenError(DriverError):
 
 
 class Event(NamedTuple):
-    kind: Literal["alert", "overload", "lost_contact", "miswired", "rewired"]
+    kind: Literal["alert", "overload", "scaled", "lost_contact", "miswired", "rewired"]
     """`lost_contact` is with something that the part relies on. Its own silence is found by heartbeat. A switch
     says `miswired` of a port that is missing or leads elsewhere, and `rewired` once that is put right."""
     chain: str | None

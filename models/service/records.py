@@ -12,7 +12,7 @@ from nfweave.models.devices import Function
 from nfweave.models.plan import ChainPlan, Part
 
 State = Literal["pending", "active", "degraded", "failed", "deleting", "deleted"]
-Use = Literal["open", "draining", "drained", "removed"]
+Use = Literal["open", "draining", "drained", "removed", "reconfiguring"]
 Fault = Literal["down", "slow", "refuse", "reboot"]
 Spec = dict[str, Any]
 """A chain as it was submitted."""
@@ -66,6 +66,10 @@ class Placement(Part):
     """Each instance's device."""
     abandoned: bool = False
     """A failure has cut it, so there is no going back to it, and it reserves nothing."""
+    copies: dict[str, str] = Field(default_factory=dict)
+    """The instances that scaling out added, each with the one that it began from."""
+    promoted: dict[str, float] = Field(default_factory=dict)
+    """The instances that a swap put on an FPGA, each with how many times slower than its profile software was."""
 
 
 class Reserved(Part):

@@ -94,7 +94,7 @@ class Operation(Part):
 
     id: str
     kind: str
-    """change, delete, drain, whatif, optimise or apply."""
+    """change, delete, drain, whatif, optimise, apply or rebalance."""
     state: OperationState
     target: str | None
     result: Any

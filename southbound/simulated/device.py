@@ -178,6 +178,6 @@ class SimulatedDevice(SimulatedPart):
                 self.emit(Event("overload", None, {"instance": name, "offered": busy}))
             served, latency = 1 / max(busy, 1), self.latency_us(name) if bps else None
             loads[name] = InstanceLoad(
-                running.spec.function, self.model.kind, bps * served, pps * served, busy * served, latency
+                running.spec.function, self.model.kind, bps * served, pps * served, busy * served, latency, 1 - served
             )
         return loads
