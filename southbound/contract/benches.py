@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from ipaddress import ip_address
 from typing import Generic, Protocol, TypeVar
 
-from nfweave.models.drivers import Device, DriverError, Part, Switch
+from nfweave.models.drivers import Device, DriverError, HoldingDevice, Part, Switch
 from nfweave.models.flows import FlowKey
 
 TOKEN = 7
@@ -37,6 +37,20 @@ class DeviceBench(Bench[Device], Protocol):
 
     def passes(self, chain: str, path: int, packet: FlowKey) -> bool:
         """Hand it a packet at position 0 of the path, and say whether it comes out."""
+
+
+class HoldBench(Protocol):
+    """A device with room for an instance of `firewall`, which can hold at least 32 small packets."""
+
+    @property
+    def part(self) -> HoldingDevice:
+        """It holds nothing yet, and has seen no token."""
+
+    def offer(self, chain: str, path: int, packet: FlowKey, numbers: range) -> None:
+        """Hand it a packet for each number, which is its payload, at position 0 of the path."""
+
+    def emerged(self) -> list[int]:
+        """Let it do all that it can. The numbers that have come out since the last call, in their order."""
 
 
 class SwitchBench(Bench[Switch], Protocol):
