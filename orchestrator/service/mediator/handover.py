@@ -8,44 +8,40 @@ from typing import NamedTuple
 from nfweave.models.drivers import DeviceState
 from nfweave.models.flows import FlowRecord
 from nfweave.models.holdings import Bucket, Layout
+from nfweave.orchestrator.service.mediator.feeds import Holder
 from nfweave.orchestrator.service.mediator.journal import Journal
 from nfweave.orchestrator.service.mediator.members import DeviceMember
 from nfweave.orchestrator.service.mediator.roster import Roster
 
 
-class _Holder(NamedTuple):
-    device: str
-    instance: str
-
-
 class _Move(NamedTuple):
     hashes: range
-    source: _Holder
-    standby: _Holder | None
+    source: Holder
+    standby: Holder | None
     """The source's backup, for when the source is dead."""
-    target: _Holder
+    target: Holder
     working: bool
     """The target will get packets, and is no backup."""
 
 
-_Holders = Mapping[tuple[str, int], _Holder]
+Holders = Mapping[tuple[str, int], Holder]
 """By function, and which of the chain's uses of it."""
 
 
-def _buckets(layout: Layout) -> tuple[Bucket, ...]:
+def buckets_of(layout: Layout) -> tuple[Bucket, ...]:
     forward = (each for steering in layout.steerings.values() for each in steering.classifiers if not each.reverse)
     return next((each.buckets for each in forward), ())
 
 
-def _holders(layout: Layout) -> dict[int | None, _Holders]:
+def holders_of(layout: Layout) -> dict[int | None, Holders]:
     """By path."""
-    tasks: dict[int, list[tuple[int, str, _Holder]]] = {}
+    tasks: dict[int, list[tuple[int, str, Holder]]] = {}
     for device, config in layout.configs.items():
         for path, visits in config.paths.items():
             for task in (task for visit in visits for stage in visit.stages for task in stage):
                 function = config.roles[task.instance].function
-                tasks.setdefault(path, []).append((task.place, function, _Holder(device, task.instance)))
-    holders: dict[int | None, _Holders] = {}
+                tasks.setdefault(path, []).append((task.place, function, Holder(device, task.instance)))
+    holders: dict[int | None, Holders] = {}
     for path, met in tasks.items():
         uses: Counter[str] = Counter()
         holders[path] = on_path = {}
@@ -56,10 +52,10 @@ def _holders(layout: Layout) -> dict[int | None, _Holders]:
 
 
 def _moves(old: Layout, new: Layout) -> Iterator[_Move]:
-    before, after = _buckets(old), _buckets(new)
+    before, after = buckets_of(old), buckets_of(new)
     if not before or before == after:
         return
-    had, has = _holders(old), _holders(new)
+    had, has = holders_of(old), holders_of(new)
     for was in before:
         for now in (each for each in after if each.low < was.high and was.low < each.high):
             hashes = range(max(was.low, now.low), min(was.high, now.high))
@@ -83,7 +79,7 @@ class Handover:
         """Copy what has changed since the last copy."""
         states: dict[str, DeviceState | None] = {}
 
-        def records_of(holder: _Holder) -> Sequence[FlowRecord] | None:
+        def records_of(holder: Holder) -> Sequence[FlowRecord] | None:
             if holder.device not in states:
                 member = self._roster.device(holder.device)
                 read = partial(self._read, member, self._marks.get(holder.device, 0))
@@ -91,7 +87,7 @@ class Handover:
             state = states[holder.device]
             return state.flows.get((holder.instance, self._chain), ()) if state else None
 
-        arriving: dict[_Holder, list[FlowRecord]] = {}
+        arriving: dict[Holder, list[FlowRecord]] = {}
         for hashes, source, standby, target, _ in self._moves:
             records = records_of(source)
             if records is None and standby and standby != target:
@@ -117,7 +113,7 @@ class Handover:
                 if records:
                     self._roster.device(source.device).attempt(partial(self._migrate, source, records))
 
-    def _deliver(self, target: _Holder, records: Sequence[FlowRecord]) -> None:
+    def _deliver(self, target: Holder, records: Sequence[FlowRecord]) -> None:
         member = self._roster.device(target.device)
         if state := self._journal.do(member, partial(self._read, member, 0), optional=self._urgent):
             keys = {record.key for record in records}
@@ -128,7 +124,7 @@ class Handover:
     def _read(self, member: DeviceMember, since: int | None) -> DeviceState:
         return member.call(lambda device: device.get_state([self._chain], flows_since=since))
 
-    def _migrate(self, holder: _Holder, arriving: Sequence[FlowRecord], leaving: Sequence[FlowRecord] = ()) -> None:
+    def _migrate(self, holder: Holder, arriving: Sequence[FlowRecord], leaving: Sequence[FlowRecord] = ()) -> None:
         token, keys = self._roster.lease.token, [record.key for record in leaving]
         member = self._roster.device(holder.device)
         member.call(lambda device: device.migrate(token, holder.instance, self._chain, arriving, keys))
