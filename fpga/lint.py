@@ -11,7 +11,10 @@ from nfweave.fpga import sources
 from nfweave.fpga.cores import CORES
 
 WIDTHS = 64, 512
-_SHELLS = {"WIDTH": 128, "REGIONS": 1, "CHAINS": 2, "PATHS": 8}, {"WIDTH": 256, "REGIONS": 8, "CHAINS": 256}
+_SHELLS = (
+    {"WIDTH": 128, "REGIONS": 1, "CHAINS": 2, "PATHS": 8, "ROOM_BYTES": 1 << 14},
+    {"WIDTH": 256, "REGIONS": 8, "CHAINS": 256},
+)
 """Both ends of each range."""
 
 

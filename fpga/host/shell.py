@@ -30,6 +30,8 @@ class Route(NamedTuple):
     reverse: bool
     hops: tuple[tuple[int, int], ...]
     """Each region with the chain's slot there, in the order in which a packet meets them."""
+    held: bool = False
+    """Its packets wait, from `hold` until `let_go`."""
 
 
 class Counted(NamedTuple):
@@ -92,6 +94,7 @@ class Shell:
         self._wait(lambda: self._state("ready"), "clear its tables")
         for region in range(self.regions):
             self.isolate(region)
+        self.let_go()
 
     def now(self) -> int:
         """Microseconds."""
@@ -137,6 +140,21 @@ class Shell:
             self._set(bank=1 - self._control["bank"])
             write_idle_copy()
             self.routes, self._places, self._entries = routes, places, entries
+
+    def hold(self) -> None:
+        """Keep the packets of `held` routes in the waiting room. Its counts start again."""
+        self._set(holding=1)
+
+    def let_go(self, meanwhile: Meanwhile | None = None, seconds: float | None = None) -> bool:
+        """They take the routes that their paths have now. False if some still wait, after `seconds`."""
+        self._set(holding=0)
+        return _until(lambda: not self._state("diverting"), meanwhile, seconds or self.patience)
+
+    def waited(self) -> tuple[int, int]:
+        """The packets that the latest hold has queued, and those that it had no room for."""
+        with self._lock:
+            counts = self.registers["room"].fields()
+        return counts["queued"], counts["lost"]
 
     def settle(self, meanwhile: Meanwhile | None = None, seconds: float | None = None) -> bool:
         """Wait until every packet that is inside now has left. False if some have not, after `seconds`."""
@@ -217,7 +235,8 @@ class Shell:
         for region, slot in reversed(route.hops):
             self._check_slot(region, slot)
             packed = packed << hop.bits | hop.pack(slot=slot, region=region, valid=1)
-        return {"key": path << 8 | POSITIONS - 1 - position, "route": packed, "reverse": route.reverse, "valid": 1}
+        key = path << 8 | POSITIONS - 1 - position
+        return {"key": key, "route": packed, "reverse": route.reverse, "held": route.held, "valid": 1}
 
     def _select(self, region: int, slot: int) -> set[str]:
         """Gives the reasons that may have a count."""

@@ -29,6 +29,7 @@ layouts:
       key: [32, "The SPI above the SI, as on the wire"]
       route: [72, "Hops, the first one lowest"]
       reverse: [1, The packets come from the chain's far end]
+      held: [1, Its packets go to the waiting room while that is `diverting`. Probes do not]
       valid: 1
   packet:
     about: Inside the shell, what travels beside a packet
@@ -68,6 +69,7 @@ registers:
       bank: [1, The copy of the path table that packets use]
       epoch: [1, Arriving packets are counted under it. See `settled`]
       lossless: [1, "Hold the input back, rather than drop as `queue_full`"]
+      holding: [1, The waiting room lets no packet go]
   state:
     kind: status
     about: What it is doing
@@ -79,6 +81,7 @@ registers:
       ready: [1, The tables have been cleared since reset]
       settled: [1, No packet of the other `epoch` is left]
       events: [1, The event queue is not empty]
+      diverting: [1, "It is `holding`, or some of the packets that it held have yet to come in again"]
   path:
     kind: command
     about: Write one entry of one copy of the path table
@@ -91,6 +94,12 @@ registers:
     kind: status
     bits: 48
     about: Cycles in which a frame from the port or a core was found not to have its stated length, and was cut or padded
+  room:
+    kind: status
+    about: The waiting room's packets, since `holding` was last set
+    fields:
+      queued: [32, Those that it took]
+      lost: [32, Those that found it full]
   selected:
     kind: setting
     about: Whose counters `reasons`, `seen` and `drops` are

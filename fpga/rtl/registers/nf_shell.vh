@@ -56,7 +56,7 @@
 `define NF_SHELL_HOP_VALID_BITS 1
 `define NF_SHELL_HOP_PACK(slot_, region_, valid_) {valid_, region_, slot_}
 
-`define NF_SHELL_ENTRY_BITS 106
+`define NF_SHELL_ENTRY_BITS 107
 `define NF_SHELL_ENTRY_KEY 31:0
 `define NF_SHELL_ENTRY_KEY_LOW 0
 `define NF_SHELL_ENTRY_KEY_BITS 32
@@ -66,10 +66,13 @@
 `define NF_SHELL_ENTRY_REVERSE 104:104
 `define NF_SHELL_ENTRY_REVERSE_LOW 104
 `define NF_SHELL_ENTRY_REVERSE_BITS 1
-`define NF_SHELL_ENTRY_VALID 105:105
-`define NF_SHELL_ENTRY_VALID_LOW 105
+`define NF_SHELL_ENTRY_HELD 105:105
+`define NF_SHELL_ENTRY_HELD_LOW 105
+`define NF_SHELL_ENTRY_HELD_BITS 1
+`define NF_SHELL_ENTRY_VALID 106:106
+`define NF_SHELL_ENTRY_VALID_LOW 106
 `define NF_SHELL_ENTRY_VALID_BITS 1
-`define NF_SHELL_ENTRY_PACK(key_, route_, reverse_, valid_) {valid_, reverse_, route_, key_}
+`define NF_SHELL_ENTRY_PACK(key_, route_, reverse_, held_, valid_) {valid_, held_, reverse_, route_, key_}
 
 `define NF_SHELL_PACKET_BITS 146
 `define NF_SHELL_PACKET_TAG 9:0

@@ -16,6 +16,7 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
     output reg  control_bank,
     output reg  control_epoch,
     output reg  control_lossless,
+    output reg  control_holding,
     output wire forget_paths,
     output reg  forget_paths_start,
     input  wire forget_paths_done,
@@ -30,12 +31,16 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
     input  wire state_ready,
     input  wire state_settled,
     input  wire state_events,
+    input  wire state_diverting,
     input  wire [47:0] received,
     input  wire [47:0] sent,
     input  wire [47:0] misframed,
+    input  wire [31:0] room_queued,
+    input  wire [31:0] room_lost,
     output wire [31:0] path_key,
     output wire [71:0] path_route,
     output wire path_reverse,
+    output wire path_held,
     output wire path_valid,
     output wire [15:0] path_bucket,
     output wire [1:0] path_way,
@@ -77,6 +82,7 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
     reg at_received;
     reg at_sent;
     reg at_misframed;
+    reg at_room;
     reg at_path;
     reg at_seen;
     reg at_event;
@@ -84,7 +90,7 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
 
     wire unused = &{address, waiting, is_read};
     assign forget_paths = buffer[0:0];
-    assign {path_bank, path_way, path_bucket, path_valid, path_reverse, path_route, path_key} = buffer[124:0];
+    assign {path_bank, path_way, path_bucket, path_valid, path_held, path_reverse, path_route, path_key} = buffer[125:0];
     assign seen_wdata = buffer[95:0];
     assign drops_index = address[5:1];
     assign drops_wdata = buffer[47:0];
@@ -108,14 +114,15 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
             at_received <= reg_addr[15:1] == 15'd7;
             at_sent <= reg_addr[15:1] == 15'd8;
             at_misframed <= reg_addr[15:1] == 15'd9;
-            at_path <= reg_addr[15:2] == 14'd5;
-            at_seen <= reg_addr[15:2] == 14'd6;
+            at_room <= reg_addr[15:1] == 15'd10;
+            at_path <= reg_addr[15:2] == 14'd6;
+            at_seen <= reg_addr[15:2] == 14'd7;
             at_event <= reg_addr[15:4] == 12'd2;
             at_drops <= reg_addr[15:6] == 10'd1;
         end
         {writing, reading} <= {asked && !is_read, asked && is_read};
-        word <= address[3:0] & (({4{at_now}} & 4'd1) | ({4{at_state}} & 4'd1) | ({4{at_received}} & 4'd1) | ({4{at_sent}} & 4'd1) | ({4{at_misframed}} & 4'd1) | ({4{at_path}} & 4'd3) | ({4{at_seen}} & 4'd3) | ({4{at_event}} & 4'd15) | ({4{at_drops}} & 4'd1));
-        readable <= at_identity || at_width || at_regions || at_chains || at_paths || at_scratch || at_control || at_selected || at_reasons || at_now || at_state || at_received || at_sent || at_misframed || at_seen || at_event || at_drops;
+        word <= address[3:0] & (({4{at_now}} & 4'd1) | ({4{at_state}} & 4'd1) | ({4{at_received}} & 4'd1) | ({4{at_sent}} & 4'd1) | ({4{at_misframed}} & 4'd1) | ({4{at_room}} & 4'd1) | ({4{at_path}} & 4'd3) | ({4{at_seen}} & 4'd3) | ({4{at_event}} & 4'd15) | ({4{at_drops}} & 4'd1));
+        readable <= at_identity || at_width || at_regions || at_chains || at_paths || at_scratch || at_control || at_selected || at_reasons || at_now || at_state || at_received || at_sent || at_misframed || at_room || at_seen || at_event || at_drops;
         answering <= writing || reading;
         reg_done <= answering;
         if (answering) reg_rdata <= readable && word < 9 ? buffer[word * 32 +: 32] : 32'd0;
@@ -129,7 +136,7 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
         if (writing && word == 7) buffer[255:224] <= data;
         if (writing && word == 8) buffer[287:256] <= data;
 
-        if (reading && at_identity) buffer[31:0] <= 32'h66d4bc3e;
+        if (reading && at_identity) buffer[31:0] <= 32'h47fc3b99;
 
         if (reading && at_width) buffer[31:0] <= WIDTH;
 
@@ -143,9 +150,9 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
         scratch_commit <= writing && at_scratch;
         if (scratch_commit) scratch <= buffer[31:0];
 
-        if (reading && at_control) buffer[31:0] <= {13'd0, {control_lossless, control_epoch, control_bank, control_open, control_running}};
+        if (reading && at_control) buffer[31:0] <= {12'd0, {control_holding, control_lossless, control_epoch, control_bank, control_open, control_running}};
         control_commit <= writing && at_control;
-        if (control_commit) {control_lossless, control_epoch, control_bank, control_open, control_running} <= buffer[18:0];
+        if (control_commit) {control_holding, control_lossless, control_epoch, control_bank, control_open, control_running} <= buffer[19:0];
 
         forget_paths_start <= 1'b0;
         if (writing && at_forget_paths) {forget_paths_start, waiting, answering} <= 3'b110;
@@ -159,13 +166,15 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
 
         if (reading && at_now && word == 0) buffer[63:0] <= {16'd0, now};
 
-        if (reading && at_state && word == 0) buffer[63:0] <= {29'd0, {state_events, state_settled, state_ready, state_silent, state_awake, state_isolated, state_empty}};
+        if (reading && at_state && word == 0) buffer[63:0] <= {28'd0, {state_diverting, state_events, state_settled, state_ready, state_silent, state_awake, state_isolated, state_empty}};
 
         if (reading && at_received && word == 0) buffer[63:0] <= {16'd0, received};
 
         if (reading && at_sent && word == 0) buffer[63:0] <= {16'd0, sent};
 
         if (reading && at_misframed && word == 0) buffer[63:0] <= {16'd0, misframed};
+
+        if (reading && at_room && word == 0) buffer[63:0] <= {room_lost, room_queued};
 
         path_start <= 1'b0;
         if (writing && at_path && word == 3) {path_start, waiting, answering} <= 3'b110;
@@ -209,7 +218,7 @@ module nf_shell_registers #(parameter WIDTH = 0, parameter REGIONS = 0, paramete
             drops_read <= 1'b0;
             reg_rdata <= 32'd0;
             scratch <= 32'd0;
-            {control_lossless, control_epoch, control_bank, control_open, control_running} <= 19'd0;
+            {control_holding, control_lossless, control_epoch, control_bank, control_open, control_running} <= 20'd0;
             {selected_region, selected_slot} <= 11'd0;
         end
     end

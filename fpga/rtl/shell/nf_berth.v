@@ -19,7 +19,7 @@ module nf_berth #(
     input  wire                                             rst,
     input  wire                                             wiping,
     input  wire [15:0]                                      wipe_address,
-    input  wire                                             hold,
+    input  wire                                             stall,
     input  wire                                             bounded,
     input  wire                                             open,
     input  wire                                             running,
@@ -67,7 +67,7 @@ module nf_berth #(
     localparam PACKET = `NF_SHELL_PACKET_BITS, BEAT = PACKET + WIDTH, DROPPED = `NF_SHELL_DROPPED_BITS;
     localparam SLOT = $clog2(CHAINS), LENGTH = `NF_USER_LENGTH_BITS, PACKETS = 256;
 
-    reg [8:0] holding;  // packets in the queues and the core
+    reg [8:0] packets;  // in the queues and the core
     reg crowded, returned, settling;
 
     // Queue 0 is for the other regions, and queue 1 for the port.
@@ -89,7 +89,7 @@ module nf_berth #(
     generate
         for (q = 0; q < 2; q = q + 1) begin : queues
             nf_queue #(.WIDTH(WIDTH), .BEATS(BEATS), .BEAT_LIMIT(BEAT_LIMIT), .PACKETS(PACKETS)) queue (
-                .clk(clk), .rst(rst), .hold(hold), .open(open && !isolated), .crowded(crowded), .bounded(bounded),
+                .clk(clk), .rst(rst), .stall(stall), .open(open && !isolated), .crowded(crowded), .bounded(bounded),
                 .s_data(arriving[q*BEAT +: WIDTH]), .s_packet(arriving[q*BEAT+WIDTH +: PACKET]), .s_last(arriving_last[q]),
                 .s_valid(arriving_valid[q]), .s_ready(arriving_ready[q]), .admitted(admitted[q]),
                 .m_data(queued[q*BEAT +: WIDTH]), .m_packet(queued[q*BEAT+WIDTH +: PACKET]), .m_last(queued_last[q]),
@@ -153,14 +153,14 @@ module nf_berth #(
     always @(posedge clk) begin
         {counted, counted_slot, counted_length} <= {given, to_tuser[`NF_USER_SLOT_LOW +: SLOT], to_tuser[`NF_USER_LENGTH]};
         returned <= done_valid && done_ready && done_last;
-        holding <= holding + {8'd0, admitted[0]} + {8'd0, admitted[1]} - {8'd0, returned};
-        crowded <= holding > PACKET_LIMIT[8:0];
-        empty <= holding == 0;
+        packets <= packets + {8'd0, admitted[0]} + {8'd0, admitted[1]} - {8'd0, returned};
+        crowded <= packets > PACKET_LIMIT[8:0];
+        empty <= packets == 0;
         // A new core starts with a whole packet, and owes none.
         isolated <= !running || wiping || (isolated && !empty);
         settling <= isolated;  // the core's reset ends a cycle later
         awake <= !isolated && !settling && (awake || to_tready);
-        if (rst) {holding, counted, returned, isolated} <= 1;
+        if (rst) {packets, counted, returned, isolated} <= 1;
     end
 endmodule
 

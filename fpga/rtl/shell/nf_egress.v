@@ -1,4 +1,5 @@
 // From the sources' leaving packets to the port: finds each one's header by its tag, and puts it back on.
+// Those that the ingress has diverted go to the waiting room instead.
 `default_nettype none
 `include "nf_defs.vh"
 `include "nf_shell.vh"
@@ -12,6 +13,9 @@ module nf_egress #(
     input  wire                                           header_write,
     input  wire [`NF_USER_SHELL_BITS-1:0]                 header_tag,
     input  wire [`NF_SHELL_HEADER_BITS-1:0]               header,
+    input  wire                                           routed,
+    input  wire [`NF_USER_SHELL_BITS-1:0]                 routed_tag,
+    input  wire                                           diverted,
     input  wire [SOURCES*(`NF_USER_SHELL_BITS+WIDTH)-1:0] s_data,
     input  wire [SOURCES-1:0]                             s_last,
     input  wire [SOURCES-1:0]                             s_valid,
@@ -19,6 +23,11 @@ module nf_egress #(
     output reg                                            free,
     output reg  [`NF_USER_SHELL_BITS-1:0]                 free_tag,
     output wire                                           busy,
+    output wire                                           sent,
+    output wire [WIDTH-1:0]                               held_data,
+    output wire                                           held_last,
+    output wire [`NF_USER_LENGTH_BITS-1:0]                held_length,
+    output wire                                           held_valid,
     output wire [WIDTH-1:0]                               m_axis_tdata,
     output wire [WIDTH/8-1:0]                             m_axis_tkeep,
     output wire                                           m_axis_tvalid,
@@ -45,14 +54,22 @@ module nf_egress #(
     // Two stages, for the RAM.
     wire [`NF_SHELL_HEADER_BITS-1:0] found;
     reg [WIDTH-1:0] fetched_data, found_data;
-    reg fetched_last, fetched_valid, found_last, found_valid;
+    reg [TAG-1:0] noted_tag;
+    reg fetched_last, fetched_valid, found_last, found_valid, notes, noted;
+    wire found_diverted;
 
     nf_ram #(.BITS(`NF_SHELL_HEADER_BITS), .DEPTH(1 << TAG), .FORWARD(0)) headers (
         .clk(clk), .write(header_write), .write_address(header_tag), .write_data(header),
         .read(advance), .read_address(tag), .advance(advance), .read_data(found)
     );
 
+    nf_ram #(.BITS(1), .DEPTH(1 << TAG), .FORWARD(0)) diversions (
+        .clk(clk), .write(notes), .write_address(noted_tag), .write_data(noted),
+        .read(advance), .read_address(tag), .advance(advance), .read_data(found_diverted)
+    );
+
     always @(posedge clk) begin
+        {notes, noted_tag, noted} <= {routed, routed_tag, diverted};
         if (advance) begin
             {fetched_valid, fetched_last, fetched_data} <= {bare_valid, bare_last, bare_data};
             {found_valid, found_last, found_data} <= {fetched_valid, fetched_last, fetched_data};
@@ -63,18 +80,25 @@ module nf_egress #(
 
     wire [LENGTH-1:0] length;
     wire [WIDTH/8-1:0] whole_keep;
-    wire whole_last, whole_valid, whole_ready;
+    wire whole_last, whole_diverted, whole_valid, whole_ready;
 
     nf_nsh_push #(.WIDTH(WIDTH)) push (
         .clk(clk), .rst(rst), .advance(whole_ready),
-        .s_data(found_data), .s_last(found_last), .s_header(found), .s_valid(found_valid), .s_ready(advance),
-        .m_data(whole_data), .m_last(whole_last), .m_length(length), .m_valid(whole_valid)
+        .s_data(found_data), .s_last(found_last), .s_header(found), .s_diverted(found_diverted),
+        .s_valid(found_valid), .s_ready(advance),
+        .m_data(whole_data), .m_last(whole_last), .m_length(length), .m_diverted(whole_diverted), .m_valid(whole_valid)
     );
+
+    wire outward = whole_valid && !whole_diverted;
+
+    assign {held_data, held_last, held_length} = {whole_data, whole_last, length};
+    assign held_valid = whole_valid && whole_diverted && whole_ready;
+    assign sent = outward && whole_last && whole_ready;
 
     nf_keep #(.WIDTH(WIDTH)) lanes (.remainder(length[$clog2(WIDTH/8)-1:0]), .last(whole_last), .keep(whole_keep));
 
     nf_skid #(.BITS(LENGTH + 1 + WIDTH / 8 + WIDTH)) port (
-        .clk(clk), .rst(rst), .s_data({length, whole_last, whole_keep, whole_data}), .s_valid(whole_valid),
+        .clk(clk), .rst(rst), .s_data({length, whole_last, whole_keep, whole_data}), .s_valid(outward),
         .s_ready(whole_ready), .m_data({m_axis_tuser[LENGTH-1:0], m_axis_tlast, m_axis_tkeep, m_axis_tdata}),
         .m_valid(m_axis_tvalid), .m_ready(m_axis_tready)
     );

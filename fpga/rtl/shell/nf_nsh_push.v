@@ -1,4 +1,5 @@
 // Puts Ethernet and NSH back on a packet, with the MACs swapped and the SI one lower. One stage.
+// A packet that is diverted gets them as they came.
 //
 // The frame passes through a delay line as long as the header, which starts out holding the header. The input waits
 // while the line empties, and the output has a beat in every cycle.
@@ -16,11 +17,13 @@ module nf_nsh_push #(
     input  wire [WIDTH-1:0]                 s_data,
     input  wire                             s_last,
     input  wire [`NF_SHELL_HEADER_BITS-1:0] s_header,
+    input  wire                             s_diverted,
     input  wire                             s_valid,
     output wire                             s_ready,
     output reg  [WIDTH-1:0]                 m_data,
     output wire                             m_last,
     output reg  [`NF_USER_LENGTH_BITS-1:0]  m_length,
+    output reg                              m_diverted,
     output reg                              m_valid
 );
     localparam BYTES = WIDTH / 8, LANE = $clog2(BYTES), LENGTH = `NF_USER_LENGTH_BITS;
@@ -34,9 +37,9 @@ module nf_nsh_push #(
     wire [LENGTH-1:0] length = s_header[`NF_SHELL_HEADER_LENGTH];
     wire [LONG*8-1:0] header = {
         s_header[`NF_SHELL_HEADER_TLV], `NF_NSH_TLV_HEAD,
-        key[7:0] - 8'd1, key[15:8], key[23:16], key[31:24],
+        key[7:0] - {7'd0, !s_diverted}, key[15:8], key[23:16], key[31:24],
         `NF_NSH_NEXT_ETHERNET, 4'd0, `NF_NSH_MD_TYPE, flags[1:0], has_tlv ? 6'd4 : 6'd2, 2'd0, flags[7:2],
-        `NF_NSH_ETHERTYPE, macs[47:0], macs[95:48]
+        `NF_NSH_ETHERTYPE, s_diverted ? macs : {macs[47:0], macs[95:48]}
     };
 
     reg [LONG*8-1:0] line;
@@ -63,7 +66,7 @@ module nf_nsh_push #(
             if (emptying) begin
                 owed <= owed >> 1;
             end else if (s_valid) begin
-                {midway, ended, was_long} <= {!s_last, s_last, has_tlv};
+                {midway, ended, was_long, m_diverted} <= {!s_last, s_last, has_tlv, s_diverted};
                 m_length <= length + (has_tlv ? LONG[LENGTH-1:0] : SHORT[LENGTH-1:0]);
                 if (s_last) owed <= spills ? {whole_beats[2:0], 1'b1} : whole_beats;
             end

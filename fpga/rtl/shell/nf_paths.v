@@ -14,6 +14,7 @@ module nf_paths #(
     input  wire                                  bank,
     input  wire [31:0]                           key,
     output reg                                   found,
+    output reg                                   held,
     output reg                                   reverse,
     output reg  [`NF_SHELL_ENTRY_ROUTE_BITS-1:0] route,
     input  wire                                  forget,  // empties both copies, as a reset does
@@ -24,7 +25,7 @@ module nf_paths #(
     input  wire [15:0]                           write_bucket,
     input  wire [`NF_SHELL_ENTRY_BITS-1:0]       write_entry
 );
-    localparam WAYS = `NF_SHELL_PATH_WAYS, BUCKET = $clog2(PATHS / WAYS), RESULT = `NF_SHELL_ENTRY_ROUTE_BITS + 1;
+    localparam WAYS = `NF_SHELL_PATH_WAYS, BUCKET = $clog2(PATHS / WAYS), RESULT = `NF_SHELL_ENTRY_ROUTE_BITS + 2;
 
     reg [31:0] hashed_key, fetched_key, read_key;
     reg [WAYS-1:0] hits;
@@ -61,7 +62,9 @@ module nf_paths #(
             always @(posedge clk) if (advance) begin
                 bucket <= hash;
                 hits[way] <= !stale && entry[`NF_SHELL_ENTRY_VALID] && entry[`NF_SHELL_ENTRY_KEY] == read_key;
-                results[way*RESULT +: RESULT] <= {entry[`NF_SHELL_ENTRY_REVERSE], entry[`NF_SHELL_ENTRY_ROUTE]};
+                results[way*RESULT +: RESULT] <= {
+                    entry[`NF_SHELL_ENTRY_HELD], entry[`NF_SHELL_ENTRY_REVERSE], entry[`NF_SHELL_ENTRY_ROUTE]
+                };
             end
         end
     endgenerate
@@ -75,7 +78,7 @@ module nf_paths #(
     always @(posedge clk) if (advance) begin
         {hashed_key, fetched_key, read_key} <= {key, hashed_key, fetched_key};
         {fetched_stale, stale} <= {wiping, fetched_stale};
-        {found, reverse, route} <= {|hits, chosen};
+        {found, held, reverse, route} <= {|hits, chosen};
     end
 
     always @(posedge clk) begin

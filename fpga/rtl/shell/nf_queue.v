@@ -11,7 +11,7 @@ module nf_queue #(
 ) (
     input  wire                              clk,
     input  wire                              rst,
-    input  wire                              hold,
+    input  wire                              stall,
     input  wire                              open,
     input  wire                              crowded,  // the region has its share of tags
     input  wire                              bounded,  // there is sure to be room
@@ -44,7 +44,7 @@ module nf_queue #(
     wire unused = &hop[`NF_SHELL_HOP_VALID];
 
     always @(posedge clk) begin
-        s_ready <= !hold && refused < 4;
+        s_ready <= !stall && refused < 4;
         closed <= !open;
         accepting <= open && (bounded || (!crowded && beats <= BEAT_LIMIT[$clog2(BEATS):0]));
         admitted <= starts && accepting;

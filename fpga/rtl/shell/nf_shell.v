@@ -2,8 +2,9 @@
 // The regions are outside it, on flat ports with region 0 lowest. docs/fpga-shell.md has the design.
 //
 //     port -> nf_ingress -> nf_dispatch -> nf_berth, for each hop -> nf_egress -> port
+//                 ^------------------ nf_room <------------------------'
 //
-// Nothing that leaves a region ever waits for another region, so no ring of paths can lock. When the port stalls, `hold`
+// Nothing that leaves a region ever waits for another region, so no ring of paths can lock. When the port stalls, `stall`
 // stops every write into a queue, so none fills.
 `default_nettype none
 `include "nf_defs.vh"
@@ -16,12 +17,13 @@ module nf_shell #(
     parameter CHAINS = 64,          // 2 to 256
     parameter PATHS = 1024,         // a power of two, from 8
     parameter QUEUE_BYTES = 32768,  // a power of two, from 16384. Each region has two queues
+    parameter ROOM_BYTES = 1 << 20, // a power of two, from 16384. Packets of held paths wait there
     parameter PATIENCE = 65536      // cycles that a core may take over a register
 ) (
     input  wire                              clk,
     input  wire                              rst,
     input  wire [47:0]                       now,
-    output wire                              idle,  // it holds no packet
+    output wire                              idle,  // it holds no packet that can move
     output wire                              irq,   // it holds an event
 
     input  wire [WIDTH-1:0]                  s_axis_tdata,
@@ -94,25 +96,26 @@ module nf_shell #(
 
     reg [15:0] wipe_address;
     reg [47:0] received, sent, misframed;
-    reg wiping, hold, arrives, departs, misframes;
+    reg wiping, stall, arrives, departs, misframes;
 
     wire [REGIONS-1:0] isolated, awake, empty, seen_done;
     wire [REGIONS:0] silent, wrong_length, starved;
     wire [REGIONS*SEEN-1:0] seen;
     wire [7:0] running, open, selected_slot;
     wire [2:0] selected_region;
-    wire bank, epoch, lossless, bounded, settled, no_tags, ingress_busy, egress_busy;
+    wire bank, epoch, lossless, holding, diverting, bounded, sparse, settled, no_tags, ingress_busy, egress_busy;
 
     // Registers.
     wire [15:0] reg_addr, path_bucket;
-    wire [31:0] reg_wdata, reg_rdata, reasons, unused_scratch, path_key;
+    wire [31:0] reg_wdata, reg_rdata, reasons, unused_scratch, path_key, room_queued, room_lost;
     wire [`NF_SHELL_ENTRY_ROUTE_BITS-1:0] path_route;
     wire [`NF_SHELL_EVENT_BITS-1:0] oldest;
     wire [SEEN-1:0] unused_seen;
     wire [47:0] drops, unused_drops;
     wire [4:0] drops_reason;
     wire [1:0] path_way;
-    wire reg_write, reg_read, reg_done, path_reverse, path_valid, path_bank, path_start, forget, forgetting, unused_forget;
+    wire reg_write, reg_read, reg_done, forget, forgetting, unused_forget;
+    wire path_reverse, path_held, path_valid, path_bank, path_start;
     wire seen_read, seen_write, drops_read, drops_write, drops_done, event_read, event_done;
 
     reg [SEEN-1:0] selected_seen;
@@ -150,9 +153,10 @@ module nf_shell #(
         .clk(clk), .rst(rst), .reg_addr(reg_addr), .reg_wdata(reg_wdata), .reg_write(reg_write), .reg_read(reg_read),
         .reg_rdata(reg_rdata), .reg_done(reg_done), .scratch(unused_scratch), .now(region_now),
         .control_running(running), .control_open(open), .control_bank(bank), .control_epoch(epoch), .control_lossless(lossless),
+        .control_holding(holding), .state_diverting(diverting), .room_queued(room_queued), .room_lost(room_lost),
         .state_empty(mask(empty)), .state_isolated(mask(isolated)), .state_silent(mask(silent[REGIONS:1])),
         .state_awake(mask(awake)), .state_ready(!wiping && !forgetting), .state_settled(settled), .state_events(irq),
-        .path_key(path_key), .path_route(path_route), .path_reverse(path_reverse), .path_valid(path_valid),
+        .path_key(path_key), .path_route(path_route), .path_reverse(path_reverse), .path_held(path_held), .path_valid(path_valid),
         .path_bucket(path_bucket), .path_way(path_way), .path_bank(path_bank), .path_start(path_start), .path_done(1'b1),
         .forget_paths(unused_forget), .forget_paths_start(forget), .forget_paths_done(1'b1),
         .received(received), .sent(sent), .misframed(misframed),
@@ -185,28 +189,46 @@ module nf_shell #(
     wire [PACKET-1:0] new_packet;
     wire [`NF_USER_DROP_BITS-1:0] new_drop;
     wire tag_valid, tag_taken, header_write, found, reverse, new_first, new_last, new_valid, new_ready, has_left, free;
+    wire held, routed, diverted, returned, from_port, to_port;
+
+    wire [WIDTH-1:0] held_data, entering_data;
+    wire [`NF_USER_LENGTH_BITS-1:0] held_length;
+    wire [15:0] entering_length;
+    wire held_last, held_valid, entering_last, entering_released, entering_valid, entering_ready;
+
+    nf_room #(.WIDTH(WIDTH), .BEATS(ROOM_BYTES / BYTES)) room (
+        .clk(clk), .rst(rst), .holding(holding), .lossless(lossless), .sparse(sparse), .diverting(diverting),
+        .diverted(diverted), .returned(returned), .queued(room_queued), .lost(room_lost),
+        .held_data(held_data), .held_last(held_last), .held_length(held_length), .held_valid(held_valid),
+        .s_axis_tdata(s_axis_tdata), .s_axis_tvalid(s_axis_tvalid), .s_axis_tready(s_axis_tready),
+        .s_axis_tlast(s_axis_tlast), .s_axis_tuser(s_axis_tuser),
+        .m_data(entering_data), .m_last(entering_last), .m_length(entering_length), .m_released(entering_released),
+        .m_valid(entering_valid), .m_ready(entering_ready)
+    );
 
     nf_tags #(.WIDTH(WIDTH), .BEAT_LIMIT(BEAT_LIMIT), .PACKET_LIMIT(PACKET_LIMIT)) tags (
         .clk(clk), .rst(rst), .wiping(wiping), .wipe_address(wipe_address), .lossless(lossless), .epoch(epoch),
         .tag(tag), .tag_valid(tag_valid), .take(tag_taken), .take_length(tag_length), .free(free), .free_tag(free_tag),
-        .bounded(bounded), .settled(settled), .empty(no_tags)
+        .bounded(bounded), .sparse(sparse), .settled(settled), .empty(no_tags)
     );
 
     nf_ingress #(.WIDTH(WIDTH)) ingress (
-        .clk(clk), .rst(rst), .now(now), .s_axis_tdata(s_axis_tdata), .s_axis_tvalid(s_axis_tvalid),
-        .s_axis_tready(s_axis_tready), .s_axis_tlast(s_axis_tlast), .s_axis_tuser(s_axis_tuser),
-        .busy(ingress_busy), .misframed(wrong_length[PORT]),
+        .clk(clk), .rst(rst), .now(now), .s_axis_tdata(entering_data), .s_axis_tvalid(entering_valid),
+        .s_axis_tready(entering_ready), .s_axis_tlast(entering_last), .s_axis_tuser(entering_length),
+        .s_released(entering_released), .busy(ingress_busy), .received(from_port), .misframed(wrong_length[PORT]),
         .tag(tag), .tag_valid(tag_valid), .tag_taken(tag_taken), .tag_length(tag_length),
-        .path_key(key), .path_found(found), .path_reverse(reverse), .path_route(route),
+        .path_key(key), .path_found(found), .path_held(held), .path_reverse(reverse), .path_route(route),
+        .diverting(diverting), .routed(routed), .diverted(diverted), .returned(returned),
         .header_write(header_write), .header_tag(header_tag), .header(header),
         .m_data(new_data), .m_first(new_first), .m_last(new_last), .m_packet(new_packet), .m_drop(new_drop),
         .m_valid(new_valid), .m_ready(new_ready)
     );
 
     nf_paths #(.PATHS(PATHS)) paths (
-        .clk(clk), .rst(rst), .advance(new_ready), .bank(bank), .key(key), .found(found), .reverse(reverse), .route(route),
+        .clk(clk), .rst(rst), .advance(new_ready), .bank(bank), .key(key),
+        .found(found), .held(held), .reverse(reverse), .route(route),
         .forget(forget), .wiping(forgetting), .write(path_start), .write_bank(path_bank), .write_way(path_way),
-        .write_bucket(path_bucket), .write_entry(`NF_SHELL_ENTRY_PACK(path_key, path_route, path_reverse, path_valid))
+        .write_bucket(path_bucket), .write_entry(`NF_SHELL_ENTRY_PACK(path_key, path_route, path_reverse, path_held, path_valid))
     );
 
     nf_dispatch #(.WIDTH(WIDTH), .REGIONS(REGIONS)) dispatch (
@@ -233,7 +255,7 @@ module nf_shell #(
                 .WIDTH(WIDTH), .REGIONS(REGIONS), .REGION(r), .CHAINS(CHAINS), .BEATS(BEATS), .BEAT_LIMIT(BEAT_LIMIT),
                 .PACKET_LIMIT(PACKET_LIMIT)
             ) berth (
-                .clk(clk), .rst(rst), .wiping(wiping), .wipe_address(wipe_address), .hold(hold), .bounded(bounded),
+                .clk(clk), .rst(rst), .wiping(wiping), .wipe_address(wipe_address), .stall(stall), .bounded(bounded),
                 .open(open[r]), .running(running[r]), .isolated(isolated[r]), .awake(awake[r]), .empty(empty[r]),
                 .misframed(wrong_length[r]),
                 .s_data(onward), .s_last(onward_last), .s_valid(offered), .s_ready(accepted),
@@ -257,8 +279,10 @@ module nf_shell #(
     // Out to the port, or dropped.
     nf_egress #(.WIDTH(WIDTH), .SOURCES(REGIONS + 1)) egress (
         .clk(clk), .rst(rst), .header_write(header_write), .header_tag(header_tag), .header(header),
+        .routed(routed), .routed_tag(new_packet[`NF_SHELL_PACKET_TAG]), .diverted(diverted),
         .s_data(leaving), .s_last(leaving_last), .s_valid(leaving_valid), .s_ready(leaving_ready),
-        .free(has_left), .free_tag(sent_tag), .busy(egress_busy),
+        .free(has_left), .free_tag(sent_tag), .busy(egress_busy), .sent(to_port),
+        .held_data(held_data), .held_last(held_last), .held_length(held_length), .held_valid(held_valid),
         .m_axis_tdata(m_axis_tdata), .m_axis_tkeep(m_axis_tkeep), .m_axis_tvalid(m_axis_tvalid),
         .m_axis_tready(m_axis_tready), .m_axis_tlast(m_axis_tlast), .m_axis_tuser(m_axis_tuser)
     );
@@ -271,17 +295,17 @@ module nf_shell #(
         .host_reasons(reasons), .starved(starved[PORT])
     );
 
-    assign idle = no_tags && !ingress_busy && !egress_busy && !wiping;
+    assign idle = no_tags && !ingress_busy && !egress_busy && !wiping && (holding || !diverting);
 
     // A frame's length says which bytes count.
     wire unused = &{s_axis_tkeep, from_region_tkeep, running, open, silent[0]};
 
     always @(posedge clk) begin
         if (wiping) {wiping, wipe_address} <= {wipe_address != LAST_WIPED[15:0], wipe_address + 1'b1};
-        hold <= (m_axis_tvalid && !m_axis_tready) || starved != 0;
+        stall <= (m_axis_tvalid && !m_axis_tready) || starved != 0;
         {region_rst, region_now} <= {isolated, now};
 
-        {arrives, departs, misframes} <= {tag_taken, has_left, wrong_length != 0};
+        {arrives, departs, misframes} <= {from_port, to_port, wrong_length != 0};
         if (arrives) received <= received + 1'b1;
         if (departs) sent <= sent + 1'b1;
         if (misframes) misframed <= misframed + 1'b1;

@@ -22,6 +22,7 @@ module nf_tags #(
     input  wire                            free,
     input  wire [`NF_USER_SHELL_BITS-1:0]  free_tag,
     output reg                             bounded,  // everything inside fits in one queue, and will
+    output reg                             sparse,   // and in half of one
     output reg                             settled,
     output wire                            empty
 );
@@ -72,6 +73,7 @@ module nf_tags #(
 
         // These lag by five cycles. The limits leave room for what can arrive whole in that time.
         roomy <= beats <= BEAT_LIMIT[TAG+BEATS-1:0] && packets <= PACKET_LIMIT[TAG:0];
+        sparse <= beats <= BEAT_LIMIT[TAG+BEATS:1] && packets <= PACKET_LIMIT[TAG+1:1];
         allowed <= !wiping && (roomy || !lossless);
         bounded <= lossless && (bounded || roomy);
         settled <= (epoch ? even : odd) == 0;
