@@ -19,6 +19,7 @@ ROUTED_WIDTH = 64
 """The widest at which every core fits the largest ECP5."""
 _ROUTED_REGIONS = 2
 """The queues of any more do not fit its RAM."""
+_ROUTED_ROOM_BYTES = 1 << 15
 _FRAMES = 64, 594, 1500
 
 
@@ -26,15 +27,16 @@ def survey(name: str, steps: Collection[Step], width: int | None, depth: int, pl
     """`name` is a function's, or SHELL. The tools leave their logs and netlists in `work`."""
     entries, shape = None if name == SHELL else depth, Shape(width or Shape().width, depth)
 
-    def design(bits: int, regions: int) -> yosys.Design:
-        return yosys.Design(f"nf_{name}", {"WIDTH": bits} | ({"DEPTH": entries} if entries else {"REGIONS": regions}))
+    def design(bits: int, **shell: int) -> yosys.Design:
+        return yosys.Design(f"nf_{name}", {"WIDTH": bits} | ({"DEPTH": entries} if entries else shell))
 
     found: dict[str, object] = {}
     if "size" in steps:
-        counted = resources(design(shape.width, Design().regions), work)
+        counted = resources(design(shape.width, REGIONS=Design().regions), work)
         found["size"] = Size(width=shape.width, depth=entries, tool=yosys.version(), **counted._asdict())
     if "clock" in steps:
-        routed = route(design(width or ROUTED_WIDTH, _ROUTED_REGIONS), work, placing)
+        small = design(width or ROUTED_WIDTH, REGIONS=_ROUTED_REGIONS, ROOM_BYTES=_ROUTED_ROOM_BYTES)
+        routed = route(small, work, placing)
         found["clock"] = Clock(
             width=width or ROUTED_WIDTH,
             depth=entries,
