@@ -1,4 +1,4 @@
-# The service on PostgreSQL, with Prometheus and Grafana. docs/operations.md says how to start it.
+# The service on PostgreSQL, with Redis, Prometheus and Grafana. docs/operations.md says how to start it.
 
 x-confined: &confined
   restart: unless-stopped
@@ -14,6 +14,8 @@ x-nfweave: &nfweave
     NFWEAVE_DB: postgresql://nfweave@postgres/nfweave
     # Apart from the address, so that it may hold any character.
     PGPASSWORD: &database-password ${POSTGRES_PASSWORD:?set it in .env}
+    NFWEAVE_STORE_PASSWORD: &store-password ${STORE_PASSWORD:?set it in .env}
+    NFWEAVE_WIRING: ${WIRING:-}
 
 services:
   postgres:
@@ -30,6 +32,29 @@ services:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, nfweave]
       interval: 5s
       start_period: 1m
+
+  # Shared state, at tcp:store:6379. It publishes no port, and saves nothing: devices give it their state again.
+  store:
+    <<: *confined
+    image: redis:7.2-bookworm
+    user: redis
+    read_only: true
+    environment:
+      STORE_PASSWORD: *store-password
+    # The password goes in as a hash on standard input, so it is in no argument and may hold any character.
+    entrypoint:
+      - sh
+      - -c
+      - |
+        exec redis-server - "$$@" <<END
+        user default on #$$(printf %s "$$STORE_PASSWORD" | sha256sum | cut -c-64) ~nfweave:* +@all -@dangerous +info
+        END
+      - store
+    command: [--save, "", --maxmemory, 1gb]
+    networks: [state]
+    healthcheck:
+      test: [CMD-SHELL, 'REDISCLI_AUTH="$$STORE_PASSWORD" redis-cli ping | grep -q PONG']
+      interval: 5s
 
   # Issues Prometheus's token, once. The service then finds an operator, and prints no token into its log.
   metrics-token:
@@ -49,11 +74,12 @@ services:
     init: true
     command: [serve, "/scenarios/${SCENARIO:-starter.yaml}", --host, 0.0.0.0]
     volumes: ["${SCENARIOS:-./scenarios}:/scenarios:ro", "cache:/var/lib/nfweave"]
-    networks: [database, default]
+    networks: [database, state, default]
     ports: ["127.0.0.1:8000:8000"]
     stop_grace_period: 30s
     depends_on:
       postgres: {condition: service_healthy}
+      store: {condition: service_healthy}
       metrics-token: {condition: service_completed_successfully}
 
   prometheus:
@@ -93,5 +119,6 @@ services:
 
 networks:
   database: {internal: true}
+  state: {internal: true}
 
 volumes: {postgres: {}, token: {}, cache: {}, prometheus: {}, grafana: {}}

@@ -1,4 +1,4 @@
-"""The lab's long-running Python programs."""
+"""The lab's long-running programs."""
 
 import os
 import signal
@@ -12,13 +12,17 @@ import psutil
 from nfweave.lab.control import FOLDER
 from nfweave.lab.namespaces import inside
 
+_PYTHON = sys.executable, "-P", "-m"
+
 
 class Daemon:
-    """A Python program in a process group of its own, with a log."""
+    """A program, by default a Python module, in a process group of its own, with a log."""
 
-    def __init__(self, log: str, *arguments: str, network: int, descriptors: Sequence[int] = ()) -> None:
+    def __init__(
+        self, log: str, *arguments: str, network: int, descriptors: Sequence[int] = (), program: Sequence[str] = _PYTHON
+    ) -> None:
         self.log = FOLDER / f"{log}.log"
-        self._command = [sys.executable, "-P", "-m", *arguments]
+        self._command = [*program, *arguments]
         self._network = network
         self._descriptors = descriptors
         self._process = self._started()

@@ -18,6 +18,7 @@ _LAB_TOOLS = {
     **dict.fromkeys(("unshare", "setpriv"), "util-linux"),
     "ip": "iproute2",
     "ethtool": "ethtool",
+    "redis-server": "redis-server",
 }
 _TOUR_TOOLS = {"curl": "curl", "ping": "iputils-ping", "iperf3": "iperf3"}
 _SWITCHES = {

@@ -1,7 +1,7 @@
 """The values that a proxy has seen lately."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 
 class Cache:
@@ -16,6 +16,9 @@ class Cache:
 
     def __len__(self) -> int:
         return sum(len(values) for values, _ in self._generations)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (key for values, _ in self._generations for key in values)
 
     def get(self, keys: Sequence[bytes], *, stale: bool = False) -> list[bytes | None]:
         oldest = time.monotonic() - self._seconds
@@ -37,9 +40,6 @@ class Cache:
         for key in keys:
             old.pop(key, None)
             young.pop(key, None)
-
-    def drop_under(self, prefix: bytes) -> None:
-        self.drop([key for values, _ in self._generations for key in values if key.startswith(prefix)])
 
     def clear(self) -> None:
         now = time.monotonic()

@@ -20,6 +20,11 @@ def chain_prefix(chain: str) -> bytes:
     return b"nfweave:{%b:" % _quoted(chain)
 
 
+def chain_part(key: bytes) -> bytes:
+    """As `chain_prefix` gives it."""
+    return key[: key.find(b":", len(b"nfweave:")) + 1]
+
+
 def slot_of(key: bytes) -> int:
     return crc_hqx(key[key.index(b"{") + 1 : key.index(b"}")], 0) % SLOTS
 

@@ -41,6 +41,11 @@ class Status(NamedTuple):
     reason: str = ""
     """Why it is away."""
 
+    @property
+    def reached(self) -> str:
+        """The epoch's name, or nothing while it is away."""
+        return self.epoch.name if self.up and self.epoch else ""
+
 
 class StateProxy:
     """Any thread may call it. Callbacks run in the proxy's thread, so they must not wait for one of its futures.
@@ -52,7 +57,8 @@ class StateProxy:
         self.store, self._access = store, Access(store)
         self.cache = Cache(cache_entries, cache_seconds)
         self.status = Status(False, reason="it has not been reached yet")
-        self._watchers: list[Callable[[Status], None]] = []
+        self._watchers: dict[Callable[[Status], None], bool] = {}
+        """With whether each has been told anything."""
         self._shards: Shards | None = None
         self._lock, self._waiting_bytes, self._closed = Lock(), 0, False
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
@@ -64,12 +70,19 @@ class StateProxy:
     def watch(self, callback: Callable[[Status], None]) -> None:
         """It is told the status once that is known, and of each change before any call is answered under it."""
 
-        async def add() -> None:
+        async def first() -> None:
             await self._tried.wait()
-            self._watchers.append(callback)
-            _tell(callback, self.status._replace(emptied=False))
+            if callback in self._watchers and not self._watchers[callback]:
+                self._tell(callback, self.status._replace(emptied=False))
 
-        self.start(add())
+        self._watchers[callback] = False
+        self.start(first())
+
+    def unwatch(self, callback: Callable[[Status], None]) -> None:
+        async def remove() -> None:
+            self._watchers.pop(callback, None)
+
+        self.start(remove())
 
     def reached(self) -> Future[Epoch]:
         """A round trip to every shard."""
@@ -81,18 +94,20 @@ class StateProxy:
 
         return self.start(ask())
 
-    def forget(self, chain: str) -> Future[int]:
-        """Remove all of a chain's state, for every device, and count its keys. It scans the whole store."""
-        prefix = keys.chain_prefix(chain)
+    def forget(self, *chains: str) -> Future[int]:
+        """Remove all of these chains' state, for every device, and count its keys. It scans the whole store once."""
+        prefixes = set(map(keys.chain_prefix, chains))
+        pattern = (min(prefixes) if len(prefixes) == 1 else b"nfweave:") + b"*"
 
         async def remove() -> int:
             removed = 0
             for shard in (await self._connected()).nodes.values():
                 cursor = None
                 while cursor != b"0":
-                    cursor, found = await shard.wire.call("SCAN", cursor or 0, "MATCH", prefix + b"*", "COUNT", 4096)
+                    cursor, found = await shard.wire.call("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 4096)
+                    found = [key for key in found if keys.chain_part(key) in prefixes]
                     removed += sum(await shard.send(b"".join(command("UNLINK", key) for key in found), len(found)))
-            self.cache.drop_under(prefix)
+            self.cache.drop([key for key in self.cache if keys.chain_part(key) in prefixes])
             return removed
 
         return self.start(remove())
@@ -181,15 +196,15 @@ class StateProxy:
             log.warning("The store at %s cannot be used: %s", self.store.address, status.reason)
         self.status = status
         self._tried.set()
-        for callback in self._watchers if changed else ():
-            _tell(callback, status)
+        for callback in list(self._watchers) if changed else ():
+            self._tell(callback, status)
 
-
-def _tell(callback: Callable[[Status], None], status: Status) -> None:
-    try:
-        callback(status)
-    except Exception:  # the proxy must go on
-        log.exception("Could not pass on the store's status")
+    def _tell(self, callback: Callable[[Status], None], status: Status) -> None:
+        self._watchers[callback] = True
+        try:
+            callback(status)
+        except Exception:  # the proxy must go on
+            log.exception("Could not pass on the store's status")
 
 
 def _why(error: OSError | StoreError) -> str:
