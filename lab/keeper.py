@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nfweave.lab import control, namespaces
+from nfweave.lab import control, namespaces, store
 from nfweave.lab.addresses import Wish
 from nfweave.lab.control import FOLDER
 from nfweave.lab.daemons import Daemon
@@ -46,6 +46,7 @@ class Keeper:
             "service", *command, network=namespaces.current("net"), descriptors=[order["api_socket"]]
         )
         self._paused = False
+        self._store = store.Store()
         self._agents: dict[str, Daemon] = {}
         self._fabric = Fabric(FOLDER / "ovs", order["scenario"]["topology"])
 
@@ -57,6 +58,7 @@ class Keeper:
             "token": control.TOKEN.read_text() if control.TOKEN.exists() else None,
             "hosts": {site: str(owned[0]) for site, owned in fabric.addresses.owned.items()},
             "controller": "dead" if not self._service.alive else "paused" if self._paused else "running",
+            "store": "running" if self._store.alive else "dead",
             "links": {name: "cut" if name in fabric.cut else "up" for name in fabric.links},
             "devices": {name: self._state(name) for name in self._agents},
             "chains": {
@@ -73,7 +75,7 @@ class Keeper:
         devices = {
             name: {"port": ports[name].number, "agent": f"unix:{self._agent_socket(name)}"} for name in self._agents
         }
-        return {"sites": self._fabric.wiring(), "devices": devices}
+        return {"sites": self._fabric.wiring(), "devices": devices, "store": {"address": store.ADDRESS}}
 
     def start(self, device: str, site: str, kind: str, options: list[str]) -> str:
         """Starts a device's program, unless it has been started before. It does not wait, but gives its state."""
@@ -96,6 +98,9 @@ class Keeper:
         self._fabric.set_carrier(link, up=up)
 
     def set_device(self, device: str, up: bool) -> None:
+        if device == store.NAME:
+            self._store.set(up=up)
+            return
         if not (agent := self._agents.get(device)):
             fix = suggest(device, self._agents) if self._agents else "a device starts when a chain is placed on it"
             raise BadValueError(f"the lab has started no device {shorten(device)}", fix)
@@ -111,7 +116,8 @@ class Keeper:
 
     def log(self, part: str) -> str:
         files = {"service": self._service.log, "switches": self._fabric.ovs.folder / "ovs-vswitchd.log"}
-        files |= {"lab": FOLDER / "lab.log"} | {name: agent.log for name, agent in self._agents.items()}
+        files |= {"lab": FOLDER / "lab.log", store.NAME: self._store.log}
+        files |= {name: agent.log for name, agent in self._agents.items()}
         check_known("log", [part], files)
         return files[part].read_text(errors="replace")
 
@@ -142,7 +148,8 @@ class Keeper:
         return "running" if self._agent_socket(device).exists() else "starting"
 
     def _tend(self) -> None:
-        """The switches and the service come back by themselves. A device stays dead until it is revived."""
+        """The switches, the store and the service come back by themselves. What was killed stays dead."""
+        self._store.tend()
         self._fabric.ovs.revive()
         if not self._service.alive and control.TOKEN.exists():
             self._paused = False

@@ -4,12 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from nfweave.lab.store import ADDRESS
+
 if TYPE_CHECKING:
     from nfweave.fpga.board.virtual import Design
     from nfweave.models.devices import DeviceType
     from nfweave.models.scenario import Scenario
 
 Say = Callable[[str], object]
+
+_AGENT = "--skip-unknown", f"--store={ADDRESS}"
 
 
 class Berth(NamedTuple):
@@ -32,7 +36,7 @@ class Server:
     def command(self, berth: Berth) -> list[str]:
         """The arguments of `nfweave`, as far as the keeper knows them."""
         sizes = f"--mtu={berth.mtu}", f"--max-flows={berth.flows}"
-        return ["agent", f"--listen=unix:{berth.socket}", f"--port={berth.dpdk_port}", "--skip-unknown", *sizes]
+        return ["agent", f"--listen=unix:{berth.socket}", f"--port={berth.dpdk_port}", *_AGENT, *sizes]
 
     def options(self, device: "DeviceType", scenario: "Scenario") -> list[str]:
         """The rest of them, from the scenario as it is now."""
@@ -47,7 +51,7 @@ class Fpga:
             design.compile(say)
 
     def command(self, berth: Berth) -> list[str]:
-        return ["agent", "fpga", f"--listen=unix:{berth.socket}", "--port=eth0", "--skip-unknown"]
+        return ["agent", "fpga", f"--listen=unix:{berth.socket}", "--port=eth0", *_AGENT]
 
     def options(self, device: "DeviceType", scenario: "Scenario") -> list[str]:
         design, how = _design(device, scenario), scenario.timeline.rebalancing

@@ -156,7 +156,7 @@ class Lab:
         self._ask("set_controller", up=True)
 
     def log(self, part: str = "service") -> str:
-        """Of `service`, `switches`, `lab` or a device."""
+        """Of `service`, `switches`, `store`, `lab` or a device."""
         return str(self._ask("log", part=part))
 
     def tables(self, site: str) -> str:

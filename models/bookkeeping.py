@@ -23,6 +23,7 @@ class Pulses:
 
     def __init__(self) -> None:
         self.token = 0
+        self.store: str | None = None
         self._boot = self._epoch = uuid4().hex
         self._events: dict[str | None, deque[tuple[int, Event]]] = {}
         """By chain. When there are too many, the noisiest loses its oldest, so no tenant can drown out another."""
@@ -56,7 +57,7 @@ class Pulses:
                 while queue and epoch == self._epoch and queue[0][0] <= int(serial):
                     self._drop_oldest(chain)
             events = [event for _, event in merge(*self._events.values())] if self._events else []
-            return Pulse(self._boot, events, f"{self._epoch}:{self._serial}", ports_down)
+            return Pulse(self._boot, events, f"{self._epoch}:{self._serial}", ports_down, self.store)
 
     def _drop_oldest(self, chain: str | None) -> None:
         self._waiting -= 1

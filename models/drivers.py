@@ -52,6 +52,8 @@ class Pulse(NamedTuple):
     """Given to the next heartbeat, it acknowledges these events."""
     ports_down: frozenset[str] = frozenset()
     """Of a switch: its links that have no carrier."""
+    store: str | None = None
+    """Of a device that shares state: the name of the store's epoch, which is empty while it cannot reach the store."""
 
 
 class DeviceState(NamedTuple):

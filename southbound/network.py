@@ -19,6 +19,7 @@ from nfweave.southbound.agent import AgentDevice
 from nfweave.southbound.openflow.ports import Cabling
 from nfweave.southbound.openflow.probes import Prober
 from nfweave.southbound.openflow.switch import OpenFlowSwitch
+from nfweave.state.proxy import StateProxy
 
 if TYPE_CHECKING:
     from nfweave.southbound.p4runtime import P4Device
@@ -44,6 +45,8 @@ class NetworkDriver:
         self._switches: dict[str, tuple[Endpoint, OpenFlowSwitch]] = {}
         self._devices: dict[str, tuple[Endpoint, AgentDevice | P4Device]] = {}
         self._dialling = False
+        self.state: StateProxy | None = None
+        """For the service, and for the P4 switches, whose control plane runs here."""
         self.rewire(wiring)
 
     def use(self, scenario: Scenario) -> None:
@@ -55,8 +58,10 @@ class NetworkDriver:
         tls = Tls.in_folder(wiring.keys) if wiring.keys else None
         if tls:
             tls.client()
-        if wiring.keys != self.wiring.keys:
+        if wiring.keys != self.wiring.keys or wiring.store != (self.state and self.state.store):
+            state = wiring.store and StateProxy(wiring.store)  # first, as its password may be missing
             self.close()
+            self.state = state
         self.wiring, network = wiring, self.scenario.network
         cablings, switches, devices = self._cablings(), self._switches, self._devices
         self._switches, self._devices, self._dialling = {}, {}, False
@@ -101,7 +106,9 @@ class NetworkDriver:
     def close(self) -> None:
         """Switches and devices keep what they hold."""
         _close(*self._switches.values(), *self._devices.values())
-        self._switches, self._devices = {}, {}
+        if self.state:
+            self.state.close()
+        self._switches, self._devices, self.state = {}, {}, None
 
     def __enter__(self) -> Self:
         return self
@@ -121,7 +128,7 @@ class NetworkDriver:
         else:
             from nfweave.southbound.p4runtime import P4Device  # gRPC is slow to import
 
-            device = kept if isinstance(kept, P4Device) else P4Device(name, address, tls)
+            device = kept if isinstance(kept, P4Device) else P4Device(name, address, tls, state=self.state)
             device.capacity, device.skip_unknown = entry.capacity or {}, self.skip_unknown
         device.functions = self.scenario.functions
         return device

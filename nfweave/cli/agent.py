@@ -10,6 +10,7 @@ import typer
 
 from nfweave.cli.boards import DepthOption, RegionsOption, WidthOption, design_of, read_holds, read_offset, read_seconds
 from nfweave.cli.client.service import say
+from nfweave.cli.stores import StoreCaOption, StoreOption, StorePasswordOption, StoreUserOption, open_store
 
 if TYPE_CHECKING:
     from nfweave.models.drivers import Device
@@ -75,6 +76,10 @@ def agent(
     skip_unknown: Annotated[
         bool, typer.Option("--skip-unknown", help="For a lab: leave out the blocks that are not loaded.")
     ] = False,
+    store: StoreOption = None,
+    store_password_file: StorePasswordOption = None,
+    store_user: StoreUserOption = None,
+    store_ca: StoreCaOption = None,
 ) -> None:
     """Run the DPDK node on this server, and take commands from the controller."""
     if context.invoked_subcommand:
@@ -106,7 +111,12 @@ def agent(
         run_to_completion=run_to_completion,
         skip_unknown=skip_unknown,
     )
-    _serve(listen, keys, name, lambda running: running.enter_context(ServerDevice(options)))
+
+    def device(running: ExitStack) -> "Device":
+        state = open_store(running, store, store_password_file, store_user, store_ca)
+        return running.enter_context(ServerDevice(options, state=state))
+
+    _serve(listen, keys, name, device)
 
 
 @commands.command()
@@ -141,6 +151,10 @@ def fpga(
     skip_unknown: Annotated[
         bool, typer.Option("--skip-unknown", help="For a lab: pass packets through functions that list no blocks.")
     ] = False,
+    store: StoreOption = None,
+    store_password_file: StorePasswordOption = None,
+    store_user: StoreUserOption = None,
+    store_ca: StoreCaOption = None,
 ) -> None:
     """Drive an FPGA board, real or virtual, and take commands from the controller."""
     from nfweave.fpga.board.live import LiveBoard
@@ -163,6 +177,7 @@ def fpga(
         raise typer.BadParameter(f"the board has {design.regions} regions", param_hint="--holds")
 
     def device(running: ExitStack) -> "Device":
+        state = open_store(running, store, store_password_file, store_user, store_ca)
         if bar:
             card: PcieCard | LiveBoard = PcieCard(bar, start, loader)
         else:
@@ -171,7 +186,7 @@ def fpga(
             card = LiveBoard(interface, design, options.holds, partial=seconds, full=seconds)
         running.callback(card.close)
         try:
-            return running.enter_context(FpgaDevice(card, options))
+            return running.enter_context(FpgaDevice(card, options, state=state))
         except DriverError as error:
             raise InputError(Fault(f"the board cannot be used: {error}")) from None
 

@@ -132,14 +132,14 @@ def mend(link: Link, name: Name = _DEFAULT) -> None:
 
 @group.command()
 def kill(device: Device, name: Name = _DEFAULT) -> None:
-    """End a device's agent and node with SIGKILL."""
+    """End a device's agent and node with SIGKILL. `store` names the store of shared state."""
     with _lab(name) as lab:
         lab.kill(device)
 
 
 @group.command()
 def revive(device: Device, name: Name = _DEFAULT) -> None:
-    """Start a dead device again, empty."""
+    """Start a dead device or the store again, empty."""
     with _lab(name) as lab:
         lab.revive(device)
 
@@ -160,7 +160,9 @@ def resume(name: Name = _DEFAULT) -> None:
 
 @group.command()
 def log(
-    part: Annotated[str, typer.Argument(metavar="[PART]", help="service, switches, lab or a device.")] = "service",
+    part: Annotated[
+        str, typer.Argument(metavar="[PART]", help="service, switches, store, lab or a device.")
+    ] = "service",
     name: Name = _DEFAULT,
 ) -> None:
     """Print a log."""
@@ -217,7 +219,7 @@ def _show(found: dict[str, Any], *, as_json: bool) -> None:
     links = {name: state for name, state in found["links"].items() if state != "up"}
     for headings, rows in (
         (("site", "host"), found["hosts"]),
-        (("device", "state"), found["devices"]),
+        (("device", "state"), found["devices"] | ({"store": "dead"} if found["store"] == "dead" else {})),
         (("link", "state"), links),
     ):
         if rows:

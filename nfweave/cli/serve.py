@@ -16,7 +16,10 @@ def serve(
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")] = 8000,
     db: DatabaseOption = DEFAULT_DATABASE,
-    wiring: Annotated[Path | None, typer.Option(metavar="FILE", help="How to reach real switches and servers.")] = None,
+    wiring: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", envvar="NFWEAVE_WIRING", help="How to reach real switches and servers."),
+    ] = None,
     driver: Annotated[
         str | None, typer.Option(metavar="NAME", help="Default: network with --wiring, or else simulated.")
     ] = None,

@@ -28,6 +28,8 @@ from nfweave.nodes.server.processes import Link, Processes
 from nfweave.nodes.server.programs import BRANCH_MEMORY
 from nfweave.nodes.server.records import Records
 from nfweave.nodes.server.supervisor import Supervisor
+from nfweave.state.proxy import StateProxy
+from nfweave.state.reporting import report
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +43,16 @@ class ServerDevice:
     `functions` is for instances that come with no declaration. Default: the catalogue's.
     """
 
-    def __init__(self, options: ServerOptions | None = None, functions: Mapping[str, Function] | None = None) -> None:
+    def __init__(
+        self,
+        options: ServerOptions | None = None,
+        functions: Mapping[str, Function] | None = None,
+        state: StateProxy | None = None,
+    ) -> None:
         self._options = options = options or ServerOptions()
         self._functions = functions
-        self._pulses = Pulses()
+        self._pulses, self.state = Pulses(), state
+        report(state, self._pulses)
         self._books = DeviceBooks(lambda resource: options.capacity.get(resource, math.inf))
         self._processes = processes = Processes(options)
         self._installed = Installed(processes, options)
