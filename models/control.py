@@ -44,6 +44,8 @@ class Scaling(_Policy):
     """From the decision until the new instance can take flows."""
     max_instances: Annotated[int, Field(ge=1, le=1024)] = 16
     """That one instance may grow to."""
+    tenant_copies: Annotated[int, Field(ge=0, le=100_000)] = 8
+    """In the service: the added instances that one tenant's chains may use, all together."""
     in_below: Annotated[Share, AboveZero] = 0.6
     """Two instances become one if it would be less busy than this,"""
     in_after: Moment = 5 * MINUTE

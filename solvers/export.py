@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
+from itertools import groupby
 
 import numpy as np
 
@@ -190,13 +191,15 @@ class _Writer:
         ]
 
 
-def chain_plan(admission: Admission, admitted: Admitted, names: Mapping[int, str]) -> ChainPlan:
-    """`names` are the instances', by queue."""
+def chain_plan(
+    admission: Admission, admitted: Admitted, names: Mapping[int, str], *, in_order: bool = False
+) -> ChainPlan:
+    """`names` are the instances', by queue. `in_order` keeps the routes as they were booked, and so their flows."""
     chain, ledger, inventory = admitted.chain, admission.ledger, admission.ledger.inventory
     shares: dict[tuple[object, ...], Fraction] = {}
     routes = {}
-    for leg in admitted.legs:
-        key = leg.choice.shared, *(booking.path.tobytes() for booking in leg.bookings)
+    runs = groupby(admitted.legs, lambda leg: (leg.choice.shared, *(each.path.tobytes() for each in leg.bookings)))
+    for key, leg in (((place * in_order, *way), leg) for place, (way, legs) in enumerate(runs) for leg in legs):
         shares[key] = shares.get(key, 0) + leg.share
         backup = leg.backup and Backup(**dict(_walk(ledger, names, chain.source, leg.backup)), shared=leg.choice.shared)
         routes[key] = Route(
@@ -214,7 +217,9 @@ def chain_plan(admission: Admission, admitted: Admitted, names: Mapping[int, str
         latency_parts=LatencyParts(**{f"{cause}_us": ns / MICROSECOND for cause, ns in parts._asdict().items()}),
         availability=round(admission.availability(chain, admitted.legs), 12) if stated else None,
         graph=admission.empty.forms(chain).graph,
-        routes=sorted(routes.values(), key=lambda route: (-route.share, route.instances, route.links)),
+        routes=list(routes.values())
+        if in_order
+        else sorted(routes.values(), key=lambda route: (-route.share, route.instances, route.links)),
     )
 
 

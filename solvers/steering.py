@@ -4,8 +4,7 @@ Every move is booked afresh, so it keeps each chain's SLA and rules or does not 
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -18,6 +17,7 @@ from nfweave.models.compiled import Ints
 from nfweave.models.devices import KINDS, Kind
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.legs import Admitted, Choice
+from nfweave.solvers.chaining.pricing import ONLINE
 from nfweave.solvers.plugins.workspace import Workspace
 from nfweave.solvers.solution import Solution
 
@@ -28,7 +28,9 @@ class Steering:
         self._ledger = solution.ledger
 
     def users(self, instance: int) -> list[Admitted]:
-        return list({self._solution.owners[booking]: None for booking in self._ledger.users[instance]})
+        """Room that is only kept to go back to has none."""
+        owners = self._solution.owners
+        return list({owners[booking]: None for booking in self._ledger.users[instance] if booking in owners})
 
     def host(self, instance: int) -> int:
         return int(self._ledger.accounts.queues["device"][instance])
@@ -38,7 +40,9 @@ class Steering:
         own = int(self._ledger.accounts.queues["profile"][instance])
         return own - own % len(KINDS) + KINDS.index(kind)
 
-    def devices_near(self, instance: int, kind: Kind, *, bought: bool = False) -> Iterator[int]:
+    def devices_near(
+        self, instance: int, kind: Kind, *, bought: bool = False, shunned: Collection[int] = ()
+    ) -> Iterator[int]:
         """Those at hand, nearest first: its own, others in use, then a spare of each sort that costs nothing to buy.
 
         With `bought`, one of each sort that would have to be, instead.
@@ -51,41 +55,47 @@ class Steering:
             rows, used = ledger.accounts.devices, ledger.accounts.stock["used"]
             devices = () if bought else (each for group in level for each in ledger.devices_in(group))
             running = (each for each in devices if rows["users"][each] and not rows["down"][each])
-            yield from sorted(running, key=lambda each: (each != own, each))
+            yield from sorted(set(running).difference(shunned), key=lambda each: (each != own, each))
             prices = np.where(used < groups["owned"], groups["price_owned"], groups["price"])
             for group in sorted(level, key=lambda group: prices[group]):
                 if used[group] < groups["count"][group] and bought == (prices[group] > groups["price_owned"][group]):
-                    yield ledger.spare_device(group, set())
+                    spare = ledger.spare_device(group, set(shunned))
+                    # Those that are down or shunned count against the stock too.
+                    if sum(each <= spare for each in ledger.devices_in(group)) <= groups["count"][group]:
+                        yield spare
 
     def has_room(self, device: int, profile: int) -> bool:
         return bool((self._ledger.tables.needs[profile] <= self._ledger.accounts.free[device]).all())
 
     def move(self, admitted: Admitted, instance: int, target: int, parts: Mapping[int, Fraction] | None = None) -> bool:
-        """`parts` gives, by the index of a route, how much of it moves. Without it all do, and the backups too."""
-        chain = admitted.chain
-        shares: dict[tuple[tuple[int, ...], tuple[int, ...] | None, bool], Fraction] = defaultdict(Fraction)
+        """`parts` gives, by the index of a route, how much of it moves. Without it all do, and the backups too.
+
+        Routes keep their order, which gives each its range of flow hashes. So only the flows that move change route.
+        """
+        chain, solution = admitted.chain, self._solution
+        routes: list[Choice] = []
         try:
-            for index, (share, path, backup, shared) in enumerate(leg.choice for leg in admitted.legs):
-                part = Fraction(1) if parts is None else parts.get(index, Fraction(0))
-                spare = None if backup is None else tuple(backup.tolist())
-                if backup is not None and parts is None:
-                    spare = self._through(chain, backup, instance, target)
-                shares[tuple(path.tolist()), spare, shared] += share * (1 - part)
-                if part:
-                    shares[self._through(chain, path, instance, target), spare, shared] += share * part
+            for index, stays in enumerate(leg.choice for leg in admitted.legs):
+                moving = stays.share if parts is None else _in_buckets(stays.share, parts.get(index, Fraction(0)))
+                if stays.backup is not None and parts is None:
+                    stays = stays._replace(backup=self._through(chain, stays.backup, instance, target))
+                pieces = [stays._replace(share=stays.share - moving)]
+                if moving:
+                    moves = stays._replace(share=moving, path=self._through(chain, stays.path, instance, target))
+                    pieces.insert(0 if routes and _alike(routes[-1], moves) else 1, moves)
+                routes += [each for each in pieces if each.share]
         except LookupError:
             return False
-        routes = [
-            Choice(share, np.array(path, np.int64), None if spare is None else np.array(spare, np.int64), shared)
-            for (path, spare, shared), share in shares.items()
-            if share
-        ]
+        crossed = any(self._hosts(each.path) & self._hosts(each.backup) for each in routes if each.backup is not None)
+        routes = _joined([Choice(each.share, each.path) for each in routes] if crossed else routes)
         distinct = {route.path[route.path >= self._ledger.arc_count].tobytes() for route in routes}
         if len(distinct) < chain.split or len(routes) > MAX_ROUTES:
             return False
         with self._ledger.trial() as trial:
-            self._solution.remove(admitted)
-            if self._solution.adopt(chain, routes):
+            solution.remove(admitted)
+            # A route that has come to its backup's device needs another backup.
+            booked = solution.protect(chain, routes, ONLINE) if crossed else solution.adopt(chain, routes)
+            if booked and (parts or all(instance not in each.path for each in solution.admitted[chain.name].bookings)):
                 trial.keep()
         return trial.kept
 
@@ -101,6 +111,9 @@ class Steering:
     def _workspace(self) -> Workspace:
         return Workspace(self._solution, Budget(math.inf))
 
+    def _hosts(self, path: Ints) -> set[int]:
+        return set(self._ledger.accounts.queues["device"][path].tolist()) - {NONE}
+
     def _site(self, queue: int) -> str:
         """Where a packet is after it."""
         ledger, device = self._ledger, self.host(queue)
@@ -108,11 +121,11 @@ class Steering:
             return ledger.inventory.sites[int(ledger.tables.arcs["head"][queue])]
         return ledger.inventory.sites[int(ledger.tables.groups["site"][ledger.accounts.devices["group"][device]])]
 
-    def _through(self, chain: Chain, path: Ints, instance: int, target: int) -> tuple[int, ...]:
+    def _through(self, chain: Chain, path: Ints, instance: int, target: int) -> Ints:
         """The path with `target` in place of `instance`. Only the links to it and from it may change."""
         steps = [target if queue == instance else queue for queue in path.tolist()]
         if instance not in path or self._site(instance) == self._site(target):
-            return tuple(steps)
+            return np.array(steps, np.int64)
         paths, arcs = self._workspace.paths(chain), self._ledger.arc_count
         stops = [index for index, queue in enumerate(steps) if queue >= arcs]
         walk: list[int] = []
@@ -125,4 +138,27 @@ class Steering:
                     raise LookupError("no links with room lead there")
                 links = [arc for arc, _ in hops]
             walk += links + stop
-        return tuple(walk)
+        return np.array(walk, np.int64)
+
+
+def _in_buckets(share: Fraction, part: Fraction) -> Fraction:
+    """So much of a route's share, in the steps that a switch can tell apart. Neither piece is less than one."""
+    step = Fraction(1, MAX_ROUTES)
+    moving = max(round(share * part / step), 1) * step if part else part
+    return share if part and share - moving < step else moving
+
+
+def _alike(one: Choice, other: Choice) -> bool:
+    if one.backup is None or other.backup is None:
+        return one.backup is other.backup and np.array_equal(one.path, other.path)
+    return np.array_equal(one.path, other.path) and np.array_equal(one.backup, other.backup)
+
+
+def _joined(routes: Iterable[Choice]) -> list[Choice]:
+    joined: list[Choice] = []
+    for route in routes:
+        if joined and _alike(joined[-1], route):
+            joined[-1] = route._replace(share=joined[-1].share + route.share, shared=route.shared and joined[-1].shared)
+        else:
+            joined.append(route)
+    return joined

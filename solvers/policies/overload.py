@@ -27,10 +27,19 @@ class Reading(NamedTuple):
     """Instances that were scaled out of one another have the same."""
     changing: bool = False
     """Flows are on their way to it, or from it."""
+    slowness: float = 1
+    """How many times as busy it is as its profile says. Its device may be to blame, or its packets."""
 
     @property
     def load(self) -> float:
         return self.loads[self.kind]
+
+    def expected(self, kind: Kind) -> float:
+        """What its traffic would be to a new instance."""
+        return self.loads[kind] / (self.slowness if kind == self.kind else 1)
+
+    def load_on(self, other: "Reading") -> float:
+        return self.expected(other.kind) * other.slowness
 
 
 class Watch(NamedTuple):

@@ -11,6 +11,7 @@ from nfweave.solvers.policies.overload import Reading, Times, Watch
 
 _GRAIN = 16
 """A route's flows are divided by hash into this many parts."""
+_MOST_DOUBLINGS = 5
 
 
 class ScaleOut(NamedTuple):
@@ -34,16 +35,16 @@ def ways_out(settings: Scaling, ceiling: float, busy: Reading, readings: Iterabl
     excess = 1 - ceiling / busy.load if busy.load > 1 else 0.5
     ways = [
         ScaleOut(
-            max(min(room, (busy.load - each.load) / (busy.load + busy.loads[each.kind])), excess),
+            max(min(room, (busy.load - each.load) / (busy.load + busy.load_on(each))), excess),
             each.kind,
             each.instance,
         )
         for each in sorted(siblings, key=lambda each: each.load)
-        if not (each.changing or each.dropped) and (room := (ceiling - each.load) / busy.loads[each.kind]) >= excess
+        if not (each.changing or each.dropped) and (room := (ceiling - each.load) / busy.load_on(each)) >= excess
     ][:1]
     if len(siblings) + 1 < settings.max_instances:
         kind: Kind = "server" if "server" in busy.loads else busy.kind
-        ways.append(ScaleOut(min(0.5, ceiling / busy.loads[kind]), kind))
+        ways.append(ScaleOut(min(0.5, ceiling / busy.expected(kind)), kind))
     return ways
 
 
@@ -71,7 +72,7 @@ def ways_in(
     for family, members in families.items():
         if len(members) > 1 and not any(each.changing or each.dropped for each in members):
             older, younger = sorted(sorted(members, key=lambda each: each.load)[:2], key=members.index)
-            if older.load + younger.loads[older.kind] < settings.in_below:
+            if older.load + max(younger.loads[older.kind], younger.load_on(older)) < settings.in_below:
                 merges[family] = ScaleIn(younger.instance, older.instance)
     quiet = {family: quiet_since.get(family, now) for family in merges}
     ripe = [family for family, time in due_times(settings, readings, watch, quiet).items() if time <= now]
@@ -84,3 +85,21 @@ def due_times(settings: Scaling, readings: Iterable[Reading], watch: Watch, quie
     for each in (each for each in readings if each.family in due):
         due[each.family] = max(due[each.family], watch.cooling_until.get(each.instance, 0))
     return due
+
+
+class Wariness(NamedTuple):
+    """Of one family. Each time that scaling in is soon regretted, the next must wait twice as long."""
+
+    scaled_in: int
+    regrets: int = 0
+
+    def wait(self, settings: Scaling) -> int:
+        """Beyond `in_after`."""
+        return settings.in_after * ((1 << self.regrets) - 1)
+
+    def stale(self, settings: Scaling, now: int) -> bool:
+        """It has been right for long enough to be forgotten."""
+        return now > self.scaled_in + 2 * (settings.in_after + self.wait(settings))
+
+    def regretted(self) -> "Wariness":
+        return self._replace(regrets=min(self.regrets + 1, _MOST_DOUBLINGS))
