@@ -83,7 +83,7 @@ class Page:
                 for key, flow_hash, version, state in records
             ]
         except struct.error:
-            raise ValueError("a flow's protocol, port, hash (16 bits) or version (32 bits) is out of range") from None
+            raise ValueError("a flow's record has a protocol, port, hash or version that is out of range") from None
         return cls(fields, tuple(texts), b"".join(rows))
 
     def unpack(self) -> Iterator[FlowRecord]:
@@ -102,6 +102,8 @@ class Page:
 class Records(Sequence[FlowRecord]):
     """Pages that are unpacked only for a device that looks at their records."""
 
+    __hash__ = None  # type: ignore[assignment]
+
     def __init__(self, *pages: Page) -> None:
         self.pages = pages
 
@@ -114,6 +116,12 @@ class Records(Sequence[FlowRecord]):
 
     def __iter__(self) -> Iterator[FlowRecord]:
         return iter(self._unpacked)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._unpacked == list(other)
+
+    def __repr__(self) -> str:
+        return repr(self._unpacked)
 
     @overload
     def __getitem__(self, at: int) -> FlowRecord: ...
@@ -159,7 +167,7 @@ class Reading(NamedTuple):
 
     pages: Sequence[Page]
     cursor: str
-    """Given to the next read, it goes on with the pass. After the last step, it selects what changed since the first."""
+    """It takes the next read on with the pass. After the last step, it selects what has changed since the first."""
     more: bool
 
 

@@ -11,6 +11,9 @@ HASH_BITS = 8
 """Only the hash's highest bits vary."""
 SPREAD = 157  # near 256 over the golden ratio, so neighbouring ports land far apart
 
+BRANCH_MEMORY = " branches"
+"""The instance by which a server remembers the branches that each flow took. No scenario's name starts with a space."""
+
 Address = IPv4Address | IPv6Address
 
 
