@@ -2,7 +2,7 @@
 
     python -m benchmarks.agent [FLOWS]
 
-Two agents run as `nfweave agent`. A node with no agent gives the ceiling for flow records.
+Two agents run as `nfweave agent`.
 """
 
 import subprocess
@@ -12,8 +12,6 @@ import time
 from contextlib import ExitStack, contextmanager
 from ipaddress import IPv4Address
 
-from nfweave.models.agents.messages import in_pages, record_rows
-from nfweave.models.catalogue import catalogue
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec, Role, Task, Visit
 from nfweave.models.keys import make_keys
@@ -21,8 +19,6 @@ from nfweave.models.memory import collect_seldom
 from nfweave.models.rules import FirewallConfig, NatConfig
 from nfweave.models.tls import Tls
 from nfweave.nodes.server.build import build
-from nfweave.nodes.server.process import Node
-from nfweave.nodes.server.programs import configure_message, deploy_message
 from nfweave.southbound.agent import AgentDevice
 
 _CHAINS = 1000
@@ -69,23 +65,6 @@ def move_flows(source, target, count):
         target.migrate(1, "firewall", "0", records)
     if len(records) != count or target.inspect(["0"])["chains"]["0"]["firewall"]["flows"] != count:
         raise SystemExit("some flows did not arrive")
-    return records
-
-
-def ask_a_node(records):
-    functions, where = catalogue().functions, {"instance": "firewall", "chain": "0"}
-    pages = list(in_pages(record_rows(records)))
-    with Node() as node:
-        for name in _FUNCTIONS:
-            node.call("deploy", **deploy_message(name, name, functions[name], max_flows=len(records)))
-        node.call("configure", **configure_message("0", config(0), functions))
-        with timed("Write flows to a node, with no agent", len(records), "records"):
-            for page in pages:
-                node.call("migrate", **where, arriving=page)
-        with timed("Read flows from a node, with no agent", len(records), "records"):
-            cursor = [0, 0]
-            while cursor:
-                cursor = node.call("flows", **where, since=0, cursor=cursor)["cursor"]
 
 
 def main(flows):
@@ -104,7 +83,7 @@ def main(flows):
             for name in _FUNCTIONS:
                 device.deploy(1, InstanceSpec(name, name))
             device.configure(1, "0", configs[0])
-        records = move_flows(one, two, flows)
+        move_flows(one, two, flows)
         with timed(f"Configure a firewall and NAT chain, of {_CHAINS:,}", _CHAINS - 1):
             for number in range(1, _CHAINS):
                 one.configure(1, str(number), configs[number])
@@ -113,7 +92,6 @@ def main(flows):
                 one.get_state([str(number)])
         with timed(f"Read {_CHAINS:,} chains back, with load"):
             one.get_state(load=True)
-    ask_a_node(records)
 
 
 if __name__ == "__main__":

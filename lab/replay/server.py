@@ -13,9 +13,9 @@ from nfweave.lab.replay import nsh
 from nfweave.lab.replay.captures import read_frames, write_capture
 from nfweave.lab.replay.targets import CaptureError, Packet, Played, Tally, Trial
 from nfweave.models.abilities import ABILITIES
-from nfweave.models.agents.messages import key_rows, record_rows, records_of
 from nfweave.models.blocks import template_data
 from nfweave.models.errors import BadValueError, Fault, InputError
+from nfweave.models.flow_pages import Records
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.names import unique_names
 from nfweave.models.progress import Progress, silent
@@ -24,6 +24,7 @@ from nfweave.models.rules import Match
 from nfweave.nodes.server.build import build
 from nfweave.nodes.server.process import Node, NodeGoneError, NodeRefusedError
 from nfweave.nodes.server.programs import BRANCH_MEMORY, Message, branch_memory, configure_message, deploy_message
+from nfweave.nodes.server.records import migration, pages_in
 
 _numbers = count(1)
 
@@ -153,14 +154,14 @@ class ServerRig:
         more: dict[str, Any] = {}
         while more.get("cursor", 0) is not None:
             page = self.node.call("flows", **asked, **more)
-            records += records_of(page["records"])
+            records += Records(*pages_in(page))
             more = {"cursor": page["cursor"]}
         return records
 
     def migrate(
         self, function: str, now: int, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()
     ) -> None:
-        moved = {"arriving": record_rows(arriving), "leaving": key_rows(leaving), "now": now}
+        moved = {**migration(arriving, leaving), "now": now}
         self.node.call("migrate", instance=self.instances[function], chain=self.chain, **moved)
 
 

@@ -1,7 +1,7 @@
 """Messages over a stream socket.
 
-A frame is a length of four bytes, a flag, and that much JSON. A message is any number of pages and then its body, so
-a million flow records need no large frame, and can be sent while the rest are still being read.
+A frame is a length of four bytes, a kind, and that much content. A message is any number of pages, of JSON or of plain
+bytes, and then its body of JSON. So a million flow records need no large frame.
 """
 
 import socket
@@ -18,7 +18,8 @@ VERSION = 1
 MAX_FRAME = 64 << 20
 MAX_MESSAGE = 1 << 30
 
-_HEADER = struct.Struct("!I?")
+_HEADER = struct.Struct("!IB")
+_BODY, _PAGE, _BYTES = range(3)
 _SLOWEST = 1 << 20
 """Bytes a second. A long message earns time at this rate, so a peer that trickles still meets the deadline."""
 
@@ -41,10 +42,10 @@ def endpoint(address: str | Endpoint, *, any_port: bool = False) -> Endpoint:
 
 
 def frame(content: object, *, page: bool = False) -> bytes:
-    data = to_json(content)
+    data, kind = (content, _BYTES) if isinstance(content, bytes) else (to_json(content), _PAGE if page else _BODY)
     if len(data) > MAX_FRAME:
         raise TooLargeError(f"a message has {len(data):,} bytes in one piece, and the limit is {MAX_FRAME:,}")
-    return _HEADER.pack(len(data), page) + data
+    return _HEADER.pack(len(data), kind) + data
 
 
 def frames(body: object, pages: Iterable[object] = ()) -> list[bytes]:
@@ -66,15 +67,16 @@ def receive(stream: socket.socket, timeout: float | None) -> tuple[Any, list[Any
     pages: list[Any] = []
     total = 0
     while True:
-        size, is_page = _HEADER.unpack(_read(stream, _HEADER.size, deadline))
+        size, kind = _HEADER.unpack(_read(stream, _HEADER.size, deadline))
         total += size + _HEADER.size
         if size > MAX_FRAME or total > MAX_MESSAGE:
             raise ProtocolError("it sent a message that is too large, or is not nfweave's")
+        data = _read(stream, size, deadline)
         try:
-            content = from_json(_read(stream, size, deadline))
+            content = bytes(data) if kind == _BYTES else from_json(data)
         except ValueError:
             raise ProtocolError("it sent something that is not JSON") from None
-        if not is_page:
+        if kind == _BODY:
             return content, pages
         pages.append(content)
         if deadline is not None:

@@ -1,9 +1,8 @@
-"""Holdings, flow records and errors as JSON, and back again unchanged. What cannot be read raises ValueError."""
+"""Holdings and errors as JSON, and back again unchanged. What cannot be read raises ValueError."""
 
 import socket
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
-from ipaddress import IPv4Address, IPv6Address
 from itertools import islice
 from typing import Any, TypeVar, cast
 
@@ -11,17 +10,14 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic_core import from_json, to_json
 
 from nfweave.models.drivers import DriverError, RefusedError, StaleTokenError, UnreachableError
-from nfweave.models.flows import Address, FlowKey, FlowRecord
+from nfweave.models.flows import Address, FlowKey
 from nfweave.models.holdings import ChainConfig
 from nfweave.models.rules import FirewallConfig, NatConfig
 
 T = TypeVar("T")
 
-PAGE = 4096
-"""Flow records, or keys, in one frame."""
-
 Row = Sequence[Any]
-"""A record as [key, hash, version, state], or a key as [src, dst, proto, src_port, dst_port]. A node speaks these."""
+"""A flow's key as alerts and reports give it: [src, dst, proto, src_port, dst_port]."""
 
 ERRORS: dict[str, type[DriverError]] = {
     "stale": StaleTokenError,
@@ -72,7 +68,7 @@ def _model(name: str, text: str) -> BaseModel:
     return _MODELS[name].model_validate_json(text)
 
 
-def in_pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
+def in_pages(items: Iterable[T], size: int) -> Iterator[list[T]]:
     rest = iter(items)
     while page := list(islice(rest, size)):
         yield page
@@ -82,34 +78,5 @@ def key_rows(keys: Iterable[FlowKey]) -> list[Row]:
     return [(_text(src), _text(dst), proto, src_port, dst_port) for src, dst, proto, src_port, dst_port in keys]
 
 
-def record_rows(records: Iterable[FlowRecord]) -> list[Row]:
-    return [
-        ((_text(src), _text(dst), proto, src_port, dst_port), flow_hash, version, dict(state))
-        for (src, dst, proto, src_port, dst_port), flow_hash, version, state in records
-    ]
-
-
-def keys_of(rows: Iterable[Row]) -> list[FlowKey]:
-    return [FlowKey(_address(src), _address(dst), proto, sport, dport) for src, dst, proto, sport, dport in rows]
-
-
-def records_of(rows: Iterable[Row]) -> list[FlowRecord]:
-    new = tuple.__new__  # twice as fast as a named tuple's own constructor
-    return [
-        new(FlowRecord, (new(FlowKey, (_address(src), _address(dst), proto, sport, dport)), flow_hash, version, state))
-        for (src, dst, proto, sport, dport), flow_hash, version, state in rows
-    ]
-
-
 def _text(address: Address) -> str:
     return socket.inet_ntop(socket.AF_INET if address.version == 4 else socket.AF_INET6, address.packed)
-
-
-@lru_cache(maxsize=1 << 16)
-def _address(text: str) -> Address:
-    try:
-        if ":" in text:
-            return IPv6Address(socket.inet_pton(socket.AF_INET6, text))
-        return IPv4Address(socket.inet_pton(socket.AF_INET, text))
-    except OSError:
-        raise ValueError(f"{text[:60]!r} is not an address") from None

@@ -2,14 +2,14 @@
 
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from threading import Lock
 from typing import Any, Protocol, cast, runtime_checkable
 
 from nfweave.models.agents import channel, messages
-from nfweave.models.agents.messages import Row
 from nfweave.models.devices import Function
 from nfweave.models.drivers import Device, DriverError, HoldingDevice, RefusedError, UnreachableError
+from nfweave.models.flow_pages import Keys, Page, Records, changed_flows, read_flows, record_pages
 from nfweave.models.holdings import InstanceSpec
 
 log = logging.getLogger(__name__)
@@ -28,15 +28,6 @@ class Declaring(Protocol):
 
 
 @runtime_checkable
-class Paging(Protocol):
-    """A device that holds flow records as rows, and so can spare their conversion."""
-
-    def flow_pages(self, instance: str, chain: str, since: int) -> Iterator[list[Row]]: ...
-
-    def migrate_rows(self, token: int, instance: str, chain: str, arriving: list[Row], leaving: list[Row]) -> None: ...
-
-
-@runtime_checkable
 class Inspectable(Protocol):
     def inspect(self, chains: Collection[str] | None = None, *, reports: bool = False) -> dict[str, Any]:
         """Plain data, with what concerns each chain under `chains`."""
@@ -52,6 +43,8 @@ class Calls:
         self._reads: dict[str, Callable[[object], Answer]] = {
             "heartbeat": self._heartbeat,
             "get_state": self._get_state,
+            "read_flows": self._read_flows,
+            "changed_flows": self._changed_flows,
             "passage": self._passage,
             "inspect": self._inspect,
         }
@@ -112,31 +105,28 @@ class Calls:
         self._device.configure(token, chain, None if config is None else _given(messages.unpack_config, config))
 
     def _migrate(self, arguments: object, pages: Pages) -> None:
-        token, instance, chain = _given(messages.read, tuple[int, str, str], arguments)
-        arriving, leaving = _given(_both_ways, pages)
-        if isinstance(self._device, Paging):
-            self._device.migrate_rows(token, instance, chain, arriving, leaving)
-        else:
-            records, keys = _given(messages.records_of, arriving), _given(messages.keys_of, leaving)
-            self._device.migrate(token, instance, chain, records, keys)
+        token, instance, chain, arriving = _given(messages.read, tuple[int, str, str, int], arguments)
+        read = [_given(Page.read, _given(messages.read, bytes, each)) for each in pages]
+        self._device.migrate(token, instance, chain, Records(*read[:arriving]), Keys(*read[arriving:]))
 
     def _get_state(self, arguments: object) -> Answer:
         chains, since, load = _given(messages.read, tuple[list[str] | None, int | None, bool], arguments)
-        device = self._device
-        state = device.get_state(chains, flows_since=None if isinstance(device, Paging) else since, load=load)
-
-        def flow_pages(instance: str, chain: str, since: int) -> Iterator[list[Row]]:
-            if isinstance(device, Paging):
-                return device.flow_pages(instance, chain, since)
-            return map(messages.record_rows, messages.in_pages(state.flows.get((instance, chain), ())))
+        state = self._device.get_state(chains, flows_since=since, load=load)
 
         def pages() -> Iterator[object]:
             for chain, config in state.chains.items():
-                yield chain, None, messages.pack_config(config)
-                if since is not None:
-                    yield from ((chain, name, rows) for name in config.roles for rows in flow_pages(name, chain, since))
+                flows = {name: record_pages(each) for name in config.roles if (each := state.flows.get((name, chain)))}
+                yield chain, messages.pack_config(config), [(name, len(each)) for name, each in flows.items()]
+                yield from (bytes(page) for each in flows.values() for page in each)
 
         return (state.instances, state.mark, state.load), pages()
+
+    def _read_flows(self, arguments: object) -> Answer:
+        pages, cursor, more = read_flows(self._device, *_given(messages.read, tuple[str, str, str | None], arguments))
+        return (cursor, more), map(bytes, pages)
+
+    def _changed_flows(self, arguments: object) -> Answer:
+        return changed_flows(self._device, *_given(messages.read, tuple[str | None], arguments)), ()
 
     def _passage(self, arguments: object) -> Answer:
         return cast(HoldingDevice, self._device).passage(*_given(messages.read, tuple[str], arguments)), ()
@@ -147,10 +137,6 @@ class Calls:
             raise RefusedError("this kind of device keeps no counters")
         found = self._device.inspect(chains, reports=reports)
         return found, found.pop("chains").items()
-
-
-def _both_ways(pages: Sequence[Any]) -> tuple[list[Row], list[Row]]:
-    return [row for rows, _ in pages for row in rows], [row for _, rows in pages for row in rows]
 
 
 def _given(reader: Callable[..., Any], *arguments: object) -> Any:

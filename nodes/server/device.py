@@ -9,24 +9,26 @@ from threading import Event as Flag
 from threading import RLock, Thread
 from typing import Any, Self
 
-from nfweave.models.agents.messages import Row, key_rows, record_rows, records_of
 from nfweave.models.bookkeeping import DeviceBooks, Pulses
 from nfweave.models.catalogue import catalogue
 from nfweave.models.deployment import InstanceLoad
 from nfweave.models.devices import Function
 from nfweave.models.drivers import DeviceState, DriverError, Event, Pulse, RefusedError, UnreachableError
 from nfweave.models.errors import Fault, InputError
+from nfweave.models.flow_pages import Changes, Reading, Records
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
+from nfweave.models.holds import Passage
 from nfweave.nodes.server.balancer import Balancer
 from nfweave.nodes.server.counters import Counters, load_of
+from nfweave.nodes.server.holds import Holds
 from nfweave.nodes.server.inspection import alerts_of, inspect
 from nfweave.nodes.server.installed import Installed
 from nfweave.nodes.server.options import ServerOptions
 from nfweave.nodes.server.process import Node
 from nfweave.nodes.server.processes import Link, Processes
 from nfweave.nodes.server.programs import BRANCH_MEMORY
-from nfweave.nodes.server.records import Records
+from nfweave.nodes.server.records import ServerRecords
 from nfweave.nodes.server.supervisor import Supervisor
 from nfweave.state.proxy import StateProxy
 from nfweave.state.reporting import report
@@ -56,9 +58,10 @@ class ServerDevice:
         self._books = DeviceBooks(lambda resource: options.capacity.get(resource, math.inf))
         self._processes = processes = Processes(options)
         self._installed = Installed(processes, options)
-        self._records, self._counters, self._balancer = Records(processes), Counters(processes), Balancer(processes)
+        self._counters, self._balancer = Counters(processes), Balancer(processes)
         self._supervisor = Supervisor(processes, self._lost, self._restore)
         self._lock, self._closing = RLock(), Flag()
+        self._records, self._holds = ServerRecords(processes), Holds(processes, self._lock)
         self._watcher = Thread(target=self._watch, name="watch", daemon=True)
         try:
             for link in processes.links:
@@ -107,11 +110,9 @@ class ServerDevice:
     def migrate(
         self, token: int, instance: str, chain: str, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()
     ) -> None:
-        self.migrate_rows(token, instance, chain, record_rows(arriving), key_rows(leaving))
-
-    def migrate_rows(self, token: int, instance: str, chain: str, arriving: list[Row], leaving: list[Row]) -> None:
         with self._writing(token):
-            self._books.check_role(instance, chain)
+            if not self._has_role(instance, chain):
+                self._books.check_role(instance, chain)
             self._records.migrate(self._installed.instances[instance].link, instance, chain, arriving, leaving)
 
     def get_state(
@@ -121,27 +122,29 @@ class ServerDevice:
             self._processes.require(None)
             instances, configs = self._books.select(chains)
             mark, loads = self._records.mark(), self._load(instances) if load else {}
-        flows: dict[tuple[str, str], list[FlowRecord]] = {}
-        for chain, config in configs.items():
-            for name in config.roles:
-                for page in () if flows_since is None else self.flow_pages(name, chain, flows_since):
-                    flows.setdefault((name, chain), []).extend(records_of(page))
+            flows = {}
+            for name, chain in ((name, chain) for chain, config in configs.items() for name in config.roles):
+                link = self._installed.instances[name].link
+                if flows_since is not None and (pages := list(self._records.since(link, name, chain, flows_since))):
+                    flows[name, chain] = Records(*pages)
         return DeviceState(instances, configs, flows, mark, loads)
 
-    def flow_pages(self, instance: str, chain: str, since: int) -> Iterator[list[Row]]:
-        """Other calls get their turn between pages. It ends early if the role does, or its process."""
-        pages = None
-        while True:
-            with self._lock:
-                if chain not in self._books.chains or instance not in self._books.chains[chain].roles:
-                    return
-                self._processes.require(None)
-                link = self._installed.instances[instance].link
-                pages = pages or self._records.pages(link, instance, chain, self._records.own_mark(link, since))
-                if (page := next(pages, None)) is None:
-                    return
-            if page:
-                yield page
+    def read_flows(self, instance: str, chain: str, cursor: str | None = None) -> Reading:
+        with self._lock:
+            self._processes.require(None)
+            if not self._has_role(instance, chain):
+                return Reading((), "", more=False)
+            return self._records.read(self._installed.instances[instance].link, instance, chain, cursor)
+
+    def changed_flows(self, cursor: str | None = None) -> Changes:
+        with self._lock:
+            self._processes.require(None)
+            return self._records.changed(cursor)
+
+    def passage(self, chain: str) -> Passage:
+        with self._lock:
+            self._processes.require(None)
+            return self._holds.passage(chain)
 
     def inspect(self, chains: Collection[str] | None = None, *, reports: bool = False) -> dict[str, Any]:
         """Each process's counters, and each block's, with its drops by reason and its workers."""
@@ -172,6 +175,7 @@ class ServerDevice:
         self._closing.set()
         self._watcher.join()
         with self._lock:
+            self._holds.close()
             self._processes.close()
 
     def __enter__(self) -> Self:
@@ -187,10 +191,17 @@ class ServerDevice:
             self._processes.require(None)
             yield
 
+    def _has_role(self, instance: str, chain: str) -> bool:
+        if instance == BRANCH_MEMORY:
+            return chain in self._installed.remembering
+        return chain in self._books.chains and instance in self._books.chains[chain].roles
+
     def _hold(self, chain: str, config: ChainConfig | None) -> None:
         remembered = BRANCH_MEMORY in self._installed.instances
         try:
-            self._installed.configure(chain, config)
+            with self._holds.changing(chain, old := self._books.chains.get(chain), config):
+                if not (old and config and old._replace(hold=config.hold) == config):
+                    self._installed.configure(chain, config)
         finally:
             if remembered and BRANCH_MEMORY not in self._installed.instances:
                 self._forget(BRANCH_MEMORY)

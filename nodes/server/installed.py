@@ -36,7 +36,8 @@ class Installed:
         self.forks: Counter[Fork] = Counter()
         """How many programs have each."""
         self._chains: dict[str, _Chain] = {}
-        self._remembering: set[str] = set()
+        self.remembering: set[str] = set()
+        """The chains that have a role on BRANCH_MEMORY."""
         self._trips: set[int] = set()
         self._turn = (PATH_IDS[number % len(PATH_IDS)] for number in count())
 
@@ -74,7 +75,7 @@ class Installed:
         finally:
             for link in changed:
                 self._settle(link, chain)
-            if not self._remembering:
+            if not self.remembering:
                 self.destruct(BRANCH_MEMORY)
 
     def messages(self, link: Link) -> Iterator[Message]:
@@ -105,11 +106,11 @@ class Installed:
         self.forks -= Counter(_forks(old))
         self.forks += Counter(_forks(new))
         self._chains.pop(chain, None)
-        self._remembering.discard(chain)
+        self.remembering.discard(chain)
         if new.messages:
             self._chains[chain] = new
         if BRANCH_MEMORY in _roles(new):
-            self._remembering.add(chain)
+            self.remembering.add(chain)
 
     def _settle(self, link: str, chain: str) -> None:
         """Make an isolated process hold what was kept. If it will not, a restart sees to that."""

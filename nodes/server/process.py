@@ -100,24 +100,42 @@ class Node:
         """Stop the node, and raise NodeGoneError, if a worker is stuck for this long."""
         self._call("ping", {}, seconds)
 
-    def _call(self, call: str, arguments: dict[str, object], patience: float | None) -> Any:
-        line = json.dumps({"call": call, **arguments}, separators=(",", ":")).encode() + b"\n"
+    def _call(self, call: str, arguments: dict[str, Any], patience: float | None) -> Any:
+        """`attached`, in a call or its answer, is a list of bytes. They follow the line, which has their sizes."""
+        pieces = arguments.get("attached", ())
+        sizes = {"attached": [len(each) for each in pieces]} if pieces else {}
+        line = json.dumps({"call": call, **arguments, **sizes}, separators=(",", ":")).encode() + b"\n"
         with self._lock:
-            answer = b""
+            answer = None
             try:
                 with suppress(OSError, ValueError):
                     self._socket.settimeout(patience)
-                    self._socket.sendall(line)
-                    answer = self._answers.readline()
+                    for each in (line, *pieces):
+                        self._socket.sendall(each)
+                    answer = self._answer()
             finally:
                 # Whatever cut the call short, the next would get this one's answer.
-                if not answer.endswith(b"\n"):
+                if answer is None:
                     self._end(grace=0.2)
-        if not answer.endswith(b"\n"):
+        if answer is None:
             raise NodeGoneError(f"the node {self._fate()}. {self.last_words()}".strip())
-        if answer.startswith(b"!"):
-            raise NodeRefusedError(answer[1:-1].decode(errors="replace"))
-        return json.loads(answer)
+        if isinstance(answer, str):
+            raise NodeRefusedError(answer)
+        return answer
+
+    def _answer(self) -> dict[str, Any] | str | None:
+        """Text is a refusal, and None an answer that was cut short."""
+        line = self._answers.readline()
+        if not line.endswith(b"\n"):
+            return None
+        if line.startswith(b"!"):
+            return line[1:-1].decode(errors="replace")
+        answer: dict[str, Any] = json.loads(line)
+        if sizes := answer.get("attached"):
+            answer["attached"] = [self._answers.read(size) for size in sizes]
+            if len(answer["attached"][-1]) < sizes[-1]:
+                return None
+        return answer
 
     def last_words(self) -> str:
         """The end of what it has printed."""

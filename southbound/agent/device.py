@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain as joined
-from itertools import count
+from itertools import count, islice
 from typing import Any, Self
 from uuid import uuid4
 
@@ -11,6 +10,7 @@ from nfweave.models.agents import channel, messages
 from nfweave.models.deployment import InstanceLoad
 from nfweave.models.devices import Function
 from nfweave.models.drivers import DeviceState, DriverError, Pulse, RefusedError, UnreachableError
+from nfweave.models.flow_pages import Changes, Page, Reading, Records, key_pages, record_pages
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.holds import Passage
@@ -62,9 +62,11 @@ class AgentDevice:
     def migrate(
         self, token: int, instance: str, chain: str, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()
     ) -> None:
-        coming = ((messages.record_rows(page), ()) for page in messages.in_pages(arriving))
-        going = (((), messages.key_rows(page)) for page in messages.in_pages(leaving))
-        self._call("migrate", (token, instance, chain), joined(coming, going))
+        try:
+            coming, going = record_pages(arriving), key_pages(leaving)
+        except ValueError as error:
+            raise RefusedError(str(error)) from None
+        self._call("migrate", (token, instance, chain, len(coming)), map(bytes, (*coming, *going)))
 
     def get_state(
         self, chains: Collection[str] | None = None, *, flows_since: int | None = None, load: bool = False
@@ -73,13 +75,22 @@ class AgentDevice:
         with _understood():
             instances, mark, loads = messages.read(tuple[dict[str, InstanceSpec], int, dict[str, InstanceLoad]], answer)
             configs: dict[str, ChainConfig] = {}
-            flows: dict[tuple[str, str], list[FlowRecord]] = {}
-            for chain, instance, content in pages:
-                if instance is None:
-                    configs[chain] = messages.unpack_config(content)
-                else:
-                    flows.setdefault((instance, chain), []).extend(messages.records_of(content))
+            flows: dict[tuple[str, str], Records] = {}
+            rest = iter(pages)
+            for chain, config, counts in rest:
+                configs[chain] = messages.unpack_config(config)
+                flows |= {(name, chain): Records(*map(Page.read, islice(rest, count))) for name, count in counts}
         return DeviceState(instances, configs, flows, mark, loads)
+
+    def read_flows(self, instance: str, chain: str, cursor: str | None = None) -> Reading:
+        answer, pages = self._call("read_flows", (instance, chain, cursor))
+        with _understood():
+            return Reading([Page.read(each) for each in pages], *messages.read(tuple[str, bool], answer))
+
+    def changed_flows(self, cursor: str | None = None) -> Changes:
+        answer, _ = self._call("changed_flows", (cursor,))
+        with _understood():
+            return Changes(*messages.read(tuple[list[str] | None, str | None], answer))
 
     def passage(self, chain: str) -> Passage:
         answer, _ = self._call("passage", (chain,))

@@ -19,6 +19,7 @@ from nfweave.models.catalogue import catalogue
 from nfweave.models.devices import Function
 from nfweave.models.drivers import DriverError, RefusedError, UnreachableError
 from nfweave.models.errors import BadValueError, InputError
+from nfweave.models.flow_pages import PAGE
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import InstanceSpec
 from nfweave.models.keys import make_keys
@@ -99,7 +100,7 @@ def test_declarations_come_back_equal():
 def test_many_records_cross_in_pages(remote, monkeypatch):
     monkeypatch.setattr(channel, "MAX_FRAME", 600_000)
     ends = [("10.0.0.1", "198.51.100.1"), ("2001:db8::1", "::ffff:1.2.3.4")]
-    flows = [FlowKey(*map(ip_address, ends[port % 2]), 6, port, 80) for port in range(3 * messages.PAGE + 5)]
+    flows = [FlowKey(*map(ip_address, ends[port % 2]), 6, port, 80) for port in range(3 * PAGE + 5)]
     records = [FlowRecord(key, key.flow_hash(), 3, {"packets": 2**60}) for key in flows]
     remote.part.deploy(1, MONITOR)
     remote.part.configure(1, "web", config_of("monitor"))
@@ -184,7 +185,7 @@ def test_mangled_calls_are_refused_and_never_break_the_agent():
 
     config = messages.pack_config(config_of("monitor", settings={"monitor": FirewallConfig()}))
     sound = [("deploy", (1, MONITOR, None)), ("configure", (1, "web", config)), ("get_state", (["web"], 0, True))]
-    sound += [("heartbeat", (1, None)), ("migrate", (1, "monitor", "web")), ("destruct", (1, "monitor"))]
+    sound += [("heartbeat", (1, None)), ("migrate", (1, "monitor", "web", 1)), ("destruct", (1, "monitor"))]
     seen = set()
     for _ in range(60):
         calls = Calls(DeviceBench(SCENARIO).real)

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from nfweave.models.drivers import RefusedError
 from nfweave.models.flows import FlowRecord
 from nfweave.nodes.server.process import NodeRefusedError
 from tests.nodes.bench import at, back
@@ -165,6 +166,6 @@ def test_the_newer_record_is_kept_and_a_denied_one_ignored(bench):
 )
 def test_a_wrong_record_is_refused_with_those_beside_it(bench, wrong):
     chain = bench.chain(["firewall"])
-    with pytest.raises(NodeRefusedError, match="record"):
+    with pytest.raises((NodeRefusedError, RefusedError), match="record"):
         chain.migrate([_record(WEB), wrong])
     assert chain.records() == []

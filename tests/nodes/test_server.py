@@ -5,9 +5,9 @@ import random
 import pytest
 from scapy.layers.inet import IP
 
-from nfweave.models.agents.messages import PAGE
 from nfweave.models.drivers import RefusedError, UnreachableError
 from nfweave.models.errors import InputError
+from nfweave.models.flow_pages import PAGE
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import InstanceSpec
 from nfweave.nodes.server import processes

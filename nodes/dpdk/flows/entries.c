@@ -5,7 +5,7 @@
 #include "flows/entries.h"
 #include "flows/index.h"
 
-#define SHORTEST_LIST 16U
+#define SHORTEST_LIST NF_GROUP
 
 static bool enter(struct nf_flows *flows, const struct nf_key *key, uint32_t digest, bool alias, struct nf_flow *flow)
 {
@@ -23,11 +23,22 @@ static void strike(struct nf_flows *flows, const struct nf_key *key, uint32_t di
 static bool resize_list(struct nf_flows *flows, uint32_t capacity)
 {
     uint32_t *list = reallocarray(flows->list, capacity, sizeof *list);
-    if (list) {
-        flows->list = list;
+    if (!list)
+        return false;
+    flows->list = list;
+    uint64_t *marks = reallocarray(flows->marks, capacity / NF_GROUP, sizeof *marks);
+    if (marks)
+        flows->marks = marks;
+    if (marks || capacity < flows->capacity)
         flows->capacity = capacity;
-    }
-    return list;
+    return marks;
+}
+
+static void stamp(struct nf_flows *flows, struct nf_books *books)
+{
+    const uint64_t mark = nf_current_mark();
+    if (books->mark != mark)
+        books->mark = flows->marks[books->place / NF_GROUP] = flows->mark = mark;
 }
 
 struct nf_flow *nf_entry_add(struct nf_flows *flows, const struct nf_identity *identity, bool judged)
@@ -49,11 +60,9 @@ struct nf_flow *nf_entry_add(struct nf_flows *flows, const struct nf_identity *i
     judged |= !table->type->admits;
     *flow = (struct nf_flow){.key = identity->key, .expires = table->now + 1, .version = 1, .hash = identity->hash};
     memset(nf_flow_value(flow), 0, table->type->size);
-    table->books[number] = (struct nf_books){.owner = flows,
-                                             .mark = nf_current_mark(),
-                                             .place = flows->count,
-                                             .digest = identity->digest,
-                                             .judged = flows->epoch - !judged};
+    table->books[number] = (struct nf_books){
+        .owner = flows, .place = flows->count, .digest = identity->digest, .judged = flows->epoch - !judged};
+    stamp(flows, &table->books[number]);
     flows->unjudged += !judged;
     table->unreserved += flows->count >= flows->reserved;
     flows->list[flows->count++] = number;
@@ -80,6 +89,8 @@ void nf_entry_end(struct nf_table *table, struct nf_flow *flow)
     uint32_t last = flows->list[--flows->count];
     flows->list[books->place] = last;
     table->books[last].place = books->place;
+    if (flows->marks[books->place / NF_GROUP] < table->books[last].mark)
+        flows->marks[books->place / NF_GROUP] = table->books[last].mark;
     if (flows->capacity > SHORTEST_LIST && flows->count < flows->capacity / 4)
         resize_list(flows, flows->capacity / 2);
     flows->unjudged -= books->judged != flows->epoch;
@@ -152,7 +163,7 @@ void nf_flow_changed(const struct nf_context *context, struct nf_flow *flow)
     struct nf_flows *flows = context->flows;
     struct nf_books *books = nf_books_of(flows->table, flow);
     flow->version++;
-    books->mark = nf_current_mark();
+    stamp(flows, books);
     /* What replaced settings made of it, the new ones have yet to judge. */
     if (context->settings != flows->settings && flows->settings && flows->table->type->admits &&
         books->judged == flows->epoch) {

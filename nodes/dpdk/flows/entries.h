@@ -12,6 +12,8 @@
 
 /* How many flows a walk takes while it holds the lock. */
 #define NF_SLICE 256
+/* How many places of a chain's list share a mark. */
+#define NF_GROUP 16U
 
 /* rte_hash compares keys of 48 bytes with vector instructions, and gives each a cache line. */
 struct nf_index_key {
@@ -57,6 +59,8 @@ struct nf_flows {
     uint32_t epoch, unjudged; /* how often the settings have changed, and the flows that have yet to meet them */
     uint32_t reserved, count, capacity;
     uint32_t *list;
+    uint64_t *marks; /* by group of the list: none of its flows has changed later */
+    uint64_t mark;   /* nor has any of the chain's */
 };
 
 static inline struct nf_flow *nf_entry(const struct nf_table *table, uint32_t number)
@@ -107,9 +111,5 @@ bool nf_table_sweep(struct nf_table *table);
 /* walks.c */
 
 uint64_t nf_current_mark(void);
-
-/* records.c */
-
-json_t *nf_record_json(const struct nf_flow_type *type, const struct nf_flow *flow);
 
 #endif

@@ -108,6 +108,7 @@ bool nf_flows_leave(struct nf_flows *flows)
     flows->previous->next = flows->next;
     table->chains = --table->chain_count ? flows->next : NULL;
     free(flows->list);
+    free(flows->marks);
     free(flows);
     return true;
 }

@@ -2,7 +2,7 @@
 #ifndef NF_TABLE_H
 #define NF_TABLE_H
 
-#include <nfweave/flows.h>
+#include "flows/records.h"
 
 /* One shard's flows, of all its chains. */
 struct nf_table;
@@ -37,15 +37,13 @@ bool nf_flows_purge(struct nf_flows *flows, uint64_t *cursor);
 /* End every flow. Once it gives true, `flows` is freed. */
 bool nf_flows_leave(struct nf_flows *flows);
 
-/* Append the records of the live flows that changed after the mark `since`: [key, hash, version, {field: value}]. */
-bool nf_flows_export(struct nf_flows *flows, uint64_t since, uint64_t *cursor, json_t *records);
+/* Add the live flows that changed after the mark `since`. It passes quickly over those that have not. */
+bool nf_flows_export(struct nf_flows *flows, uint64_t since, uint64_t *cursor, struct nf_page *page);
+
+bool nf_flows_changed_since(const struct nf_flows *flows, uint64_t since);
 
 /* A mark that every later change, in any table, comes after. Never 0. It needs no lock. */
 uint64_t nf_flows_mark(void);
-
-/* A record as it is read: a flow, followed by its value. */
-size_t nf_record_size(const struct nf_flow_type *type);
-bool nf_read_record(const struct nf_flow_type *type, json_t *record, struct nf_flow *flow, struct nf_error *error);
 
 /* What importing a record would do. */
 enum nf_arrival { NF_IGNORED, NF_REPLACES, NF_ADDS };

@@ -28,17 +28,22 @@ void nf_flows_judge_by(struct nf_flows *flows, const void *settings, bool tentat
 
 /* A walk goes down the chain's list. The gap that a flow leaves is filled from the top, so none can slip past it.
  * The cursor is 1 more than the number of places still to visit. */
-static bool walk(struct nf_flows *flows, uint64_t *cursor, uint64_t since, json_t *records)
+static bool walk(struct nf_flows *flows, uint64_t *cursor, uint64_t since, struct nf_page *page)
 {
     const struct nf_table *table = flows->table;
     uint64_t place = *cursor && *cursor <= flows->count ? *cursor - 1 : flows->count;
-    for (unsigned left = NF_SLICE; left && place; left--) {
+    for (unsigned work = 0; work < NF_SLICE * NF_GROUP && place; work++) {
+        if (page && flows->marks[(place - 1) / NF_GROUP] <= since) {
+            place = (place - 1) / NF_GROUP * NF_GROUP;
+            continue;
+        }
+        work += NF_GROUP - 1;
         uint32_t number = flows->list[--place];
-        if (records && table->books[number].mark <= since)
+        if (page && table->books[number].mark <= since)
             continue;
         struct nf_flow *flow = nf_entry(table, number);
-        if (nf_entry_review(flows, flow) && records)
-            json_array_append_new(records, nf_record_json(table->type, flow));
+        if (nf_entry_review(flows, flow) && page)
+            nf_page_add(page, flow);
     }
     *cursor = place + 1;
     return !place;
@@ -49,9 +54,14 @@ bool nf_flows_purge(struct nf_flows *flows, uint64_t *cursor)
     return !flows->unjudged || walk(flows, cursor, 0, NULL);
 }
 
-bool nf_flows_export(struct nf_flows *flows, uint64_t since, uint64_t *cursor, json_t *records)
+bool nf_flows_changed_since(const struct nf_flows *flows, uint64_t since)
 {
-    return !flows->table->type->fields || walk(flows, cursor, since, records);
+    return flows->mark > since;
+}
+
+bool nf_flows_export(struct nf_flows *flows, uint64_t since, uint64_t *cursor, struct nf_page *page)
+{
+    return !nf_flows_changed_since(flows, since) || walk(flows, cursor, since, page);
 }
 
 static struct nf_flow *find(struct nf_flows *flows, const struct nf_key *key)

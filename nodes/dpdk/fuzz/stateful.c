@@ -81,18 +81,22 @@ static void move_flows(const struct fuzz_block *own)
     const struct nf_flow_type *type = own->unit.block->module->flows;
     struct nf_flows *flows = own->context.flows;
     struct nf_flow *flow = zeroed(1, nf_record_size(type));
-    json_t *records = json_array(), *record;
+    struct nf_page written, page;
     struct nf_error error;
-    size_t index;
-    for (uint64_t cursor = 0; !nf_flows_export(flows, 0, &cursor, records);)
+    nf_page_begin(&written, type);
+    for (uint64_t cursor = 0; !nf_flows_export(flows, 0, &cursor, &written);)
         continue;
-    json_array_foreach (records, index, record) {
-        FUZZ_CHECK(nf_read_record(type, record, flow, &error) && nf_flows_holds(flows, &flow->key));
+    json_t *bytes = nf_page_bytes(&written);
+    FUZZ_CHECK(nf_page_open(&page, type, bytes, &error));
+    for (size_t i = 0; i < page.count; i++) {
+        FUZZ_CHECK(nf_page_record(&page, i, flow, &error) && nf_flows_holds(flows, &flow->key));
         flow->version++;
         FUZZ_CHECK(nf_flows_import(flows, flow));
     }
-    FUZZ_CHECK(nf_flows_count(flows) == json_array_size(records));
-    json_decref(records);
+    FUZZ_CHECK(nf_flows_count(flows) == page.count);
+    nf_page_close(&page);
+    nf_page_close(&written);
+    json_decref(bytes);
     free(flow);
 }
 

@@ -59,12 +59,39 @@ static json_t *dispatch(json_t *request, struct nf_error *error)
     return nf_refuse(error, "there is no call '%.100s'%s", name, started ? "" : " before `start`");
 }
 
-static void answer(const char *line, FILE *out)
+/* Bytes follow a message's line. In the line, `attached` has the size of each piece, and in memory the piece. */
+static bool read_attached(json_t *request, FILE *in)
+{
+    json_t *attached = json_object_get(request, "attached");
+    bool whole = true;
+    for (size_t i = 0; whole && i < json_array_size(attached); i++) {
+        const size_t size = (size_t)json_integer_value(json_array_get(attached, i));
+        char *piece = must(malloc(size + 1));
+        whole =
+            fread(piece, 1, size, in) == size && !json_array_set_new(attached, i, json_stringn_nocheck(piece, size));
+        free(piece);
+    }
+    return whole;
+}
+
+static json_t *take_attached(json_t *result)
+{
+    json_t *attached = json_object_get(result, "attached"), *pieces = json_copy(attached);
+    for (size_t i = 0; i < json_array_size(pieces); i++)
+        json_array_set_new(attached, i, json_integer((json_int_t)json_string_length(json_array_get(pieces, i))));
+    return pieces;
+}
+
+static void answer(const char *line, FILE *in, FILE *out)
 {
     struct nf_error error = {"the call failed"};
     json_error_t complaint;
-    json_t *request = json_loads(line, 0, &complaint);
-    json_t *result = request ? dispatch(request, &error) : nf_refuse(&error, "%s", complaint.text);
+    json_t *request = json_loads(line, 0, &complaint), *result = NULL;
+    if (!request)
+        nf_refuse(&error, "%s", complaint.text);
+    else if (read_attached(request, in))
+        result = dispatch(request, &error);
+    json_t *pieces = take_attached(result);
     /* The text may have been cut within a character, so it follows as bytes. */
     if (result)
         json_dumpf(result, out, JSON_COMPACT);
@@ -72,7 +99,10 @@ static void answer(const char *line, FILE *out)
         for (const char *letter = (fputc('!', out), error.text); *letter; letter++)
             fputc(*letter == '\n' ? ' ' : *letter, out);
     fputc('\n', out);
+    for (size_t i = 0; i < json_array_size(pieces); i++)
+        fwrite(json_string_value(json_array_get(pieces, i)), 1, json_string_length(json_array_get(pieces, i)), out);
     fflush(out);
+    json_decref(pieces);
     json_decref(result);
     json_decref(request);
 }
@@ -88,7 +118,7 @@ void control_serve(int socket)
         if (ready > 0 && getline(&line, &room, in) <= 0)
             break;
         if (ready > 0)
-            answer(line, out);
+            answer(line, in, out);
         if (host.age && port_count && clock_now() - aged >= NF_SECOND)
             host.age(aged = clock_now());
     }

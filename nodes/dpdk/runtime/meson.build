@@ -4,3 +4,4 @@ sources += files(
     'programs.c', 'records.c', 'registry.c', 'roles.c', 'services.c', 'stats.c', 'turns.c',
 )
 fuzzers += ['nsh', 'prefixes']
+sources += files('holds.c')

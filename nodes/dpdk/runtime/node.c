@@ -1,6 +1,7 @@
 /* What makes the host a node. */
 #include "calls.h"
 #include "chains.h"
+#include "holds.h"
 #include "links.h"
 #include "registry.h"
 #include "services.h"
@@ -17,8 +18,12 @@ static const struct named_call calls[] = {
     {"destruct", call_destruct},
     {"classify", call_classify},
     {"flows", call_flows},
+    {"changed", call_changed},
     {"mark", call_mark},
     {"migrate", call_migrate},
+    {"hold", call_hold},
+    {"lift", call_lift},
+    {"passage", call_passage},
     {"stats", call_stats},
     {"report", call_report},
     {"alerts", call_alerts},
@@ -31,6 +36,7 @@ static void stop(void)
 {
     classifier_clear();
     chains_clear();
+    hold_clear();
     instances_clear();
     workers_stop();
     links_clear();

@@ -42,20 +42,51 @@ json_t *call_flows(json_t *request, struct nf_error *error)
         return NULL;
     const struct store *store = travelling(binding);
     const uint64_t since = (uint64_t)json_integer_value(json_object_get(request, "since")), now = present();
-    json_t *records = json_array(), *from = json_object_get(request, "cursor");
+    const json_t *from = json_object_get(request, "cursor");
     unsigned shard = (unsigned)json_integer_value(json_array_get(from, 0));
     uint64_t cursor = (uint64_t)json_integer_value(json_array_get(from, 1));
-    while (store && shard < store->shard_count) {
-        if (json_array_size(records) >= PAGE)
-            return json_pack("{s:o, s:[i, I]}", "records", records, "cursor", shard, (json_int_t)cursor);
-        const bool done = nf_flows_export(lock_flows(binding, store, shard, now), since, &cursor, records);
+    if (!store)
+        return json_pack("{s:[], s:n}", "attached", "cursor");
+    struct nf_page page;
+    nf_page_begin(&page, store->module->flows);
+    while (shard < store->shard_count && page.count < PAGE) {
+        const bool done = nf_flows_export(lock_flows(binding, store, shard, now), since, &cursor, &page);
         unlock(store, shard);
         if (done) {
             shard++;
             cursor = 0;
         }
     }
-    return json_pack("{s:o, s:n}", "records", records, "cursor");
+    json_t *onward = shard < store->shard_count ? json_pack("[iI]", shard, (json_int_t)cursor) : NULL;
+    json_t *answer =
+        json_pack("{s:[o*], s:o?}", "attached", page.count ? nf_page_bytes(&page) : NULL, "cursor", onward);
+    nf_page_close(&page);
+    return answer;
+}
+
+static bool has_changed(const struct revision *revision, uint64_t since)
+{
+    bool changed = false;
+    for (const struct binding *each = revision->bindings; each < revision->bindings + revision->binding_count; each++) {
+        const struct store *store = travelling(each);
+        for (unsigned shard = 0; store && !changed && shard < store->shard_count; shard++) {
+            changed = nf_flows_changed_since(binding_lock(each, store, shard).flows, since);
+            unlock(store, shard);
+        }
+    }
+    return changed;
+}
+
+json_t *call_changed(json_t *request, struct nf_error *error)
+{
+    (void)error;
+    const uint64_t since = (uint64_t)json_integer_value(json_object_get(request, "since")), mark = nf_flows_mark();
+    json_t *changed = json_array(), *entry;
+    const char *name;
+    json_object_foreach (chains_live(), name, entry)
+        if (has_changed(pointer_in(entry), since))
+            json_array_append_new(changed, json_string(name));
+    return json_pack("{s:I, s:o}", "mark", (json_int_t)mark, "chains", changed);
 }
 
 struct migration {
@@ -72,19 +103,41 @@ static struct nf_flow *record_at(const struct migration *migration, size_t index
     return (struct nf_flow *)(migration->arriving + index * migration->record_size);
 }
 
-static bool read_all(struct migration *migration, json_t *arriving, json_t *leaving, struct nf_error *error)
+static bool read_arriving(struct migration *migration, const struct nf_page *page, struct nf_error *error)
 {
-    const struct nf_flow_type *type = migration->store->module->flows;
-    migration->record_size = nf_record_size(type);
-    migration->arriving = zeroed(migration->arriving_count = json_array_size(arriving), migration->record_size);
-    migration->leaving = zeroed(migration->leaving_count = json_array_size(leaving), sizeof(struct nf_key));
-    for (size_t i = 0; i < migration->arriving_count; i++)
-        if (!nf_read_record(type, json_array_get(arriving, i), record_at(migration, i), error))
-            return false;
-    for (size_t i = 0; i < migration->leaving_count; i++)
-        if (!nf_read_key(json_array_get(leaving, i), &migration->leaving[i], error))
+    const size_t room = migration->arriving_count + page->count + 1;
+    migration->arriving = must(reallocarray(migration->arriving, room, migration->record_size));
+    for (size_t i = 0; i < page->count; i++)
+        if (!nf_page_record(page, i, record_at(migration, migration->arriving_count++), error))
             return false;
     return true;
+}
+
+static bool read_leaving(struct migration *migration, const struct nf_page *page, struct nf_error *error)
+{
+    const size_t room = migration->leaving_count + page->count + 1;
+    migration->leaving = must(reallocarray(migration->leaving, room, sizeof *migration->leaving));
+    for (size_t i = 0; i < page->count; i++)
+        if (!nf_page_key(page, i, &migration->leaving[migration->leaving_count++], error))
+            return false;
+    return true;
+}
+
+/* The first pages arrive, and the rest leave. */
+static bool read_all(struct migration *migration, const json_t *request, struct nf_error *error)
+{
+    const struct nf_flow_type *type = migration->store->module->flows;
+    const json_t *pages = json_object_get(request, "attached");
+    const size_t arriving = (size_t)json_integer_value(json_object_get(request, "arriving"));
+    migration->record_size = nf_record_size(type);
+    bool good = true;
+    for (size_t i = 0; good && i < json_array_size(pages); i++) {
+        struct nf_page page;
+        good = nf_page_open(&page, type, json_array_get(pages, i), error) &&
+               (i < arriving ? read_arriving : read_leaving)(migration, &page, error);
+        nf_page_close(&page);
+    }
+    return good;
 }
 
 /* Call `act` with each record that belongs to the shard, and give how often it said true. */
@@ -149,8 +202,7 @@ json_t *call_migrate(json_t *request, struct nf_error *error)
     size_t lost = 0;
     bool good = true;
     if ((migration.store = travelling(migration.binding))) {
-        good = read_all(&migration, json_object_get(request, "arriving"), json_object_get(request, "leaving"), error) &&
-               has_room(&migration, error);
+        good = read_all(&migration, request, error) && has_room(&migration, error);
         for (unsigned shard = 0; good && shard < migration.store->shard_count; shard++) {
             each_leaving(&migration, shard, forget);
             /* Only if new flows have taken the room meanwhile. */

@@ -7,6 +7,7 @@
 #include "capture.h"
 #include "chains.h"
 #include "executor.h"
+#include "holds.h"
 #include "host.h"
 #include "nsh.h"
 #include "ports.h"
@@ -110,6 +111,8 @@ static void run_gathered(struct gathering *gathering)
         struct capture *capture = job->origin.capture;
         if (capture && job->burst.reverse)
             capture->replies += job->burst.count;
+        if (!job->origin.probe)
+            count_passage(job->program->path, job->burst.count);
         let_older_leave(gathering->worker, job->program->revision);
         run(gathering->worker, job);
         if (capture)

@@ -2,6 +2,7 @@
 #include <rte_ring.h>
 
 #include "executor.h"
+#include "holds.h"
 #include "host.h"
 #include "lanes.h"
 #include "links.h"
@@ -52,6 +53,7 @@ static bool serve_ring(struct worker *worker)
 bool worker_continue(struct worker *worker)
 {
     bool worked = serve_ring(worker);
+    worked |= hold_release(worker);
     while (worker->forks && join_lanes(worker))
         worked = true;
     return (worker->busy_links && links_poll(worker)) || worked;
@@ -59,5 +61,5 @@ bool worker_continue(struct worker *worker)
 
 void worker_receive(struct worker *worker, struct rte_mbuf *buffers[], unsigned count, uint16_t port)
 {
-    receive(worker, buffers, count, (struct origin){.port = port}, clock_now());
+    receive(worker, buffers, hold_back(worker, buffers, count, port), (struct origin){.port = port}, clock_now());
 }
