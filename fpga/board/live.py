@@ -5,6 +5,7 @@ kinds of tick move packets, so that thread gives way to the host and no traffic 
 """
 
 import logging
+import os
 import select
 import socket
 import time
@@ -48,6 +49,8 @@ class LiveBoard:
         self._lock, self._interrupt, self._closing = Lock(), Event(), Event()
         self._accesses = self._missed = 0
         self._models: Models | None = None
+        self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        """A write may set packets moving, so it ends the thread's nap."""
         self._power_on(holds)
         port.setblocking(False)
         self._thread = Thread(target=self._serve, name="board", daemon=True)
@@ -60,6 +63,7 @@ class LiveBoard:
     def write(self, address: int, value: int) -> None:
         with self._lock:
             self._accessed().write(address, value)
+            os.eventfd_write(self._bell, 1)
 
     def load(self, region: int, function: str) -> None:
         with self._lock:
@@ -89,6 +93,7 @@ class LiveBoard:
         self._thread.join()
         self._power_off()
         self._port.close()
+        os.close(self._bell)
 
     def _power_on(self, functions: Sequence[str | None]) -> None:
         models = Models(self._design, functions)
@@ -114,12 +119,15 @@ class LiveBoard:
     def _serve(self) -> None:
         seen, busy, arrivals = 0, False, select.poll()
         arrivals.register(self._port, select.POLLIN)
+        arrivals.register(self._bell, select.POLLIN)
         try:
             while not self._closing.is_set():
                 giving_way, seen = seen != self._accesses, self._accesses
                 if giving_way:
                     time.sleep(_GIVING_WAY_SECONDS)
                 idling = not (busy or giving_way or arrivals.poll(1000 * _NAP_SECONDS))
+                with suppress(BlockingIOError):
+                    os.eventfd_read(self._bell)
                 busy = self._turn(_IDLE_SLICE if idling else 0 if seen != self._accesses else _SLICE, idling)
         except Exception:
             log.exception("The virtual board has stopped")

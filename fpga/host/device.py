@@ -19,8 +19,11 @@ from nfweave.models.bookkeeping import DeviceBooks, Marks, Pulses
 from nfweave.models.catalogue import catalogue
 from nfweave.models.devices import Function
 from nfweave.models.drivers import DeviceState, DriverError, Event, Pulse, RefusedError, UnreachableError
+from nfweave.models.flow_cursors import NO_FLOWS
+from nfweave.models.flow_pages import Reading
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
+from nfweave.models.holds import Passage
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +44,8 @@ class FpgaOptions:
 
 
 class FpgaDevice:
-    """Any thread may call it. A heartbeat waits for no other call, and a read for no partial reconfiguration.
+    """Any thread may call it. A heartbeat waits for no other call, and a read for no reconfiguration. Only
+    another load waits for a partial one.
 
     `functions` is for instances that come with no declaration. Default: the catalogue's. It does not close the card.
     """
@@ -51,8 +55,8 @@ class FpgaDevice:
     ) -> None:
         self._card, self._options, self._functions = card, options or FpgaOptions(), functions
         self._pulses, self._marks, self._asked, self._sampled = Pulses(), Marks(), Meter(), Meter()
-        # They are taken in this order: by a write, by whoever uses the books, and by the watcher.
-        self._writing, self._reading, self._watching = RLock(), RLock(), RLock()
+        # They are taken in this order: by a load, by a write, by the watcher, and by whoever uses the books.
+        self._loading, self._writing, self._watching, self._reading = RLock(), RLock(), RLock(), RLock()
         self._fault: str | None = None
         self._start_afresh(self._options.holds)
         self._closing, self._watcher = Flag(), Thread(target=self._watch, name="watch", daemon=True)
@@ -68,12 +72,10 @@ class FpgaDevice:
         self.deploy_declared(token, instance, functions.get(instance.function or ""))
 
     def deploy_declared(self, token: int, instance: InstanceSpec, function: Function | None) -> None:
-        with self._write(token):
-            if new := self._books.check_instance(instance, function.fpga if function else None):
-                if function and instance.function is not None and (core := self._core(instance.function, function)):
-                    self._start(instance.name, core)
-                with self._reading:
-                    self._books.instances[instance.name] = new
+        if self._deploy(token, instance, function):
+            with self._loading:
+                while core := self._deploy(token, instance, function):
+                    self._load(token, core)
 
     def destruct(self, token: int, instance: str) -> None:
         with self._write(token), self._reading:
@@ -128,6 +130,17 @@ class FpgaDevice:
         named = {name: each._replace(function=instances[name].function or "") for name, each in loads.items()}
         return DeviceState(instances, configs, flows, mark, named)
 
+    def read_flows(self, instance: str, chain: str, cursor: str | None = None) -> Reading:
+        self._require_board()
+        running = self._logic.instances.get(instance)
+        return running.read_flows(chain, cursor) if running else NO_FLOWS
+
+    def passage(self, chain: str) -> Passage:
+        with self._reading:
+            self._require_board()
+            config = self._books.chains.get(chain)
+            return self._logic.passage(chain, config) if config else Passage({})
+
     def inspect(self, chains: Collection[str] | None = None, *, reports: bool = False) -> dict[str, Any]:
         """The shell's counters, what each region holds, and each chain's packets, alerts and drops in each core."""
         with self._reading:
@@ -176,26 +189,41 @@ class FpgaDevice:
             raise RefusedError(f"it cannot run '{name}', as there is no core with its blocks")
         return core
 
-    def _start(self, name: str, core: str) -> None:
-        region = self._logic.region_for(core)
-        before, began = self._logic.holds[region], time.monotonic()
-        if self._options.reconfiguration == "full" and before != core:
-            self._reconfigure([core if each == region else held for each, held in enumerate(self._logic.holds)])
-        self._logic.start(name, core, region)
-        if before != core:
-            log.info(
-                "Region %d went from %s to %s in %.1f s", region, before or "empty", core, time.monotonic() - began
-            )
+    def _deploy(self, token: int, instance: InstanceSpec, function: Function | None) -> str | None:
+        """Gives the core that must be loaded first, if no free region holds it."""
+        with self._write(token):
+            if new := self._books.check_instance(instance, function.fpga if function else None):
+                if function and instance.function is not None and (core := self._core(instance.function, function)):
+                    if self._logic.holds[region := self._logic.region_for(core)] != core:
+                        return core
+                    self._logic.start(instance.name, core, region)
+                with self._reading:
+                    self._books.instances[instance.name] = new
+        return None
+
+    def _load(self, token: int, core: str) -> None:
+        with self._write(token):
+            region, began = self._logic.region_for(core), time.monotonic()
+            before, load = self._logic.holds[region], None
+            if self._options.reconfiguration == "full":
+                self._reconfigure([core if each == region else held for each, held in enumerate(self._logic.holds)])
+            else:
+                load = self._logic.loader(core, region)
+        if load:
+            load()
+        log.info("Region %d went from %s to %s in %.1f s", region, before or "empty", core, time.monotonic() - began)
 
     def _reconfigure(self, holds: Sequence[str | None]) -> None:
         if self._books.chains:
             raise RefusedError("it must be reconfigured as a whole for this, and still serves a chain")
-        with self._reading, self._watching, self._trusting_the_board():
-            running = self._logic.instances.values()
+        with self._watching, self._trusting_the_board():
+            with self._reading:  # with no instance, a read needs no register
+                running, self._logic.instances = self._logic.instances.values(), {}
             self._card.load_all(holds)
-            self._take_over(holds)
-            for each in running:
-                self._logic.start(each.name, each.core.function, each.region)
+            with self._reading:
+                self._take_over(holds)
+                for each in running:
+                    self._logic.start(each.name, each.core.function, each.region)
 
     def _take_over(self, holds: Sequence[str | None]) -> None:
         self._logic, self._nonce = Logic(self._card, self._pulses.emit, holds), 1 + secrets.randbits(31)
@@ -224,6 +252,7 @@ class FpgaDevice:
     def _look(self, keeping: bool) -> bool:
         if self._logic.shell.scratch != self._nonce:
             raise UnreachableError("the board was reset or reconfigured, or has left the bus")
+        self._logic.paths.expire()
         if keeping:
             self._logic.upkeep()
             for event in self._sampled.overloads(self._logic, self._card.missed()):
@@ -232,7 +261,7 @@ class FpgaDevice:
 
     def _recover(self) -> None:
         """It comes back empty, with a new boot id, so the mediator configures it again."""
-        with self._writing, self._reading, self._watching:
+        with self._writing, self._watching, self._reading:
             kept, names = self._logic.shell.scratch == self._nonce, sorted(self._books.instances)
             self._start_afresh(self._logic.holds if kept else self._options.holds)
             log.warning("Lost contact: %s", self._fault)

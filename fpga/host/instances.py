@@ -1,9 +1,10 @@
 """A core that runs in a region, and the chains that it serves."""
 
+import secrets
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import count
+from functools import partial
 from threading import RLock
 from typing import Any
 
@@ -13,10 +14,11 @@ from nfweave.fpga.registers import Bus, Registers, block, identify
 from nfweave.models.agents.messages import key_rows
 from nfweave.models.drivers import DriverError, Event, RefusedError
 from nfweave.models.errors import BadValueError
+from nfweave.models.flow_cursors import NO_FLOWS, reading_since
+from nfweave.models.flow_pages import Reading
 from nfweave.models.flows import FlowKey, FlowRecord
 
 _MOST_SIGNALS = 1 << 16
-_starts = count()
 
 
 class Instance:
@@ -28,7 +30,7 @@ class Instance:
             found = f"'{other.name}'" if (other := identify(identity)) else "no core of this version of nfweave"
             raise DriverError(f"region {region} should hold '{function}', and holds {found}")
         shape = Shape(*(registers[name].read() for name in Shape._fields))
-        self.name, self.region, self.start = name, region, next(_starts)
+        self.name, self.region, self.start = name, region, secrets.randbits(64)
         self.since = time.monotonic()
         self.core, self.lock = core_class(function)(window, shape, clock), RLock()
         self.slots: dict[str, int] = {}
@@ -61,6 +63,12 @@ class Instance:
                 self.core.migrate(self.slots[chain], arriving, leaving)
         except BadValueError as error:
             raise RefusedError(str(error)) from None
+
+    def read_flows(self, chain: str, cursor: str | None) -> Reading:
+        with self.lock:
+            if (slot := self.slots.get(chain)) is None:
+                return NO_FLOWS
+            return reading_since(cursor, str(self.start), self.core.mark(), partial(self.core.changed, slot))
 
     def answer(self) -> Iterator[Event]:
         """Hands the core its events, and gives the alerts among them."""

@@ -8,11 +8,13 @@ from nfweave.fpga.cores.base import Commit, Signal
 from nfweave.fpga.host.card import Card
 from nfweave.fpga.host.chains import Routes, check_no_branches, lease_of, routes_of
 from nfweave.fpga.host.instances import Instance
+from nfweave.fpga.host.paths import Paths
 from nfweave.fpga.host.shell import Counted, Shell
 from nfweave.models.drivers import DriverError, Event, RefusedError
 from nfweave.models.holdings import ChainConfig
+from nfweave.models.holds import Hold, Passage
 
-_DRAIN_SECONDS = 10
+_DRAIN_SECONDS, _PASSAGE_SECONDS = 10, 0.2
 
 
 class Logic:
@@ -29,8 +31,9 @@ class Logic:
             raise RefusedError(f"it has {self.shell.regions} regions, and {len(holds)} are named")
         self.holds: list[str | None] = [*holds, *[None] * (self.shell.regions - len(holds))]
         self.instances: dict[str, Instance] = {}
-        self._routes: dict[str, Routes] = {}
+        self.paths = Paths(self.shell, self.serve)
         self._fetching = Lock()
+        self._unsettled = 0
 
     def region_for(self, function: str) -> int:
         """Best is one that holds the function, and then one that holds nothing."""
@@ -40,15 +43,24 @@ class Logic:
             raise RefusedError(f"all of its {self.shell.regions} regions are in use")
         return min(free, key=lambda region: (self.holds[region] != function, self.holds[region] is not None))
 
-    def start(self, name: str, function: str, region: int) -> None:
-        """The other regions carry traffic meanwhile."""
-        if self.holds[region] != function:
-            before, self.holds[region] = self.holds[region], None
+    def loader(self, function: str, region: int) -> Callable[[], None]:
+        """Gives up what a free region holds. Anything but another load may go on during the call that it gives."""
+
+        def load() -> None:
             try:
                 self._card.load(region, function)
             except RefusedError:
                 self.holds[region] = before
                 raise
+            self.holds[region] = function
+
+        before, self.holds[region] = self.holds[region], None
+        return load
+
+    def start(self, name: str, function: str, region: int) -> None:
+        """The other regions carry traffic meanwhile."""
+        if self.holds[region] != function:
+            self.loader(function, region)()
         try:
             self.holds[region] = None
             self.shell.release(region)
@@ -69,6 +81,7 @@ class Logic:
         """It changes nothing, and nor does a commit that is refused. An instance that is not here is passed by."""
         config = config or ChainConfig({}, {})
         check_no_branches(config)
+        self.paths.check(chain, config)
         used = [self.instances[name] for name in config.roles if name in self.instances]
         slots = {each: each.slot_for(chain, self.shell.chains) for each in used}
         commits: dict[Instance, Commit] = {}
@@ -77,7 +90,7 @@ class Logic:
                 if (lease := lease_of(config, each.name)) != each.core.leases.get(slot):
                     commits[each] = each.core.stage(slot, lease)
         routes = routes_of(config, {each.name: (each.region, slot) for each, slot in slots.items()})
-        return partial(self._commit, chain, slots, commits, routes)
+        return partial(self._commit, chain, slots, commits, routes, config.hold)
 
     def serve(self) -> bool:
         """Answers the cores' events. Says whether some must wait, as another thread is using their core."""
@@ -92,7 +105,15 @@ class Logic:
     def counted(self, instance: Instance, chain: str) -> Counted:
         return self.shell.counters(instance.region, instance.slots[chain])
 
-    def _commit(self, chain: str, slots: dict[Instance, int], commits: dict[Instance, Commit], routes: Routes) -> None:
+    def passage(self, chain: str, config: ChainConfig) -> Passage:
+        """A probe overtakes packets that a NAT has parked. So it waits for them, and the count rises if they stay."""
+        self._unsettled += not self.shell.settle(self.serve, _PASSAGE_SECONDS)
+        seen = (self.counted(each, chain).packets for each in self.instances.values() if chain in each.slots)
+        return Passage(dict.fromkeys(config.paths, sum(seen) + self._unsettled), *self.paths.waited(chain))
+
+    def _commit(
+        self, chain: str, slots: dict[Instance, int], commits: dict[Instance, Commit], routes: Routes, hold: Hold | None
+    ) -> None:
         joining = [each for each in slots if chain not in each.slots]
         try:
             for each in joining:  # no path leads to these slots yet
@@ -100,13 +121,14 @@ class Logic:
                     self.shell.clear(each.region, slots[each])
                     commits.pop(each)()
                     each.seat(chain, slots[each])
-            self._route(chain, routes)
+            self.paths.route(chain, routes, hold)
         except RefusedError:
             self._unseat(chain, joining)
             raise
         for each, commit in commits.items():
             with each.lock:
                 commit()
+        self.paths.follow(chain, hold)
         if leaving := [each for each in self.instances.values() if chain in each.slots and each not in slots]:
             if not self.shell.settle(self.serve):
                 raise DriverError("packets are stuck in it")
@@ -120,16 +142,6 @@ class Logic:
                         job(each)
                 finally:
                     each.lock.release()
-
-    def _route(self, chain: str, routes: Routes) -> None:
-        before = self._routes.pop(chain, {})
-        try:
-            if routes != before:
-                changed = {key: route for key, route in routes.items() if before.get(key) != route}
-                self.shell.set_paths(changed, before.keys() - routes.keys())
-            before = routes
-        finally:
-            self._routes |= {chain: before} if before else {}
 
     def _unseat(self, chain: str, instances: Sequence[Instance]) -> None:
         """Its last events are answered first, so that the slot's next chain is given none of them."""

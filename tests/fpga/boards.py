@@ -17,6 +17,7 @@ class Board:
         given = FpgaOptions(**options)
         self.card = LiveBoard(port, holds=given.holds, partial=seconds, full=seconds)
         self.device = FpgaDevice(self.card, given)
+        self._offered = self._taken = 0
 
     def __enter__(self):
         return self
@@ -33,6 +34,19 @@ class Board:
             self.wire.send(nsh.wrap(each, path))
         until(lambda: sum(self._fates()) == left + dropped + len(frames))
         return [self.receive() for _ in range(self._fates()[0] - left)]
+
+    def offer(self, path, *frames):
+        """For a board that is sent no frame in any other way. It returns once the shell has them."""
+        for each in frames:
+            self.wire.send(nsh.wrap(each, path))
+        self._offered += len(frames)
+        until(lambda: self.device._logic.shell.totals().received == self._offered)
+
+    def emerged(self):
+        logic = self.device._logic
+        assert logic.shell.settle(logic.serve)
+        taken, self._taken = self._taken, logic.shell.totals().sent
+        return [self.receive() for _ in range(self._taken - taken)]
 
     def receive(self):
         return nsh.unwrap(self.wire.recv(1 << 16))[1]

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from nfweave.southbound.contract import DEVICE_CHECKS
+from nfweave.southbound.contract import DEVICE_CHECKS, HOLD_CHECKS
 from tests.fpga.boards import Board
 from tests.nodes.agents import keys_fixture, reach, serve  # noqa: F401
 from tests.nodes.servers import frame
@@ -43,12 +43,18 @@ class FpgaBench:
     def passes(self, chain, path, packet):
         return bool(self.board.send(path, frame(packet)))
 
+    def offer(self, chain, path, packet, numbers):
+        self.board.offer(path, *(frame(packet, text=f"{number:8}") for number in numbers))
+
+    def emerged(self):
+        return [int(each[-8:]) for each in self.board.emerged()]
+
     def close(self):
         for each in (self.part, self.agent, self.powered):
             each.close()
 
 
-@pytest.mark.parametrize("check", DEVICE_CHECKS)
+@pytest.mark.parametrize("check", [*DEVICE_CHECKS, *HOLD_CHECKS])
 def test_an_fpga_keeps_the_contract(check, keys):
     with ExitStack() as stack:
         stack.callback((bench := FpgaBench(keys)).close)

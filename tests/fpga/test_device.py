@@ -1,5 +1,6 @@
 """The device on a live board: what the driver contract leaves to each kind."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,10 +10,13 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 
 from nfweave.fpga.cores.firewall import Firewall
+from nfweave.fpga.cores.nat import Nat
 from nfweave.lab.replay import nsh
 from nfweave.models.devices import Function
 from nfweave.models.drivers import RefusedError
+from nfweave.models.flow_pages import FROM_NOW, Records
 from nfweave.models.holdings import InstanceSpec
+from nfweave.models.holds import Hold
 from nfweave.models.rules import FirewallConfig, NatConfig
 from tests.fpga.boards import Board
 from tests.nodes.configs import BACK, FORWARD, branch, config_of
@@ -110,6 +114,70 @@ def test_a_region_takes_its_time_to_load_while_another_carries_every_packet():
         assert time.monotonic() - began >= 0.5
         assert midway
         assert holds(board.device) == ["firewall", "rate_limiter", "nat", "nat"]
+
+
+def stalled(monkeypatch, owner, name):
+    """Makes a call wait for the second flag. The first says that it has begun."""
+    begun, go, call = threading.Event(), threading.Event(), getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: (begun.set(), go.wait(60), call(*given))[-1])
+    return begun, go
+
+
+def test_a_load_holds_up_no_call_but_another_load(monkeypatch):
+    with Board(holds=["firewall", "nat"]) as board, ThreadPoolExecutor() as pool:
+        device, (begun, go) = board.device, stalled(monkeypatch, board.card, "load")
+        wanted = [("one", "rate_limiter"), ("one", "rate_limiter"), ("two", "elephant_detector")]
+        loads = [pool.submit(device.deploy, TOKEN, InstanceSpec(*each)) for each in wanted]
+        assert begun.wait(120)
+        install(device, "firewall", "nat", settings=SETTINGS)
+        assert len(board.send(FORWARD, frame())) == 1
+        (record,) = device.get_state(flows_since=0).flows["nat", "web"]
+        device.migrate(TOKEN, "nat", "web", (), [record.key])
+        device.configure(TOKEN, "web", None)
+        device.destruct(TOKEN, "nat")
+        assert not any(each.done() for each in loads)
+        go.set()
+        assert [each.result() for each in loads] == [None] * 3
+        assert sorted(holds(device)) == ["elephant_detector", "firewall", "nat", "rate_limiter"]
+
+
+def test_a_full_reconfiguration_holds_up_no_read(monkeypatch):
+    with Board(holds=["firewall"], reconfiguration="full") as board, ThreadPoolExecutor() as pool:
+        device, (begun, go) = board.device, stalled(monkeypatch, board.card, "_power_on")
+        device.deploy(TOKEN, InstanceSpec("old", "firewall"))
+        load = pool.submit(device.deploy, TOKEN, InstanceSpec("new", "nat"))
+        assert begun.wait(120)
+        assert list(device.get_state(flows_since=0, load=True).instances) == ["old"]
+        assert not device.heartbeat(TOKEN).events
+        go.set()
+        load.result()
+        assert [each["instance"] for each in device.inspect()["regions"]] == ["old", "new", None, None]
+
+
+def test_a_path_is_not_still_while_a_nat_has_parked_its_packet(board, monkeypatch):
+    device, (begun, go) = board.device, stalled(monkeypatch, Nat, "handle")
+    install(device, "nat", settings=SETTINGS)
+    cursor = device.read_flows("nat", "web", FROM_NOW).cursor
+    board.offer(FORWARD, frame())
+    assert begun.wait(120)
+    assert device.passage("web") != device.passage("web")
+    go.set()
+    until(lambda: device.passage("web") == device.passage("web"))
+    pages, cursor, _ = device.read_flows("nat", "web", cursor)
+    assert [each.key for each in Records(*pages)] == [WEB]
+    assert not device.read_flows("nat", "web", cursor).pages
+    assert device.read_flows("nat", "web", "of another:1").pages == pages
+
+
+def test_one_chain_holds_at_a_time_and_keeps_the_paths_of_its_waiting_packets(board):
+    device = board.device
+    config = install(device, "firewall", settings=OPEN)._replace(hold=Hold((FORWARD,), 600))
+    device.configure(TOKEN, "web", config._replace(paths={BACK: config.paths[BACK]}))
+    other = config_of("firewall", paths=(8, 9))
+    for refused in (other._replace(hold=Hold((8,))), config_of("firewall", paths=(FORWARD, 9))):
+        with pytest.raises(RefusedError, match="waiting room"):
+            device.configure(TOKEN, "other", refused)
+    device.configure(TOKEN, "other", other)
 
 
 def test_a_core_that_is_loaded_already_starts_again_with_no_reconfiguration_and_no_state():
