@@ -24,6 +24,8 @@ from nfweave.models.flow_pages import Reading
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.holds import Passage
+from nfweave.state.proxy import StateProxy
+from nfweave.state.reporting import report
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +53,18 @@ class FpgaDevice:
     """
 
     def __init__(
-        self, card: Card, options: FpgaOptions | None = None, functions: Mapping[str, Function] | None = None
+        self,
+        card: Card,
+        options: FpgaOptions | None = None,
+        functions: Mapping[str, Function] | None = None,
+        state: StateProxy | None = None,
     ) -> None:
         self._card, self._options, self._functions = card, options or FpgaOptions(), functions
         self._pulses, self._marks, self._asked, self._sampled = Pulses(), Marks(), Meter(), Meter()
         # They are taken in this order: by a load, by a write, by the watcher, and by whoever uses the books.
         self._loading, self._writing, self._watching, self._reading = RLock(), RLock(), RLock(), RLock()
+        self.state = state
+        report(state, self._pulses)
         self._fault: str | None = None
         self._start_afresh(self._options.holds)
         self._closing, self._watcher = Flag(), Thread(target=self._watch, name="watch", daemon=True)

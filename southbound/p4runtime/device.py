@@ -25,6 +25,7 @@ from nfweave.southbound.p4runtime.hosting import Hosting, Inbox
 from nfweave.southbound.p4runtime.memory import status
 from nfweave.southbound.p4runtime.mirror import Held, Mirror
 from nfweave.southbound.p4runtime.planes import Recipe
+from nfweave.state.proxy import StateProxy
 
 
 class P4Device:
@@ -44,8 +45,9 @@ class P4Device:
         timeout: float = 30,
         heartbeat_timeout: float = 3,
         clock: Callable[[], int] | None = None,
+        state: StateProxy | None = None,
     ) -> None:
-        self.name = name
+        self.name, self.state = name, state
         self.functions = catalogue().functions if functions is None else functions
         self.capacity: Mapping[str, float] = catalogue().devices["p4"].capacity or {}
         """What instances may need, all together."""
@@ -65,7 +67,9 @@ class P4Device:
             raise UnreachableError(reason)
         with self._as_primary(token) as mirror:
             self._hosting.pass_on_digests()
-            return self._pulses.pulse(0, cursor)._replace(boot=mirror.boot)
+            return self._pulses.pulse(0, cursor)._replace(
+                boot=mirror.boot, store=self.state and self.state.status.reached
+            )
 
     def deploy(self, token: int, instance: InstanceSpec) -> None:
         with self._as_primary(token) as mirror:
