@@ -3,6 +3,7 @@
 import logging
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, Protocol, cast, runtime_checkable
 
@@ -14,7 +15,7 @@ from nfweave.models.holdings import InstanceSpec
 
 log = logging.getLogger(__name__)
 
-_CALLERS = 1024
+_SUBJECTS = 1 << 16
 
 Pages = list[Any]
 Answer = tuple[object, Iterable[object]]
@@ -33,13 +34,21 @@ class Inspectable(Protocol):
         """Plain data, with what concerns each chain under `chains`."""
 
 
+@dataclass
+class _Turns:
+    """One caller's writes to one instance, or to one chain."""
+
+    lock: Lock = field(default_factory=Lock)
+    latest: int = 0
+
+
 class Calls:
-    """Writes are made one at a time. The device must take heartbeats and reads beside them."""
+    """Writes to one instance or chain are made in their order. The device must take any other calls beside them."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._writing = Lock()
-        self._serials: OrderedDict[str, int] = OrderedDict()
+        self._lock = Lock()
+        self._turns: OrderedDict[tuple[str, str, str], _Turns] = OrderedDict()
         self._reads: dict[str, Callable[[object], Answer]] = {
             "heartbeat": self._heartbeat,
             "get_state": self._get_state,
@@ -76,16 +85,20 @@ class Calls:
             return self._reads[name](arguments)
         if name not in self._writes:
             raise RefusedError(f"its agent knows no call {name[:60]!r}")
-        with self._writing:
+        with (turns := self._turns_of(caller, *_given(_subject, name, arguments))).lock:
             # A write that its caller gave up on must not land after the one that undoes it.
-            if serial < self._serials.get(caller, 0):
+            if serial < turns.latest:
                 raise UnreachableError("a later call overtook this one")
-            self._serials[caller] = serial
-            self._serials.move_to_end(caller)
-            if len(self._serials) > _CALLERS:
-                self._serials.popitem(last=False)
+            turns.latest = serial
             self._writes[name](arguments, pages)
         return None, ()
+
+    def _turns_of(self, caller: str, kind: str, name: str) -> _Turns:
+        with self._lock:
+            turns = self._turns[caller, kind, name] = self._turns.pop((caller, kind, name), None) or _Turns()
+            if len(self._turns) > _SUBJECTS:
+                self._turns.popitem(last=False)
+            return turns
 
     def _heartbeat(self, arguments: object) -> Answer:
         return self._device.heartbeat(*_given(messages.read, tuple[int, str | None], arguments)), ()
@@ -137,6 +150,15 @@ class Calls:
             raise RefusedError("this kind of device keeps no counters")
         found = self._device.inspect(chains, reports=reports)
         return found, found.pop("chains").items()
+
+
+def _subject(call: str, arguments: object) -> tuple[str, str]:
+    match call, arguments:
+        case ("deploy", [_, [str(instance), *_], *_]) | ("destruct", [_, str(instance)]):
+            return "instance", instance
+        case ("configure", [_, str(chain), *_]) | ("migrate", [_, _, str(chain), *_]):
+            return "chain", chain
+    raise ValueError("it names no instance or chain")
 
 
 def _given(reader: Callable[..., Any], *arguments: object) -> Any:

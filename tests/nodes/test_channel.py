@@ -201,15 +201,18 @@ def test_a_write_that_was_overtaken_does_not_land():
     assert outcome(calls, ("destruct", "me", 6, (1, "monitor"))) == "done"
     assert outcome(calls, ("deploy", "me", 5, (1, MONITOR, None))) == "unreachable"
     assert device.get_state().instances == {}
+    assert outcome(calls, ("destruct", "me", 4, (1, "another"))) == "done"
 
 
-def test_a_slow_call_blocks_no_heartbeat(remote):
+def test_a_slow_call_blocks_no_heartbeat_and_no_other_write(remote):
     entered, released = threading.Event(), threading.Event()
     remote.real.deploy = lambda *_: (entered.set(), released.wait(120))
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(remote.part.deploy, 1, MONITOR)
         assert entered.wait(120)
         assert remote.part.heartbeat(1).boot
+        remote.part.destruct(1, "another")
+        remote.part.configure(1, "monitor", None)
         assert not slow.done()
         released.set()
 
