@@ -181,7 +181,10 @@ class PagingDevice(Device, Protocol):
     """What a device may offer besides, if its tables are large."""
 
     def read_flows(self, instance: str, chain: str, cursor: str | None = None) -> Reading:
-        """With no cursor, or one that it no longer knows, a pass has every flow. A role that it lacks has none."""
+        """With no cursor, or one that it no longer knows, a pass has every flow.
+
+        A role that it lacks has none, and gives an empty cursor.
+        """
 
     def changed_flows(self, cursor: str | None = None) -> Changes:
         """Since the call that gave the cursor."""
@@ -193,6 +196,8 @@ def read_flows(device: Device, instance: str, chain: str, cursor: str | None = N
         return cast(PagingDevice, device).read_flows(instance, chain, cursor)
     since = None if cursor == FROM_NOW else int(cursor) if cursor and cursor.isdecimal() else 0
     state = device.get_state([chain], flows_since=since)
+    if chain not in state.chains or instance not in state.chains[chain].roles:
+        return Reading((), "", more=False)
     return Reading(record_pages(state.flows.get((instance, chain), ())), str(state.mark), more=False)
 
 
