@@ -66,6 +66,11 @@ class SynFloodDetector(Core):
     def missed_alerts(self, slot: int) -> int:
         return self.registers["totals", slot].fields()["missed"]
 
+    def handshakes(self, slot: int) -> tuple[int, int]:
+        """The SYNs that it has seen, and how many led to a connection."""
+        totals = self.registers["totals", slot].fields()
+        return totals["syns"], totals["completed"]
+
     def report(self, slot: int) -> dict[str, Any]:
         chain, totals = self._chains[slot], self.registers["totals", slot].fields()
         flooded = chain.flooded if chain.stamp == self.registers["stamps", slot].read() else ()

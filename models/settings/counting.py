@@ -12,6 +12,9 @@ from nfweave.models.units import MILLISECOND, MINUTE, SECOND
 MAX_HALF_OPEN = 10_000
 MAX_BURST_BYTES = 10**12
 _LEAST_DEFAULT_BURST = 20_000  # two jumbo frames
+_SHORTEST_WINDOW = 10 * MILLISECOND
+_OFF_BEAT = 0.618
+"""A client tries again after whole seconds, and with windows of a second would find the limit reached each time."""
 
 
 class _Counting(Settings):
@@ -36,10 +39,19 @@ class SynFloodConfig(_Counting):
     """How many more it may have before suspect SYNs are dropped. Default: 1,000."""
     window: Duration = SECOND
     """Counts start afresh after this long. Default: 1s."""
+    limit: Annotated[int, Field(ge=1, le=MAX_HALF_OPEN)] | None = None
+    """Takes the place of `half_open`, and keeps `budget` for SYNs that come again. The service sets it in a flood."""
+
+    def for_device(self, bps: int) -> dict[str, Any]:
+        if self.limit is None:
+            return {"half_open": self.half_open, "budget": self.budget, "retries": 0, "window": self.window}
+        window = max(round(self.window * _OFF_BEAT), _SHORTEST_WINDOW)
+        half_open = max(self.limit * window // self.window, 1)
+        return {"half_open": half_open, "budget": 0, "retries": self.budget, "window": window}
 
     @model_validator(mode="after")
     def _window_holds_a_handshake(self) -> Self:
-        if self.window < 10 * MILLISECOND:
+        if self.window < _SHORTEST_WINDOW:
             raise BadValueError("the window is too short", "use 10ms or more", "window")
         return self
 

@@ -19,7 +19,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     (void)argc, (void)argv;
     fuzz_open("[[\"parse\"], [\"flow_key\"], [\"swap_macs\"], [\"mark_dscp\", {\"dscp\": 46}],"
               "[\"count_flows\", {" IDLE "}], [\"detect_elephants\", {\"elephant_bytes\": 200, " IDLE "}],"
-              "[\"detect_syn_flood\", {\"half_open\": 2, \"budget\": 2, \"window\": 1000000000}],"
+              "[\"detect_syn_flood\", {\"half_open\": 2, \"budget\": 2, \"retries\": 2, \"window\": 1000000000}],"
               "[\"decrement_ttl\"], [\"police\", {\"buckets\": [{\"rate\": 8000, \"burst_bytes\": 2000}]}],"
               "[\"route\", {\"mac\": null, \"routes\": [{\"to\": \"0.0.0.0/1\", " HOP "}, {\"to\": \"::/1\", " HOP
               "}]}],"

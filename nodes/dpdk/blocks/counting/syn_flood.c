@@ -10,6 +10,7 @@
 
 #include "blocks/counting/crc.h"
 #include "blocks/counting/numbers.h"
+#include "blocks/counting/retries.h"
 
 #define WAYS 4
 #define HANDSHAKE_SETS 8192
@@ -23,6 +24,7 @@ enum { SUSPECT };
 
 struct settings {
     uint64_t half_open, budget, window;
+    uint64_t retries; /* how many more may be unfinished, of SYNs that were dropped and came again */
 };
 
 struct address {
@@ -39,6 +41,7 @@ struct target {
 struct detector {
     uint64_t syns, completed, suspect;
     uint64_t window_ends;
+    struct retries *dropped; /* NULL until settings ask for retries */
     /* Marks of the source and destination of finished handshakes. Each excuses one SYN. */
     uint32_t proofs[PROOFS];
     struct {
@@ -59,9 +62,24 @@ static void *prepare(json_t *json, struct nf_error *error)
     struct settings settings;
     if (!nf_read_number(json, "half_open", 1, MAX_HALF_OPEN, &settings.half_open, error) ||
         !nf_read_number(json, "budget", 0, MAX_HALF_OPEN, &settings.budget, error) ||
+        !nf_read_number(json, "retries", 0, MAX_HALF_OPEN, &settings.retries, error) ||
         !nf_read_number(json, "window", SHORTEST_WINDOW, NF_LONGEST_TIME, &settings.window, error))
         return NULL;
     return nf_keep(&settings, sizeof settings, error);
+}
+
+static bool join(const struct nf_context *context, struct nf_error *error)
+{
+    const struct settings *settings = context->settings;
+    struct detector *detector = context->chain;
+    if (settings->retries && !detector->dropped && !(detector->dropped = calloc(1, sizeof *detector->dropped)))
+        return nf_refuse(error, "the node has no memory for dropped SYNs");
+    return true;
+}
+
+static void leave(const struct nf_context *context)
+{
+    free(((struct detector *)context->chain)->dropped);
 }
 
 static struct segment read_segment(const struct nf_packet *packet, bool syn)
@@ -139,7 +157,10 @@ static void judge_syn(struct nf_burst *burst, unsigned index, const struct nf_co
         if (!target->flooded)
             alert(context, &segment.destination, target->open);
         target->flooded = true;
-        if (target->open >= settings->half_open + settings->budget) {
+        const uint64_t ceiling = settings->half_open + settings->budget;
+        if (target->open >= ceiling &&
+            !(settings->retries && is_retry(detector->dropped, segment.handshake, burst->now) &&
+              target->open < ceiling + settings->retries)) {
             nf_drop(burst, index, SYN_FLOOD);
             return;
         }
@@ -191,6 +212,12 @@ static json_t *report(const struct nf_context *context)
 }
 
 static const struct nf_module module = {
-    .prepare = prepare, .release = free, .chain_size = sizeof(struct detector), .report = report};
+    .prepare = prepare,
+    .release = free,
+    .chain_size = sizeof(struct detector),
+    .join = join,
+    .leave = leave,
+    .report = report,
+};
 
 NF_BLOCK(detect_syn_flood, .process = process, .module = &module, .reasons = {"syn_flood"});
