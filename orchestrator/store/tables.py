@@ -106,6 +106,23 @@ programs = Table(
     _required("version", BigInteger, index=True),
 )
 
+defences = Table(
+    "defences",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("chain_id", Text),
+    _required("kind", Text),  # block or limit
+    _required("state", Text),
+    Column("address", Text),
+    Column("direction", Text),
+    _required("cause", Text),
+    _required("created", Double),
+    _required("expires", Double),
+    Column("ended", Double, index=True),
+    _required("version", BigInteger, index=True),
+    Index(None, "chain_id", "id"),
+)
+
 operations = Table(
     "operations",
     metadata,

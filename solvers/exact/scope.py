@@ -26,7 +26,8 @@ _KNOWN = {
     + "latency throughput packet_rate max_flows max_chains max_rules lacks needs needs_per_gbps needs_per_mpps "
     "buffer program source",
     "instance": "name function needs throughput max_latency",
-    "chain": "name source exits functions rate reverse_rate max_latency max_loss flows traffic match config policies",
+    "chain": "name source exits functions rate reverse_rate max_latency max_loss flows traffic match config policies "
+    "defence",
 }
 
 
