@@ -9,8 +9,10 @@ from nfweave.models.devices import DeviceType, Kind, Profile
 from nfweave.models.drivers import DeviceState, Event, Pulse, RefusedError
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
+from nfweave.models.holds import Passage
 from nfweave.models.units import MICROSECOND
 from nfweave.southbound.simulated.functions import allows, handle
+from nfweave.southbound.simulated.holds import WaitingRoom
 from nfweave.southbound.simulated.world import SimulatedPart, World, remote
 
 SLOWDOWN = 10.0
@@ -62,6 +64,7 @@ class SimulatedDevice(SimulatedPart):
         self._tables: dict[tuple[str, str], _Table] = {}
         """By instance and chain, for each role."""
         self._overloaded: set[str] = set()
+        self.room = WaitingRoom()
 
     @remote
     def heartbeat(self, token: int, cursor: str | None = None) -> Pulse:
@@ -86,7 +89,13 @@ class SimulatedDevice(SimulatedPart):
         self._admit_write(token)
         if config:
             self._books.check_chain(chain, config)
+        self.room.begin(chain, old := self.chains.get(chain), config)
         self.hold(chain, config)
+        self.room.end(chain, old, config)
+
+    @remote
+    def passage(self, chain: str) -> Passage:
+        return self.room.passage(chain, self.chains.get(chain))
 
     @remote
     def migrate(

@@ -131,5 +131,11 @@ class SimulatedDriver:
         """Send one packet from a host at the site. Functions judge it, translate it and remember its flow."""
         return self._fabric.send(site, packet, size)
 
+    def released(self) -> list[Journey]:
+        """What has become of the packets that were `held`, since the last call."""
+        journeys = list(self._fabric.released)
+        self._fabric.released.clear()
+        return journeys
+
     def _look_up(self, name: str) -> tuple[DeviceType, str] | None:
         return device_named(self._scenario, name)
