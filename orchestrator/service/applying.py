@@ -5,8 +5,11 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
+from nfweave.models.deployment import Deployment
 from nfweave.models.errors import BadValueError, InputError
 from nfweave.models.service.records import ChainRecord, Placement
 from nfweave.models.settings import check_runnable
@@ -22,7 +25,7 @@ from nfweave.solvers.chaining.router import Limits
 
 _MOST_REHEARSED = 2000
 _MOST_APPLIED = 100
-"""In one step, so that failures are looked for often, and the books are locked briefly."""
+"""Under way at one time, of urgent changes and of others, so that the books are locked briefly."""
 _REHEARSALS = 3
 _ATTEMPTS = 4
 _RETRY_SECONDS = 0.5
@@ -39,7 +42,16 @@ class _Done(NamedTuple):
     failure: ApplyError | None = None
 
 
+class _Started(NamedTuple):
+    placement: Placement | None
+    urgent: bool
+    refreshing: bool
+    failure: Future[ApplyError | None]
+
+
 class Applier:
+    """Changes to different chains are under way together, and urgent ones never queue behind the others."""
+
     def __init__(self, mediator: Mediator, writing: Writing, background: Executor, *, simulate: bool) -> None:
         self._mediator = mediator
         self._writing = writing
@@ -51,26 +63,41 @@ class Applier:
         self._misses: Counter[str] = Counter()
         self._attempts: dict[str, tuple[int, float]] = {}
         """By chain: how many have failed, and when to try again."""
+        self._started: dict[str, _Started] = {}
+        self._stale: dict[str, float] = {}
+        """The chains to refresh, each with when."""
         self.rolled_back = False
         self.refusals: dict[str, float] = {}
         """By device: when it last turned a change down."""
 
     def step(self, books: Books, now: float) -> bool:
         """Whether it did anything."""
-        ready, unrehearsed = [], {}
+        ready, unrehearsed, worked = [], {}, self._collect(now)
         for record in (books.records[name] for name in books.due):
             placed = record.reserved.placed
-            if placed and self._needs_rehearsal(books, record, placed):
+            if started := self._started.get(record.id):
+                if not started.urgent and _urgent(books, record):
+                    started.failure.cancel()
+            elif placed and self._needs_rehearsal(books, record, placed):
                 unrehearsed[record.id] = placed
             elif self._attempts.get(record.id, (0, now))[1] <= now:
                 ready.append(record)
         if unrehearsed and not self._rehearsal:
             rehearsal = Rehearsal(books, dict(list(unrehearsed.items())[:_MOST_REHEARSED]))
             self._rehearsal = rehearsal, self._background.submit(rehearsal)
-        ready.sort(key=lambda each: not _urgent(books, each))
-        if done := [self._apply(books, each) for each in ready[:_MOST_APPLIED]]:
-            self._record(done, now)
-        return self._review() or bool(done)
+        self._start_refreshes(books, now)
+        for urgent in (True, False):
+            room = _MOST_APPLIED - sum(each.urgent == urgent for each in self._started.values())
+            waiting = (each for each in ready if each.id not in self._started and _urgent(books, each) == urgent)
+            for record in islice(waiting, max(room, 0)):
+                placed = None if record.state == "deleting" else record.reserved.placed
+                self._start(books, record, placed, urgent=urgent)
+        worked |= self._collect(now)
+        return self._review() or worked
+
+    def refresh(self, chain_id: str) -> None:
+        """`Books.deployment` now gives something else for the placement that runs. It is tried until it is taken."""
+        self._stale[chain_id] = 0
 
     def _needs_rehearsal(self, books: Books, record: ChainRecord, placed: Placement) -> bool:
         if not self._simulate or record.state == "deleting" or self._passed.get(record.id) == placed.serial:
@@ -80,13 +107,49 @@ class Applier:
         rules_only = running and same and only_rules_differ(books.chain_of(record, running), books.chains[record.id])
         return bool(placed.entry.routes and not rules_only and not _urgent(books, record))
 
-    def _apply(self, books: Books, record: ChainRecord) -> _Done:
-        placed = None if record.state == "deleting" else record.reserved.placed
+    def _start_refreshes(self, books: Books, now: float) -> None:
+        for name in [name for name, when in self._stale.items() if when <= now]:
+            if (started := self._started.get(name)) and not started.failure.cancel():
+                continue
+            del self._stale[name]
+            record = books.records.get(name)
+            # One that a failure has cut is about to be applied anyway.
+            if (
+                record
+                and record.state != "deleting"
+                and record.reserved.applied
+                and not (record.due and _urgent(books, record))
+            ):
+                self._start(books, record, record.reserved.applied, urgent=True, refreshing=True)
+
+    def _start(
+        self, books: Books, record: ChainRecord, placement: Placement | None, *, urgent: bool, refreshing: bool = False
+    ) -> None:
+        work = partial(self._apply, record.id, books.deployment(record, placement), urgent=urgent)
+        failure = self._mediator.start(work, "urgent" if urgent else "change")
+        self._started[record.id] = _Started(placement, urgent, refreshing, failure)
+
+    def _apply(self, chain_id: str, deployment: Deployment | None, *, urgent: bool) -> ApplyError | None:
         try:
-            self._mediator.apply(record.id, books.deployment(record, placed), urgent=_urgent(books, record))
+            self._mediator.apply(chain_id, deployment, urgent=urgent)
         except ApplyError as error:
-            return _Done(record.id, placed, error)
-        return _Done(record.id, placed)
+            return error
+        return None
+
+    def _collect(self, now: float) -> bool:
+        """Record the changes that have ended, if any have."""
+        ended, done = [name for name, each in self._started.items() if each.failure.done()], []
+        for name in ended:
+            if (started := self._started.pop(name)).failure.cancelled():
+                continue
+            if not started.refreshing:
+                done.append(_Done(name, started.placement, started.failure.result()))
+            elif failure := started.failure.result():
+                log.warning("a chain could not be refreshed", extra={"chain": name, "cause": str(failure)})
+                self._stale.setdefault(name, now + _RETRY_SECONDS * (1 if failure.transient else _ATTEMPTS))
+        if done:
+            self._record(done, now)
+        return bool(ended)
 
     def _record(self, done: list[_Done], now: float) -> None:
         with self._writing() as session:

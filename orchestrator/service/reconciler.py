@@ -50,13 +50,16 @@ class Reconciler:
         scenario = self._keeper.current().stated
         self.driver = driver_named(driver, scenario, wiring)
         self._term: Term | None = None
+        self._mediator: Mediator | None = None
         self._accepted: int | None = None
         """The last token with which it took over."""
         self._step = 1
+        self._wake = threading.Event()
 
     def run(self, stop: threading.Event) -> None:
         worked_at = self._clock()
         while not stop.is_set():
+            self._wake.clear()
             try:
                 if self.step():
                     worked_at, pause = self._clock(), 0.0
@@ -70,13 +73,26 @@ class Reconciler:
             except Exception:
                 log.exception("reconciling failed")
                 pause = _RECOVERY_SECONDS
-            stop.wait(pause)
+            (self._wake if self._term else stop).wait(pause)
         with suppress(SQLAlchemyError, LeaseLostError):
             if self._term:
                 self._term.close()
+        self._dismiss()
 
     def step(self) -> bool:
         """Whether it did anything."""
+        try:
+            return self._advance()
+        finally:
+            if not self._term:
+                self._dismiss()
+
+    def _dismiss(self) -> None:
+        if mediator := self._mediator:
+            self._mediator = None
+            mediator.close()
+
+    def _advance(self) -> bool:
         term, self._term = self._term, None
         books, token = self._keeper.current(), self._lease.token
         if token is None:
@@ -84,7 +100,8 @@ class Reconciler:
         try:
             if not term or term.token != token:
                 log.info("taking over the devices", extra={"lease": token})
-                mediator = Mediator(books.offered, self.driver)
+                self._dismiss()
+                self._mediator = mediator = Mediator(books.offered, self.driver, self._wake)
                 term = Term(
                     self._keeper, self._lease, token, mediator, self._background, self._clock, simulate=self._simulate
                 )

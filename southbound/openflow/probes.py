@@ -73,9 +73,10 @@ class Prober:
                 if not flight.missing:
                     self._news.notify_all()
 
-    def wait(self, flight: Flight) -> None:
+    def wait(self, flight: Flight, patience: float | None = None) -> None:
+        patience = self.patience if patience is None else patience
         with self._news:
-            while flight.missing and (left := flight.last_news + self.patience - time.monotonic()) > 0:
+            while flight.missing and (left := flight.last_news + patience - time.monotonic()) > 0:
                 self._news.wait(left)
 
     def end(self, flight: Flight) -> dict[str, Probes]:

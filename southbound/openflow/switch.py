@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
+from functools import wraps
 from itertools import islice
-from typing import NamedTuple
+from threading import RLock, get_ident
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 from uuid import uuid4
 
 from nfweave.models.bookkeeping import Pulses
@@ -37,8 +39,23 @@ class Holder(NamedTuple):
     """What last wrote to it."""
 
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _alone(method: Callable[Concatenate["OpenFlowSwitch", P], R]) -> Callable[Concatenate["OpenFlowSwitch", P], R]:
+    """The connection carries one exchange at a time."""
+
+    @wraps(method)
+    def call(self: "OpenFlowSwitch", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        with self._lock:
+            return method(self, *args, **kwargs)
+
+    return call
+
+
 class OpenFlowSwitch:
-    """Calls are made from one thread. Those that take no token write nothing, but for the packets of `probe`."""
+    """Any thread may call it. Calls that take no token write nothing, but for the packets of `probe`."""
 
     def __init__(
         self,
@@ -61,13 +78,17 @@ class OpenFlowSwitch:
         self._faults: dict[str, str] = {}
         """Those that have been reported."""
         self._announce_at = 0.0
-        self._flight: tuple[tuple[frozenset[str], int], Flight] | None = None
+        self._flights: dict[int, tuple[tuple[frozenset[str], int], Flight]] = {}
+        """By thread."""
+        self._lock = RLock()
 
     def rewire(self, cabling: Cabling) -> None:
         """The next write changes only the flows that this affects."""
         if cabling != self._cabling:
-            self._cabling, self._mirror = cabling, None
+            with self._lock:
+                self._cabling, self._mirror = cabling, None
 
+    @_alone
     def heartbeat(self, token: int, cursor: str | None = None) -> Pulse:
         self._look_at_ports(self._fence(token, again=True))
         self._write(token, lambda _: None)
@@ -85,14 +106,17 @@ class OpenFlowSwitch:
     def steer(self, token: int, chain: str, steering: Steering | None) -> None:
         self.steer_many(token, {chain: steering})
 
+    @_alone
     def steer_many(self, token: int, steerings: Mapping[str, Steering | None]) -> None:
         self._write(token, lambda update: update.steer(steerings))
 
+    @_alone
     def tidy(self, token: int) -> None:
         # A stray meter shows itself only once the stray flows that use it are gone.
         for _ in range(2):
             self._write(token, lambda update: update.remove(self._current().strays()))
 
+    @_alone
     def get_state(self, chains: Collection[str] | None = None) -> SwitchState:
         mirror, intact = self._mirror, True
         if chains is None:
@@ -109,59 +133,77 @@ class OpenFlowSwitch:
         held = {mirror.chains[cookie].note.chain: mirror.steering(cookie) for cookie in cookies}
         return SwitchState(held, self._room.free(mirror.session), intact)
 
+    @_alone
     def counters(self, chains: Collection[str]) -> Mapping[str, Counters]:
         mirror = self._current()
         return queries.counters(mirror, self._cookies(mirror, chains).values())
 
     def send_probes(self, chains: Collection[str], count: int) -> None:
-        mirror, flight = self._current(), Flight()
-        if self._flight:
-            self._prober.end(self._flight[1])
-        self._flight = (frozenset(chains), count), flight
-        packets = (
-            self._prober.launch(flight, chain, path)
-            for _ in range(count)
-            for chain, cookie in self._cookies(mirror, chains).items()
-            for path in _working(mirror.chains[cookie].note.steering)
-        )
-        while batch := list(islice(packets, _PROBES_AT_ONCE)):
-            messages.ask(mirror.session, batch)
+        with self._lock:
+            mirror, flight = self._current(), Flight()
+            cookies = self._cookies(mirror, chains).items()
+            paths = [(chain, path) for chain, each in cookies for path in _working(mirror.chains[each].note.steering)]
+        if earlier := self._flights.get(get_ident()):
+            self._prober.end(earlier[1])
+        self._flights[get_ident()] = (frozenset(chains), count), flight
+        self._launch(flight, paths * count)
 
     def probe(self, chains: Collection[str], count: int) -> Mapping[str, Probes]:
-        if not (self._flight and self._flight[0] == (frozenset(chains), count)):
+        if not ((sent := self._flights.get(get_ident())) and sent[0] == (frozenset(chains), count)):
             self.send_probes(chains, count)
-        assert self._flight
-        (_, flight), self._flight = self._flight, None
+        _, flight = self._flights.pop(get_ident())
         self._prober.wait(flight)
         return dict.fromkeys(chains, Probes(count, ())) | self._prober.end(flight)
 
+    def probe_paths(self, paths: Collection[int], seconds: float) -> set[int]:
+        flight = Flight()
+        try:
+            self._launch(flight, [(str(path), path) for path in paths])
+            flight.last_news = time.monotonic()
+            self._prober.wait(flight, seconds)
+        finally:
+            found = self._prober.end(flight)
+        return {int(path) for path, probes in found.items() if probes.latencies_us}
+
+    @_alone
     def holder(self) -> Holder:
         mirror = self._current()
         note = BASE_NOTE.read(mirror.flows.get(BASE, {}))
         return Holder(queries.generation(mirror.session), note and note.holder)
 
+    @_alone
     def announce(self) -> None:
         """Send LLDP down each link. Heartbeats do, every few seconds."""
         self._announce_at = time.monotonic() + _ANNOUNCE_SECONDS
         messages.ask(self._current().session, self._neighbours.announce(self._live_links()))
 
+    @_alone
     def wiring_faults(self) -> dict[str, str]:
         """By link:NAME, device:NAME or `hosts`."""
         links, far = self._live_links(), self._cabling.links
         heard = {f"link:{link}": self._neighbours.fault(link, port, far[link][1]) for link, port in links.items()}
         return {part: reason for part, reason in heard.items() if reason} | self._ports.faults(self._cabling)
 
+    @_alone
     def links_down(self) -> frozenset[str]:
         """Those with no carrier, and those that lead to another site than the scenario says."""
         far = self._cabling.links
         astray = (link for link, port in self._live_links().items() if self._neighbours.astray(port, far[link][1]))
         return frozenset(self._ports.without_carrier(self._cabling).union(astray))
 
+    @_alone
     def links_unheard(self) -> set[str]:
         return {link for link, port in self._live_links().items() if not self._neighbours.heard(port)}
 
     def close(self) -> None:
         self.connection.close()
+
+    def _launch(self, flight: Flight, paths: list[tuple[str, int]]) -> None:
+        """Other calls get their turn between batches."""
+        packets = (self._prober.launch(flight, name, path) for name, path in paths)
+        while batch := list(islice(packets, _PROBES_AT_ONCE)):
+            with self._lock:
+                messages.ask(self.connection.session(), batch)
 
     def _live_links(self) -> dict[str, int]:
         links, down = self._current().ports.links, self._ports.without_carrier(self._cabling)

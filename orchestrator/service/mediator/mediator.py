@@ -1,21 +1,30 @@
-"""The mediator's calls. They are made from one thread."""
+"""The mediator's calls. Any thread may make them: see `turns`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
+from threading import Event
+from typing import TypeVar
 
 from nfweave.models.deployment import Counters, Deployment, FixedDeployment, Notice, Observation
-from nfweave.models.drivers import Driver
+from nfweave.models.drivers import Device, Driver
 from nfweave.models.holdings import NOWHERE, ChainConfig, InstanceSpec, Layout, Steering
 from nfweave.models.scenario import Scenario
 from nfweave.orchestrator.service.mediator.change import Change, want
+from nfweave.orchestrator.service.mediator.crew import Crew, Lane
 from nfweave.orchestrator.service.mediator.draining import Draining
 from nfweave.orchestrator.service.mediator.errors import ApplyError
+from nfweave.orchestrator.service.mediator.failing_over import FailingOver
 from nfweave.orchestrator.service.mediator.journal import AnyMember
 from nfweave.orchestrator.service.mediator.members import was_refused
 from nfweave.orchestrator.service.mediator.path_ids import Compiled, Installed, PathIds, compiled
 from nfweave.orchestrator.service.mediator.roster import Roster
+from nfweave.orchestrator.service.mediator.sentinel import Sentinel
 from nfweave.orchestrator.service.mediator.watch import Watch
 from nfweave.southbound.compiler import compile_fixed
+
+R = TypeVar("R")
 
 _NOTHING = Compiled(NOWHERE, {})
 
@@ -30,10 +39,42 @@ def _essential(new: Deployment | None, *, urgent: bool) -> Callable[[AnyMember],
 
 
 class Mediator:
-    def __init__(self, scenario: Scenario, driver: Driver) -> None:
+    def __init__(self, scenario: Scenario, driver: Driver, wake: Event | None = None) -> None:
+        """With `wake`, and a driver that is `concurrent`, it keeps watch in threads of its own until it is closed.
+
+        It then sets `wake` whenever there is `news`, or work that was started is done.
+        """
         self._scenario = scenario
         self._driver = driver
+        self._crew = Crew(wake if getattr(driver, "concurrent", False) else None)
+        self._sentinel: Sentinel | None = None
         self._begin(0)
+
+    def close(self) -> None:
+        """Changes that are under way stop where they are, and are put right by whoever takes over."""
+        lease = self._roster.lease
+        if not lease.closed.done():
+            lease.replaced = lease.replaced or "the mediator has been closed"
+            lease.closed.set_result(lease.replaced)
+        if self._sentinel:
+            self._sentinel.join()
+        self._crew.close()
+
+    def start(self, work: Callable[[], R], lane: Lane) -> Future[R]:
+        """For work that calls the mediator, and so may have to wait for parts."""
+        future = self._crew.start(work, lane)
+        if self._crew.threaded:
+            future.add_done_callback(lambda _: self._crew.wake.set())
+        return future
+
+    def ask(self, device: str, request: Callable[[Device], R]) -> R:
+        """Raises ApplyError."""
+        with self._turns.taken():
+            return self._roster.device(device).call(request)
+
+    def layout(self, chain_id: str) -> Layout:
+        """Where its packets go now."""
+        return self._diversions.layout(chain_id, self._running.get(chain_id, _NOTHING).layout)
 
     def use(self, scenario: Scenario) -> None:
         """Devices, links or profiles changed."""
@@ -43,6 +84,10 @@ class Mediator:
     def take_over(self, token: int, running: Mapping[str, Deployment], fixed: Sequence[FixedDeployment]) -> None:
         """This is what should be there: read everything, and converge. What cannot be done now, repairs do."""
         self._begin(token)
+        with self._turns.taken():
+            self._take_over(running, fixed)
+
+    def _take_over(self, running: Mapping[str, Deployment], fixed: Sequence[FixedDeployment]) -> None:
         self._beat()
         found = self._found()
         adopted: set[int] = set()
@@ -54,12 +99,14 @@ class Mediator:
             try:
                 self._running[chain] = compiled(deployment, known, self._ids)
             except ApplyError as error:
-                self._roster.lease.notices.append(Notice("repair_failed", error.part, chain, {"reason": error.reason}))
+                self._roster.lease.tell(Notice("repair_failed", error.part, chain, {"reason": error.reason}))
             else:
-                want(self._roster, chain, NOWHERE, self._running[chain].layout)
+                self._failing_over.inherit(chain, self._running[chain].layout, found.get(chain, NOWHERE))
+                want(self._roster, chain, NOWHERE, self.layout(chain))
+        if self._crew.threaded:
+            self._sentinel = Sentinel(self._roster, self._watch, self._scenario.timeline.failover)
         for chain, layout in found.items():
-            wanted = self._running.get(chain, _NOTHING).layout
-            if layout != wanted:
+            if layout != (wanted := self.layout(chain)):
                 # Traffic may be on half a change, so it is moved back as carefully as it was moved there.
                 change = Change(self._roster, chain, layout, wanted)
                 change.make(lambda _: False, urgent=True)
@@ -76,23 +123,39 @@ class Mediator:
 
         `urgent` is failover: flow state moves only if it can, and parts off the working routes may be dead.
         """
-        self._roster.lease.check()
-        self._draining.finish_due()
-        try:
-            self._apply(chain_id, new, urgent=urgent)
-        except ApplyError as error:
-            if not (self._draining and was_refused(error)):
-                raise
-            # What other chains have left may be taking the room.
-            self._draining.finish_all()
-            self._apply(chain_id, new, urgent=urgent)
+        with self._turns.taken():
+            self._roster.lease.check()
+            if not urgent:
+                self._draining.finish_due()
+            try:
+                self._apply(chain_id, new, urgent=urgent)
+            except ApplyError as error:
+                if not (self._draining and was_refused(error)):
+                    raise
+                # What other chains have left may be taking the room.
+                self._turns.pause(self._drain_seconds)
+                self._draining.finish_due()
+                self._apply(chain_id, new, urgent=urgent)
 
     def _apply(self, chain_id: str, new: Deployment | None, *, urgent: bool) -> None:
-        before = self._running.get(chain_id, _NOTHING)
-        after = compiled(new, before.ids.get, self._ids) if new else _NOTHING
-        if after.layout == before.layout:
-            return
-        self._draining.finish(chain_id, wait=bool(new) and not urgent)
+        with self._turns.claim(chain_id):
+            before = self._running.get(chain_id, _NOTHING)
+            after = compiled(new, before.ids.get, self._ids) if new else _NOTHING
+            if after.layout == before.layout:
+                return
+            self._draining.finish(chain_id, wait=bool(new) and not urgent)
+            self._failing_over.expect(chain_id, after.layout)
+            before = before._replace(layout=self.layout(chain_id))
+            try:
+                self._change(chain_id, new, before, after, urgent=urgent)
+            finally:
+                self._failing_over.conclude(chain_id, before.layout)
+
+    def _change(self, chain_id: str, new: Deployment | None, before: Compiled, goal: Compiled, *, urgent: bool) -> None:
+        """It starts from where the packets really go, and leaves them off any device that has died."""
+        after = goal._replace(layout=self._diversions.layout(chain_id, goal.layout))
+        if chain_id in self._diversions:
+            want(self._roster, chain_id, before.layout, before.layout)
         change = Change(self._roster, chain_id, before.layout, after.layout)
         try:
             change.make(_essential(new, urgent=urgent), urgent=urgent)
@@ -101,16 +164,17 @@ class Mediator:
             error.transient = error.transient or self._roster.named(error.part).awaits_repair(chain_id)
             raise
         if new:
-            self._running[chain_id] = after
+            self._running[chain_id] = goal
         else:
             del self._running[chain_id]
 
         def finish(*, drained: bool) -> None:
-            if drained:
-                change.copy_stragglers()
-            want(self._roster, chain_id, before.layout, after.layout)
-            change.clear_up()
-            self._release(before, after)
+            with self._turns.claim(chain_id):
+                if drained:
+                    change.copy_stragglers()
+                want(self._roster, chain_id, before.layout, after.layout)
+                change.clear_up()
+                self._release(before, after)
 
         if self._drain_seconds and change.moves_traffic:
             want(self._roster, chain_id, before.layout, change.overlap)
@@ -120,42 +184,57 @@ class Mediator:
 
     def fix(self, fixed: Sequence[FixedDeployment]) -> None:
         """Exactly these fixed instances are to run. One that cannot start now is reported, and tried at each look."""
-        self._roster.lease.check()
-        for name in self._want_fixed(fixed):
-            member = self._roster.device(name)
-            member.dirty = True
-            member.attempt(member.repair)
+        with self._turns.taken():
+            self._roster.lease.check()
+            for name in self._want_fixed(fixed):
+                member = self._roster.device(name)
+                member.dirty = True
+                if not self._sentinel:
+                    member.attempt(member.repair)
 
     def observe(self, *, probe: bool) -> Observation:
         """See what is down and repair what is back. `probe` adds each chain's probes and each instance's load."""
-        watch, lease = self._watch, self._roster.lease
+        return self.news(self.look(probe=probe))
+
+    def look(self, *, probe: bool) -> Observation:
+        """The part of `observe` that waits for parts."""
+        with self._turns.taken():
+            self._roster.lease.check()
+            self._beat()
+            self._draining.finish_due()
+            self._watch.audit()
+            self._watch.repair()
+            return Observation(probes=self._watch.probes(), instances=self._watch.loads()) if probe else Observation()
+
+    def news(self, look: Observation | None = None) -> Observation:
+        """The part that waits for nothing: what is down, and the notices since the last time."""
+        lease = self._roster.lease
         lease.check()
-        self._beat()
-        self._draining.finish_due()
-        watch.audit()
-        watch.repair()
-        probes, loads = (watch.probes(), watch.loads()) if probe else ({}, {})
-        notices, lease.notices = lease.notices, []
-        return Observation(watch.down(), probes, loads, notices)
+        notices = [lease.notices.popleft() for _ in range(len(lease.notices))]
+        return replace(look or Observation(), down=self._watch.down(), notices=notices)
 
     def counters(self) -> Mapping[str, Counters]:
         """By chain, over the switches that answer."""
-        return self._watch.counters()
+        with self._turns.taken():
+            return self._watch.counters()
 
     @property
     def _drain_seconds(self) -> float:
         return getattr(self._driver, "drain_seconds", 0)
 
     def _begin(self, token: int) -> None:
+        self._roster = Roster(self._driver, token, self._crew)
+        self._turns, self._diversions = self._roster.lease.turns, self._roster.lease.diversions
         self._draining = Draining()
-        self._roster = Roster(self._driver, token)
-        self._watch = Watch(self._roster)
-        self._ids = PathIds(token)
         self._running: dict[str, Compiled] = {}
+        self._failing_over = FailingOver(self._roster, self._running)
+        self._watch = Watch(self._roster, self._failing_over)
+        self._ids = PathIds(token)
 
     def _beat(self) -> None:
         self._roster.enrol(self._scenario)
-        self._watch.beat()
+        if not self._sentinel:
+            self._watch.beat()
 
     def _found(self) -> dict[str, Layout]:
         configs: dict[str, dict[str, ChainConfig]] = {}

@@ -4,21 +4,22 @@ from collections.abc import Iterator
 
 from nfweave.models.drivers import Driver
 from nfweave.models.scenario import Scenario
+from nfweave.orchestrator.service.mediator.crew import Crew
 from nfweave.orchestrator.service.mediator.members import DeviceMember, Lease, SwitchMember
 
 
 class Roster:
     """A member joins when it is first named."""
 
-    def __init__(self, driver: Driver, token: int) -> None:
-        self.lease = Lease(token)
+    def __init__(self, driver: Driver, token: int, crew: Crew | None = None) -> None:
+        self.lease = Lease(token, crew=crew or Crew())
         self.devices: dict[str, DeviceMember] = {}
         self.switches: dict[str, SwitchMember] = {}
         self._driver = driver
 
     def __iter__(self) -> Iterator[DeviceMember | SwitchMember]:
         """Devices first, so that repairs send no packet to one that is not ready."""
-        return iter((*self.devices.values(), *self.switches.values()))
+        return iter((*self.devices.copy().values(), *self.switches.copy().values()))
 
     def enrol(self, scenario: Scenario) -> None:
         """Every part that may hold something."""
@@ -29,12 +30,12 @@ class Roster:
 
     def device(self, name: str) -> DeviceMember:
         if name not in self.devices:
-            self.devices[name] = DeviceMember(self.lease, self._driver, name)
+            self.devices.setdefault(name, DeviceMember(self.lease, self._driver, name))
         return self.devices[name]
 
     def switch(self, site: str) -> SwitchMember:
         if site not in self.switches:
-            self.switches[site] = SwitchMember(self.lease, self._driver, site)
+            self.switches.setdefault(site, SwitchMember(self.lease, self._driver, site))
         return self.switches[site]
 
     def named(self, part: str) -> DeviceMember | SwitchMember:
@@ -42,5 +43,4 @@ class Roster:
         return self.device(name) if kind == "device" else self.switch(name)
 
     def drop(self, member: DeviceMember | SwitchMember) -> None:
-        name = member.part.partition(":")[2]
-        del (self.devices if isinstance(member, DeviceMember) else self.switches)[name]
+        (self.devices if isinstance(member, DeviceMember) else self.switches).pop(member.name, None)

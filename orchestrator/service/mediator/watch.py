@@ -1,13 +1,15 @@
 """Keeping watch: heartbeats, repairs, the search for drift, probes and load."""
 
+import time
 from collections import deque
 from collections.abc import Mapping
 from functools import partial
 from operator import add, methodcaller
 
 from nfweave.models.deployment import Counters, InstanceLoad, Probes
-from nfweave.models.drivers import Switch, UnknownPartError
+from nfweave.models.drivers import Pulse, Switch, UnknownPartError
 from nfweave.orchestrator.service.mediator.errors import ApplyError
+from nfweave.orchestrator.service.mediator.failing_over import FailingOver
 from nfweave.orchestrator.service.mediator.members import DeviceMember, SwitchMember, remote
 from nfweave.orchestrator.service.mediator.roster import Roster
 
@@ -18,27 +20,49 @@ AUDITED = 500
 
 
 class Watch:
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, roster: Roster, failing_over: FailingOver) -> None:
+        self._roster, self._failing_over = roster, failing_over
         self._turn: deque[DeviceMember | SwitchMember] = deque()
         self._credit = 0
 
     def beat(self) -> None:
         """It comes before any repair: a rebooted part has forgotten the token, and only the others can fence us."""
         for member in self._roster:
+            began = time.monotonic()
             try:
-                member.beat()
+                pulse = member.sound()
             except ApplyError as error:
-                in_use = member.wanted or (isinstance(member, DeviceMember) and member.fixed)
-                if isinstance(error.__cause__, UnknownPartError) and not in_use:
-                    self._roster.drop(member)
-                else:
-                    member.lose(error)
+                self.lose(member, error, began)
+            else:
+                self.hear(member, pulse, began)
+
+    def hear(self, member: DeviceMember | SwitchMember, pulse: Pulse, since: float) -> None:
+        """A device that has rebooted has lost its flows, and its backups have not."""
+        before = member.pulse
+        if member.hear(pulse) and isinstance(member, DeviceMember) and not member.returning:
+            member.failed_at = since
+            self._leave(member)
+        if before and before.ports_down != pulse.ports_down:
+            self._roster.lease.crew.wake.set()
+
+    def lose(self, member: DeviceMember | SwitchMember, error: ApplyError, since: float) -> None:
+        in_use = member.wanted or (isinstance(member, DeviceMember) and member.fixed)
+        if isinstance(error.__cause__, UnknownPartError) and not in_use:
+            self._roster.drop(member)
+        elif not member.down:
+            member.lose(error.reason, since)
+            if isinstance(member, DeviceMember):
+                self._leave(member)
+
+    def _leave(self, device: DeviceMember) -> None:
+        self._roster.lease.crew.start(partial(self._failing_over.leave, device), "call")
 
     def repair(self) -> None:
         for member in self._roster:
             if member.dirty and not member.down:
                 member.repair()
+            if member.returning and member.settled:
+                member.returning = False
 
     def audit(self) -> None:
         """Read the next few members whole. A large one uses up the allowance of several looks."""
@@ -51,14 +75,18 @@ class Watch:
                 member.repair()
 
     def down(self) -> frozenset[str]:
-        parts = [member.part for member in self._roster if member.down]
-        pulses = (member.pulse for member in self._roster.switches.values() if not member.down)
+        parts = [member.part for member in self._roster if member.down or member.returning]
+        parts += [f"device:{name}" for name in self._roster.lease.diversions.culprits()]
+        pulses = (member.pulse for member in self._switches() if not member.down)
         return frozenset([*parts, *(f"link:{link}" for pulse in pulses if pulse for link in pulse.ports_down)])
+
+    def _switches(self) -> list[SwitchMember]:
+        return list(self._roster.switches.values())
 
     def probes(self) -> dict[str, Probes]:
         found: dict[str, Probes] = {}
         lost = Probes(PROBES, ())
-        starting = {member: sorted(member.starting) for member in self._roster.switches.values() if member.starting}
+        starting = {member: sorted(member.starting) for member in self._switches() if member.starting}
         for member, chains in starting.items():
             member.attempt(partial(member.call, partial(_send_probes, chains)))
         for member, chains in starting.items():
@@ -74,7 +102,7 @@ class Watch:
 
     def counters(self) -> dict[str, Counters]:
         found: dict[str, Counters] = {}
-        for member in self._roster.switches.values():
+        for member in self._switches():
             if member.starting:
                 read = partial(member.call, methodcaller("counters", sorted(member.starting)))
                 for chain, each in (member.attempt(read) or {}).items():
@@ -83,7 +111,7 @@ class Watch:
 
     def loads(self) -> dict[str, InstanceLoad]:
         found: dict[str, InstanceLoad] = {}
-        for member in self._roster.devices.values():
+        for member in self._roster.devices.copy().values():
             if member.wanted or member.fixed:
                 found |= member.attempt(partial(member.call, lambda device: device.get_state(load=True).load)) or {}
         return found

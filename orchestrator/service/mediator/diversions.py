@@ -1,0 +1,83 @@
+"""Traffic that is on its backups, although the books have yet to say so.
+
+A backup's paths are installed, so failing over only rewrites classifiers. That is laid over whatever a switch is told,
+so it waits for no change, and no change or undoing that is under way can send packets back to a dead device.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from threading import Lock
+
+from nfweave.models.holdings import Bucket, Layout, Steering
+
+
+def _buckets(layout: Layout) -> Iterator[Bucket]:
+    return (
+        bucket for steering in layout.steerings.values() for each in steering.classifiers for bucket in each.buckets
+    )
+
+
+def _paths_through(layout: Layout, devices: Collection[str]) -> set[int]:
+    return {path for name, config in layout.configs.items() if name in devices for path in config.paths}
+
+
+def is_cut(layout: Layout, device: str) -> bool:
+    """Whether some of the chain's packets are sent to it."""
+    paths = _paths_through(layout, [device])
+    return any(bucket.path in paths for bucket in _buckets(layout))
+
+
+class Diversions:
+    """Any thread may call it."""
+
+    def __init__(self) -> None:
+        self._diverted: dict[str, Mapping[Bucket, str]] = {}
+        """By chain: the buckets, each with the device that failed it."""
+        self._lock = Lock()
+
+    def __contains__(self, chain: str) -> bool:
+        return chain in self._diverted
+
+    def chains(self) -> list[str]:
+        return list(self._diverted)
+
+    def culprits(self) -> set[str]:
+        """They count as down, even if they answer, until the books have moved those chains."""
+        with self._lock:
+            return {device for buckets in self._diverted.values() for device in buckets.values()}
+
+    def add(self, chain: str, layout: Layout, device: str, dead: Collection[str]) -> bool:
+        """Divert both directions of the routes through `device` whose backups avoid the `dead`, if there are any."""
+        cut, useless = _paths_through(layout, [device]), _paths_through(layout, {device, *dead})
+        buckets = list(_buckets(layout))
+        routes = {each.low for each in buckets if each.path in cut}
+        routes &= {each.low for each in buckets if each.backup and each.backup not in useless}
+        if routes:
+            with self._lock:
+                new = {each: device for each in buckets if each.low in routes}
+                self._diverted[chain] = {**new, **self._diverted.get(chain, {})}
+        return bool(routes)
+
+    def keep_only(self, chain: str, layout: Layout) -> None:
+        """The chain now has this layout."""
+        with self._lock:
+            if before := self._diverted.get(chain):
+                if left := {each: before[each] for each in _buckets(layout) if each in before}:
+                    self._diverted[chain] = left
+                else:
+                    del self._diverted[chain]
+
+    def steering(self, chain: str, steering: Steering | None) -> Steering | None:
+        """As the switch is to hold it."""
+        if not (steering and (diverted := self._diverted.get(chain))):
+            return steering
+
+        def onward(bucket: Bucket) -> Bucket:
+            return Bucket(bucket.low, bucket.high, bucket.backup) if bucket in diverted else bucket
+
+        classifiers = (each._replace(buckets=tuple(map(onward, each.buckets))) for each in steering.classifiers)
+        return steering._replace(classifiers=tuple(classifiers))
+
+    def layout(self, chain: str, layout: Layout) -> Layout:
+        if chain not in self._diverted:
+            return layout
+        return layout._replace(steerings={at: self.steering(chain, s) or s for at, s in layout.steerings.items()})
