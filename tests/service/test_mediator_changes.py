@@ -107,7 +107,7 @@ def test_a_part_that_dies_at_each_step_is_repaired_when_it_returns(old, new):
     calls, done = outcome(old, new)
     for step, (_, part) in enumerate(calls):
         rig = running(old)
-        wanted, steps = rig.everything(), count()
+        wanted, steps, now = rig.everything(), count(), old
 
         def die(_, __, finished, rig=rig, steps=steps, step=step, part=part):
             if finished and next(steps) == step:
@@ -116,10 +116,15 @@ def test_a_part_that_dies_at_each_step_is_repaired_when_it_returns(old, new):
         with rig.driver.watching(die):
             try:
                 rig.mediator.apply("web", new)
-                wanted = done
+                wanted, now = done, new
             except ApplyError:
                 pass
-        assert part in rig.look().down
+        assert part in (down := rig.look().down)
+        route = now and now.routes[0]
+        if route and route.backup and (left := down & {f"device:{each.split('@')[1]}" for each in route.instances}):
+            assert rig.look({}).down == left, "it has been failed over, and stays out until the chain is placed again"
+            assert rig.driver.trace("web")[0].instances == list(route.backup.instances)
+            continue
         assert not rig.look({}).down
         found = rig.everything()
         assert {name: each[:2] if "-" in name else each for name, each in found.items()} == {
@@ -256,9 +261,7 @@ def test_failover_needs_neither_the_dead_device_nor_a_new_backup():
     rig.mediator.apply("web", PROTECTED)
     flows = flows_by_function(rig)
     rig.look({"device:server-b-1": "down"})
-    assert rig.arrived() == 0
-    with pytest.raises(ApplyError, match="device:server-b-1: it does not answer"):
-        rig.mediator.apply("web", MOVED)
+    assert rig.arrived() == 1
     rig.look({"device:server-b-1": "down", "device:fpga-b-1": "down"})
     new = deployed(route("adc", *SECOND, backup=walk("abc", *THIRD)))
     with rig.calls() as calls:
