@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from nfweave.models import units
+from nfweave.models.defence import DefenceConfig
 from nfweave.models.fields import (
     Availability,
     Capacity,
@@ -78,6 +79,7 @@ class Terms(Strict):
     match: Match | None = None
     """Default: the two sites' prefixes."""
     config: Config | None = None
+    defence: DefenceConfig = DefenceConfig.model_construct()
 
 
 class Chain(Terms):

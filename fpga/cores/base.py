@@ -62,6 +62,8 @@ class Alert(NamedTuple):
     kind: str
     key: FlowKey | None
     text: str
+    direction: str | None = None
+    """Of one that is about what one end has sent: `forward` or `reverse`."""
 
 
 class Core(ABC):

@@ -13,6 +13,7 @@ from typing import Any, Literal, Self
 
 from nfweave.fpga.cores import core_for, does_nothing
 from nfweave.fpga.host.card import Card
+from nfweave.fpga.host.floods import flood_readings
 from nfweave.fpga.host.load import Meter, describe
 from nfweave.fpga.host.logic import Logic
 from nfweave.models.bookkeeping import DeviceBooks, Marks, Pulses
@@ -24,6 +25,7 @@ from nfweave.models.flow_pages import Reading
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.holds import Passage
+from nfweave.state.floods import FloodFeed
 from nfweave.state.proxy import StateProxy
 from nfweave.state.reporting import report
 
@@ -63,7 +65,7 @@ class FpgaDevice:
         self._pulses, self._marks, self._asked, self._sampled = Pulses(), Marks(), Meter(), Meter()
         # They are taken in this order: by a load, by a write, by the watcher, and by whoever uses the books.
         self._loading, self._writing, self._watching, self._reading = RLock(), RLock(), RLock(), RLock()
-        self.state = state
+        self.state, self._floods = state, FloodFeed(state, self._pulses.emit)
         report(state, self._pulses)
         self._fault: str | None = None
         self._start_afresh(self._options.holds)
@@ -265,6 +267,7 @@ class FpgaDevice:
             self._logic.upkeep()
             for event in self._sampled.overloads(self._logic, self._card.missed()):
                 self._pulses.emit(event)
+        self._floods.look(flood_readings(self._logic))
         return self._logic.serve()
 
     def _recover(self) -> None:

@@ -51,3 +51,4 @@ events:
       first: 1
       last: 1
       path: [112, "The next bytes of the path, the earliest highest, after any zeros"]
+      reverse: [1, The request came from the chain's far end]

@@ -135,7 +135,8 @@ class ServerRig:
         """Other chains' alerts are lost."""
         functions = {name: function for function, name in self.instances.items()}
         return [
-            {"function": functions[each["instance"]]} | {key: each[key] for key in ("block", "kind", "key", "text")}
+            {"function": functions[each["instance"]]}
+            | {key: each[key] for key in each if key not in ("chain", "instance")}
             for each in self.node.call("alerts")["alerts"]
             if each["chain"] == self.chain and each["instance"] in functions
         ]

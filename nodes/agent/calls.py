@@ -10,7 +10,9 @@ from typing import Any, Protocol, cast, runtime_checkable
 from nfweave.models.agents import channel, messages
 from nfweave.models.devices import Function
 from nfweave.models.drivers import Device, DriverError, HoldingDevice, RefusedError, UnreachableError
+from nfweave.models.finding import find_flows
 from nfweave.models.flow_pages import Keys, Page, Records, changed_flows, read_flows, record_pages
+from nfweave.models.flows import FlowKey
 from nfweave.models.holdings import InstanceSpec
 
 log = logging.getLogger(__name__)
@@ -55,6 +57,7 @@ class Calls:
             "read_flows": self._read_flows,
             "changed_flows": self._changed_flows,
             "passage": self._passage,
+            "find": self._find,
             "inspect": self._inspect,
         }
         self._writes: dict[str, Callable[[object, Pages], None]] = {
@@ -143,6 +146,10 @@ class Calls:
 
     def _passage(self, arguments: object) -> Answer:
         return cast(HoldingDevice, self._device).passage(*_given(messages.read, tuple[str], arguments)), ()
+
+    def _find(self, arguments: object) -> Answer:
+        records = find_flows(self._device, *_given(messages.read, tuple[str, str, list[FlowKey]], arguments))
+        return None, map(bytes, record_pages(records))
 
     def _inspect(self, arguments: object) -> Answer:
         chains, reports = _given(messages.read, tuple[list[str] | None, bool], arguments)

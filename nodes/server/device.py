@@ -9,6 +9,7 @@ from threading import Event as Flag
 from threading import RLock, Thread
 from typing import Any, Self
 
+from nfweave.models.agents.messages import key_rows
 from nfweave.models.bookkeeping import DeviceBooks, Pulses
 from nfweave.models.catalogue import catalogue
 from nfweave.models.deployment import InstanceLoad
@@ -21,6 +22,7 @@ from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.holds import Passage
 from nfweave.nodes.server.balancer import Balancer
 from nfweave.nodes.server.counters import Counters, load_of
+from nfweave.nodes.server.floods import flood_readings
 from nfweave.nodes.server.holds import Holds
 from nfweave.nodes.server.inspection import alerts_of, inspect
 from nfweave.nodes.server.installed import Installed
@@ -28,8 +30,9 @@ from nfweave.nodes.server.options import ServerOptions
 from nfweave.nodes.server.process import Node
 from nfweave.nodes.server.processes import Link, Processes
 from nfweave.nodes.server.programs import BRANCH_MEMORY
-from nfweave.nodes.server.records import ServerRecords
+from nfweave.nodes.server.records import ServerRecords, pages_in
 from nfweave.nodes.server.supervisor import Supervisor
+from nfweave.state.floods import FloodFeed
 from nfweave.state.proxy import StateProxy
 from nfweave.state.reporting import report
 
@@ -146,6 +149,12 @@ class ServerDevice:
             self._processes.require(None)
             return self._holds.passage(chain)
 
+    def find_flows(self, instance: str, chain: str, keys: Collection[FlowKey]) -> Sequence[FlowRecord]:
+        with self._lock:
+            self._books.check_role(instance, chain)
+            link, asked = self._installed.instances[instance].link, {"instance": instance, "chain": chain}
+            return Records(*pages_in(self._processes.call(link, "find", **asked, keys=key_rows(keys))))
+
     def inspect(self, chains: Collection[str] | None = None, *, reports: bool = False) -> dict[str, Any]:
         """Each process's counters, and each block's, with its drops by reason and its workers."""
         with self._lock:
@@ -228,13 +237,14 @@ class ServerDevice:
         }
 
     def _watch(self) -> None:
-        due = time.monotonic() + _SAMPLE_SECONDS
+        due, floods = time.monotonic() + _SAMPLE_SECONDS, FloodFeed(self.state, self._pulses.emit)
         while not self._closing.wait(_TICK):
             try:
                 with self._lock, suppress(UnreachableError):
                     self._supervisor.look()
                     for event in alerts_of(self._processes):
                         self._pulses.emit(event)
+                    floods.look(flood_readings(self._processes, self._installed, self._books))
                     if time.monotonic() >= due and self._processes.up(None):
                         due = time.monotonic() + _SAMPLE_SECONDS
                         self._processes.ping(None)

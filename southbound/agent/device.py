@@ -97,6 +97,11 @@ class AgentDevice:
         with _understood():
             return messages.read(Passage, answer)
 
+    def find_flows(self, instance: str, chain: str, keys: Collection[FlowKey]) -> Sequence[FlowRecord]:
+        _, pages = self._call("find", (instance, chain, messages.key_rows(keys)))
+        with _understood():
+            return Records(*map(Page.read, pages))
+
     def inspect(self, chains: Collection[str] | None = None, *, reports: bool = False) -> dict[str, Any]:
         """Counters for an operator to read. They depend on the kind of device."""
         answer, pages = self._call("inspect", (None if chains is None else list(chains), reports))

@@ -97,14 +97,14 @@ def test_random_traffic_is_judged_as_the_server_judges_it(node, seed):  # noqa: 
             slots = {rig.chain: slot for slot, rig in both.rigs.items()}
             theirs = [(slots[each["chain"]], each) for each in node.call("alerts")["alerts"] if each["chain"] in slots]
             ours, both.bench.alerts = both.bench.alerts, []
-            assert Counter(worded(slot, each.kind, each.key, each.text) for slot, each in ours) == Counter(
-                worded(slot, each["kind"], each["key"], each["text"]) for slot, each in theirs
+            assert Counter(worded(slot, *each) for slot, each in ours) == Counter(
+                worded(slot, each["kind"], each["key"], each["text"], each["direction"]) for slot, each in theirs
             )
         assert both.reasons() >= {"sql_injection", "cut_url", "malformed"}
 
 
-def worded(slot, kind, key, text):
-    return slot, kind, tuple(map(str, key)), text
+def worded(slot, kind, key, text, direction):
+    return slot, kind, tuple(map(str, key)), text, direction
 
 
 def test_every_tile_holds_patterns_beside_the_built_in_ones(bench):

@@ -27,6 +27,10 @@ ROWS = {
         | {"version": 2**40, "created": 1.5, "updated": 2.5}
     ],
     "programs": [{"function": ODD, "declaration": {"p4": {"source": ODD}}, "updated": 1.5, "version": 3}],
+    "defences": [
+        {"id": "d", "chain_id": "c", "kind": "block", "state": "active", "address": "::1", "cause": ODD}
+        | {"created": 1.5, "expires": 2.5, "version": 3}
+    ],
     "parts": [{"name": "link:a-b", "use": "open", "down": True, "version": 3}],
     "operations": [{"id": "o", "kind": "drain", "state": "pending", "request": None, "created": 1.0}],
     "events": [EVENT] * 2100,

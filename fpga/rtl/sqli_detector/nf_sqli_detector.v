@@ -154,7 +154,7 @@ module nf_sqli_detector #(
 
     reg [WIDTH-1:0] fill_data;
     reg [`NF_JOB_BITS-1:0] fill_job;
-    always @(posedge clk) {fill_data, fill_job} <= {data, flow, user[`NF_USER_SLOT], span};
+    always @(posedge clk) {fill_data, fill_job} <= {data, user[`NF_USER_REVERSE], flow, user[`NF_USER_SLOT], span};
 
     reg write_row, write_symbol;
     reg [13:0] write_index;

@@ -1,1 +1,1 @@
-sources += files('bursts.c', 'entries.c', 'index.c', 'records.c', 'table.c', 'walks.c')
+sources += files('bursts.c', 'entries.c', 'finding.c', 'index.c', 'records.c', 'table.c', 'walks.c')

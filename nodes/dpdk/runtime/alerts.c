@@ -32,25 +32,42 @@ static json_t *escaped(const char *text)
     return json_stringn(plain, (size_t)(end - plain));
 }
 
-void nf_alert(const struct nf_context *context, const char *kind, const struct nf_key *key, const char *format, ...)
+/* With no `direction`, the alert is about the flow and not about one of its ends. */
+__attribute__((format(printf, 5, 0))) static void raise_alert(const struct nf_site *site, const char *kind,
+                                                              const struct nf_key *key, const char *direction,
+                                                              const char *format, va_list arguments)
 {
-    const struct nf_site *site = context->site;
     struct role *role = site->step->role;
     add_to(&site->step->tally->alerts, 1);
     pthread_mutex_lock(&lock);
     if (json_array_size(waiting) < MOST_WAITING && (!site->live || within_rate(role, site->now))) {
         char text[TEXT_BYTES];
-        va_list arguments;
-        va_start(arguments, format);
         vsnprintf(text, sizeof text, format, arguments);
-        va_end(arguments);
         waiting = waiting ? waiting : json_array();
         json_array_append_new(waiting,
-                              json_pack("{s:s, s:s, s:s, s:s, s:o?, s:o}", "chain", role->chain, "instance",
+                              json_pack("{s:s, s:s, s:s, s:s, s:o?, s:o, s:s*}", "chain", role->chain, "instance",
                                         role->instance->name, "block", site->step->unit->block->type, "kind", kind,
-                                        "key", key && key->version ? nf_key_json(key) : NULL, "text", escaped(text)));
+                                        "key", key && key->version ? nf_key_json(key) : NULL, "text", escaped(text),
+                                        "direction", direction));
     }
     pthread_mutex_unlock(&lock);
+}
+
+void nf_alert(const struct nf_context *context, const char *kind, const struct nf_key *key, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    raise_alert(context->site, kind, key, NULL, format, arguments);
+    va_end(arguments);
+}
+
+void nf_accuse(const struct nf_context *context, const char *kind, const struct nf_key *key, bool reverse,
+               const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    raise_alert(context->site, kind, key, reverse ? "reverse" : "forward", format, arguments);
+    va_end(arguments);
 }
 
 json_t *call_alerts(json_t *request, struct nf_error *error)

@@ -3,5 +3,6 @@ sources += files(
     'alerts.c', 'capture.c', 'chains.c', 'executor.c', 'instances.c', 'jobs.c', 'lanes.c', 'links.c', 'node.c', 'nsh.c',
     'programs.c', 'records.c', 'registry.c', 'roles.c', 'services.c', 'stats.c', 'turns.c',
 )
+sources += files('finding.c')
 fuzzers += ['nsh', 'prefixes']
 sources += files('holds.c')

@@ -7,29 +7,12 @@
 #include "services.h"
 
 static const struct named_call calls[] = {
-    {"start", call_start},
-    {"hello", call_hello},
-    {"load", call_load},
-    {"deploy", call_deploy},
-    {"place", call_place},
-    {"configure", call_configure},
-    {"attach", call_attach},
-    {"detach", call_detach},
-    {"destruct", call_destruct},
-    {"classify", call_classify},
-    {"flows", call_flows},
-    {"changed", call_changed},
-    {"mark", call_mark},
-    {"migrate", call_migrate},
-    {"hold", call_hold},
-    {"lift", call_lift},
-    {"passage", call_passage},
-    {"stats", call_stats},
-    {"report", call_report},
-    {"alerts", call_alerts},
-    {"replay", call_replay},
-    {"ping", call_ping},
-    {NULL},
+    {"start", call_start},       {"hello", call_hello},         {"load", call_load},     {"deploy", call_deploy},
+    {"place", call_place},       {"configure", call_configure}, {"attach", call_attach}, {"detach", call_detach},
+    {"destruct", call_destruct}, {"classify", call_classify},   {"flows", call_flows},   {"changed", call_changed},
+    {"mark", call_mark},         {"migrate", call_migrate},     {"hold", call_hold},     {"lift", call_lift},
+    {"passage", call_passage},   {"find", call_find},           {"stats", call_stats},   {"report", call_report},
+    {"alerts", call_alerts},     {"replay", call_replay},       {"ping", call_ping},     {NULL},
 };
 
 static void stop(void)

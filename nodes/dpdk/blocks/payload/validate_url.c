@@ -55,8 +55,8 @@ static void alert(const struct nf_context *context, const struct nf_packet *pack
     int length = 0;
     while (length < http->url_length && length < QUOTED && url[length] != '?')
         length++;
-    nf_alert(context, "sql_injection", identity.key.version ? &identity.key : NULL,
-             "%s matched in the %s of a request for %.*s", settings->patterns->names[pattern], where, length, url);
+    nf_accuse(context, "sql_injection", identity.key.version ? &identity.key : NULL, reverse,
+              "%s matched in the %s of a request for %.*s", settings->patterns->names[pattern], where, length, url);
 }
 
 static void judge(struct nf_burst *burst, unsigned index, const struct nf_context *context)
