@@ -67,8 +67,9 @@ class LabDriver(NetworkDriver):
         super().__init__(scenario, _wiring(scenario))
 
     def use(self, scenario: Scenario) -> None:
-        self.scenario = scenario
-        self.rewire(_wiring(scenario))
+        with self._rewiring:
+            self.scenario = scenario
+            self.rewire(_wiring(scenario))
 
     def device(self, name: str) -> AgentDevice:
         if name not in self._ready:
@@ -93,5 +94,6 @@ class LabDriver(NetworkDriver):
         deadline = time.monotonic() + _START_SECONDS
         while start_device(self.scenario, name) == "starting" and time.monotonic() < deadline:
             time.sleep(0.02)
-        self.rewire(_wiring(self.scenario))
+        with self._rewiring:
+            self.rewire(_wiring(self.scenario))
         self._ready.add(name)

@@ -144,11 +144,15 @@ class RemoteSwitch(Switch, Protocol):
     def send_probes(self, chains: Collection[str], count: int) -> None:
         """Start what the next `probe` with these arguments waits for, so that all switches can wait together."""
 
+    def probe_paths(self, paths: Collection[int], seconds: float) -> set[int]:
+        """Send a probe along each of these paths, which start here. Gives those that arrive in about that time."""
+
 
 class Driver(Protocol):
     """Reaches a scenario's devices and switches. Its entry point is called with the scenario, and any wiring file.
 
     If it has `drain_seconds`, a path that traffic has left is kept that long, for the packets that are still on it.
+    If `concurrent` is true, any thread may call it and its parts, and a device's heartbeat waits for no other call.
     """
 
     def use(self, scenario: Scenario) -> None:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Self, cast
 
 from nfweave.models.devices import DeviceType
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 class NetworkDriver:
     """It connects when it is first used. `holder` is what it notes on each switch that it takes over."""
 
+    concurrent = True
     skip_unknown = False
     """For a lab: on a P4 switch, packets pass unchanged through a function that has no program and lists no blocks."""
 
@@ -47,6 +49,7 @@ class NetworkDriver:
         self._dialling = False
         self.state: StateProxy | None = None
         """For the service, and for the P4 switches, whose control plane runs here."""
+        self._rewiring = RLock()
         self.rewire(wiring)
 
     def use(self, scenario: Scenario) -> None:
@@ -55,6 +58,11 @@ class NetworkDriver:
 
     def rewire(self, wiring: Wiring) -> None:
         """Connections whose address is the same are kept, and so are the rules of ports that lead where they did."""
+        with self._rewiring:
+            self._rewire(wiring)
+
+    def _rewire(self, wiring: Wiring) -> None:
+        """Other threads may be looking parts up, so the tables are replaced whole."""
         tls = Tls.in_folder(wiring.keys) if wiring.keys else None
         if tls:
             tls.client()
@@ -63,8 +71,8 @@ class NetworkDriver:
             self.close()
             self.state = state
         self.wiring, network = wiring, self.scenario.network
-        cablings, switches, devices = self._cablings(), self._switches, self._devices
-        self._switches, self._devices, self._dialling = {}, {}, False
+        cablings, switches, devices = self._cablings(), dict(self._switches), dict(self._devices)
+        new_switches, new_devices = {}, {}
         for site, cabling in cablings.items():
             address = wiring.sites[site].switch
             if site in switches and switches[site][0] == address:
@@ -72,11 +80,12 @@ class NetworkDriver:
                 switch.rewire(cabling)
             else:
                 switch = OpenFlowSwitch(site, address, cabling, self._prober, tls, self._holder)
-            self._switches[site] = address, switch
+            new_switches[site] = address, switch
         for name in (name for cabling in cablings.values() for name in cabling.devices):
             address = wiring.devices[name].agent
             kept = devices.pop(name)[1] if name in devices and devices[name][0] == address else None
-            self._devices[name] = address, self._device(name, address, tls, kept)
+            new_devices[name] = address, self._device(name, address, tls, kept)
+        self._switches, self._devices, self._dialling = new_switches, new_devices, False
         _close(*switches.values(), *devices.values())
         farthest = min(sum(link.latency for link in network.links.values()) / SECOND, _FARTHEST_SECONDS)
         self.drain_seconds, self._prober.patience = _DRAIN_SECONDS + farthest, _PROBE_SECONDS + farthest
@@ -93,10 +102,11 @@ class NetworkDriver:
 
     def switch(self, site: str) -> OpenFlowSwitch:
         if not self._dialling:
-            self._dialling = True
             # Together, so that many dead switches cost the time of one.
-            for _, switch in self._switches.values():
-                switch.connection.start()
+            with self._rewiring:
+                for _, switch in self._switches.values():
+                    switch.connection.start()
+                self._dialling = True
         if site in self._switches:
             return self._switches[site][1]
         if site in self.scenario.network.sites:

@@ -2,14 +2,15 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Row, update
 
-from nfweave.models.deployment import Observation
+from nfweave.models.deployment import Counters, Observation
 from nfweave.models.errors import InputError
 from nfweave.orchestrator.service import analyst, healing, measuring, operations
 from nfweave.orchestrator.service.applying import Applier
@@ -64,16 +65,17 @@ class Term:
         self._gauge = measuring.Gauge(clock())
         self._excess = measuring.Excess()
         self._study: tuple[Row[Any], Future[analyst.Findings]] | None = None
+        self._look: tuple[bool, Future[Observation]] | None = None
+        """Whether it probes, and what it finds."""
+        self._counting: Future[Mapping[str, Counters]] | None = None
         self._due = dict.fromkeys(("watch", "probe", "count", "heal", "sweep"), 0.0)
         self._healed = self._moved = -1
         """The books' version when that was last done."""
 
     def step(self) -> bool:
         books = self._current()
-        if self._is_time("watch", _WATCH_SECONDS):
-            self._watch(books)
-        if self._is_time("count", max(_COUNT_SECONDS, len(books.chains) / _COUNTED_PER_SECOND)):
-            self._count()
+        self._watch(books)
+        self._count(books)
         if self._healed != self._keeper.version and self._is_time("heal", _HEAL_SECONDS) and self._unwell(books):
             self._heal()
         worked = self._applier.step(self._current(), self._clock())
@@ -112,8 +114,13 @@ class Term:
 
     def _watch(self, books: Books) -> None:
         interval = max(1, len(books.chains) / _PROBES_PER_SECOND)
-        probe = self._is_time("probe", interval - _WATCH_SECONDS / 2)
-        seen = self._mediator.observe(probe=probe)
+        if not self._look and self._is_time("watch", _WATCH_SECONDS):
+            probe = self._is_time("probe", interval - _WATCH_SECONDS / 2)
+            self._look = probe, self._mediator.start(partial(self._mediator.look, probe=probe), "look")
+        probe, found = False, None
+        if self._look and self._look[1].done():
+            probe, found, self._look = self._look[0], self._look[1].result(), None
+        seen = self._mediator.news(found)
         if probe:
             self._measure(books, seen, interval)
         changed = seen.down ^ {name for name, each in books.parts.items() if each.down}
@@ -124,6 +131,9 @@ class Term:
                 session.set_part(name, down=name in seen.down)
                 session.tell_operators(f"{name.partition(':')[0]}.{'down' if name in seen.down else 'up'}", target=name)
             for notice in seen.notices:
+                if notice.kind == "failed_over":
+                    healing.tell_of_failover(session, notice)
+                    continue
                 session.tell_operators(
                     f"notice.{notice.kind}", notice.chain, target=notice.source, about=dict(notice.detail)
                 )
@@ -132,8 +142,13 @@ class Term:
         if changed:
             self._healed, self._due["heal"] = -1, 0
 
-    def _count(self) -> None:
-        if excesses := self._excess.take(self._mediator.counters(), self._clock()):
+    def _count(self, books: Books) -> None:
+        if not self._counting and self._is_time("count", max(_COUNT_SECONDS, len(books.chains) / _COUNTED_PER_SECOND)):
+            self._counting = self._mediator.start(self._mediator.counters, "look")
+        if not (self._counting and self._counting.done()):
+            return
+        counters, self._counting = self._counting.result(), None
+        if excesses := self._excess.take(counters, self._clock()):
             with self._writing() as session:
                 for name, counted in excesses.items():
                     if record := session.books.records.get(name):
