@@ -1,0 +1,1 @@
+"""Chooses the bins of the function `synapses` from labelled captures."""
