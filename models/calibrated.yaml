@@ -72,6 +72,22 @@ functions:
     - {size: 1024, ns: 381.2, best_ns: 364.6}
     - {size: 1500, ns: 465.7, best_ns: 441.6}
     waits: {bursts: 200, median: 39.549us, p99: 69.766us}
+  synapses:
+    server:
+      latency: 85.5us
+      throughput: 20.6Gbps
+      packet_rate: 2.51Mpps
+      max_flows: 1000000
+      needs: {cores: 1.0}
+    blocks: [parse, check_header, flow_key, count_synapses]
+    points:
+    - {size: 64, ns: 207.2, best_ns: 180.7}
+    - {size: 128, ns: 246.7, best_ns: 177.7}
+    - {size: 256, ns: 284.4, best_ns: 219.6}
+    - {size: 512, ns: 328.8, best_ns: 297.9}
+    - {size: 1024, ns: 397.3, best_ns: 371.6}
+    - {size: 1500, ns: 451.2, best_ns: 420.7}
+    waits: {bursts: 200, median: 38.567us, p99: 127.135us}
   elephant_detector:
     server:
       latency: 85.3us

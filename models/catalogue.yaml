@@ -67,6 +67,8 @@ functions:
     description: Consistent-hash load balancer
   monitor:
     description: Packet and byte counters for each flow
+  synapses:
+    description: Histograms of packet length and timing for each flow
   elephant_detector:
     description: Elephant-flow detector
     fpga: *flows
@@ -132,6 +134,8 @@ papers:
     monitor:
       server: *light
       p4: *other-pipeline
+    synapses:
+      server: *light
     elephant_detector:
       server: *light
       fpga: &counting

@@ -52,6 +52,7 @@ blocks:
   police: {type: police, uses: parse, reads: length, state: buckets, drops: true, cost: 260}
 
   count_flows: {type: count_flows, uses: flow_key, reads: length, state: flow_counters, cost: 200}
+  count_synapses: {type: count_synapses, uses: flow_key, reads: length, state: synapses, cost: 250}
   count_urls: {type: count_urls, uses: classify_http, reads: payload, state: url_counters, cost: 400}
   detect_elephants:
     {type: detect_elephants, uses: flow_key, reads: length, state: flow_sizes, alerts: true, gives_label: true, cost: 200}
@@ -83,6 +84,7 @@ functions:
   nat: {blocks: [parse, check_header, flow_key, translate_source, restore_destination]}
   load_balancer: {blocks: [parse, check_header, flow_key, choose_backend, restore_source]}
   monitor: {blocks: [parse, check_header, flow_key, count_flows]}
+  synapses: {blocks: [parse, check_header, flow_key, count_synapses]}
   elephant_detector: {blocks: [parse, check_header, flow_key, detect_elephants], labels: elephant}
   ids: {blocks: [parse, check_header, flow_key, inspect], labels: suspect}
   sqli_detector: {blocks: [parse, check_header, classify_http, validate_url]}

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from nfweave.api.reviewing import diff, review, simulate
     from nfweave.api.study import Study
     from nfweave.api.sweep import sweep
+    from nfweave.api.synapses import choose_bins
     from nfweave.api.timeline import timeline
     from nfweave.api.tracing import trace
     from nfweave.models.errors import InputError
@@ -34,6 +35,7 @@ __all__ = [
     "Study",
     "apply",
     "calibrate",
+    "choose_bins",
     "diff",
     "export_model",
     "headroom",
@@ -66,6 +68,7 @@ _HOMES = {
     "sweep": "api.sweep",
     "timeline": "api.timeline",
     "calibrate": "api.replaying",
+    "choose_bins": "api.synapses",
     "replay": "api.replaying",
     "trace": "api.tracing",
     "Study": "api.study",

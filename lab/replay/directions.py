@@ -19,7 +19,7 @@ _REQUESTS, _REPLIES = {4: (8, 13), 6: (128,)}, {4: (0, 14), 6: (129,)}
 _ERRORS = {4: (3, 4, 5, 11, 12), 6: range(128)}
 _IPV4, _PORTS = Struct("!BxHxxHxBxx4s4s"), Struct("!HH")
 
-_Key = tuple[bytes, bytes, int, int, int]
+Key = tuple[bytes, bytes, int, int, int]
 
 
 class _Ip(NamedTuple):
@@ -39,13 +39,13 @@ def is_reply(forward: Sequence[Match] | None) -> Callable[[bytes], bool]:
         return lambda _: False
 
     @lru_cache(maxsize=1 << 16)
-    def fits_none(key: _Key | None) -> bool:
+    def fits_none(key: Key | None) -> bool:
         return key is None or not any(map(FlowKey(ip_address(key[0]), ip_address(key[1]), *key[2:]).fits, forward))
 
-    return lambda frame: fits_none(_key(frame))
+    return lambda frame: fits_none(key_of(frame))
 
 
-def _key(frame: bytes) -> _Key | None:
+def key_of(frame: bytes) -> Key | None:
     l3 = 18 if frame[12:14] in _TAGS else 14
     version = _VERSIONS.get(frame[l3 - 2 : l3], 0)
     ip = _ip(frame, l3, version)
@@ -97,7 +97,7 @@ def _has_transport(frame: bytes, ip: _Ip, version: int) -> bool:
     return ip.proto != _TCP or 20 <= 4 * (frame[ip.l4 + 12] >> 4) <= room
 
 
-def _with_ports(data: bytes, ip: _Ip, version: int) -> _Key:
+def _with_ports(data: bytes, ip: _Ip, version: int) -> Key:
     src_port = dst_port = 0
     if ip.proto in _LEAST_HEADER:
         src_port, dst_port = _PORTS.unpack_from(data, ip.l4)

@@ -26,6 +26,8 @@ from nfweave.lab.replay.targets import CaptureError
 from nfweave.models.errors import Fault, InputError
 
 _ETHERNET, _NANOSECONDS, _FAILED, _COMPLAINT_BYTES = 1, 1, -1, 256
+_OTHER_LINKS = {113: (16, 14), 276: (20, 0), 0: (4, None), 108: (4, None)} | dict.fromkeys((12, 228, 229), (0, None))
+"""By libpcap's number: the header's size, and where its EtherType is."""
 
 
 class Captured(NamedTuple):
@@ -40,14 +42,14 @@ class _Header(Structure):
     _fields_ = (("seconds", c_long), ("fraction", c_long), ("captured", c_uint32), ("length", c_uint32))
 
 
-def read_capture(path: Path) -> Iterator[Captured]:
-    """Pcap or pcapng. Raises CaptureError."""
+def read_capture(path: Path, *, any_link: bool = False) -> Iterator[Captured]:
+    """Pcap or pcapng. With `any_link`, cooked, loopback and raw packets are made Ethernet. Raises CaptureError."""
     pcap, complaint = _library(), create_string_buffer(_COMPLAINT_BYTES)
     handle = pcap.pcap_open_offline_with_tstamp_precision(os.fsencode(path.absolute()), _NANOSECONDS, complaint)
     if not handle:
         raise CaptureError(f"the capture cannot be read: {complaint.value.decode(errors='replace')}")
     try:
-        if (link := pcap.pcap_datalink(handle)) != _ETHERNET:
+        if (link := pcap.pcap_datalink(handle)) != _ETHERNET and not (any_link and link in _OTHER_LINKS):
             name = pcap.pcap_datalink_val_to_description_or_dlt(link).decode()
             raise CaptureError(f"the capture's link type is {name}, and not Ethernet")
         header, data = POINTER(_Header)(), c_void_p()
@@ -60,9 +62,16 @@ def read_capture(path: Path) -> Iterator[Captured]:
                 return
             each = header.contents
             time = each.seconds % (1 << 32) * SECOND + each.fraction
-            yield Captured(string_at(data, each.captured), time, max(each.length - each.captured, 0))
+            frame = string_at(data, each.captured)
+            frame = frame if link == _ETHERNET else _as_ethernet(frame, *_OTHER_LINKS[link])
+            yield Captured(frame, time, max(each.length - each.captured, 0))
     finally:
         pcap.pcap_close(handle)
+
+
+def _as_ethernet(packet: bytes, header: int, at: int | None) -> bytes:
+    by_version = b"\x86\xdd" if packet[header : header + 1] >= b"\x60" else b"\x08\x00"
+    return bytes(12) + (by_version if at is None else packet[at : at + 2]) + packet[header:]
 
 
 @cache

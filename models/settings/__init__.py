@@ -21,6 +21,7 @@ from nfweave.models.settings.base import Settings
 from nfweave.models.settings.counting import ElephantConfig, MonitorConfig, RateLimiterConfig, SynFloodConfig
 from nfweave.models.settings.payload import InspectConfig, UrlCountConfig, UrlFilterConfig
 from nfweave.models.settings.small import DscpConfig, RouterConfig
+from nfweave.models.settings.synapses import SynapseConfig
 from nfweave.models.settings.tunnel import TunnelConfig
 
 MODELS: dict[str, type[Strict]] = {
@@ -33,6 +34,7 @@ MODELS: dict[str, type[Strict]] = {
     "choose_backend": BalancerConfig,
     "restore_source": BalancerConfig,
     "count_flows": MonitorConfig,
+    "count_synapses": SynapseConfig,
     "detect_elephants": ElephantConfig,
     "detect_syn_flood": SynFloodConfig,
     "police": RateLimiterConfig,

@@ -20,6 +20,7 @@ from nfweave.cli import (
     state,
     studies,
     sweep,
+    synapses,
     timeline,
     trace,
 )
@@ -38,6 +39,7 @@ app.add_typer(studies.commands)
 app.add_typer(timeline.commands)
 app.add_typer(sweep.commands)
 app.add_typer(replay.commands)
+app.add_typer(synapses.commands)
 app.add_typer(apply.commands)
 app.add_typer(trace.commands)
 app.add_typer(serve.commands)

@@ -13,6 +13,7 @@ CONFIGS = {
     "route": {"routes": [{"to": "10.0.0.0/8", "via": "02:00:00:00:00:09"}], "mac": "02:00:00:00:00:08"},
     "choose_backend": {"address": "10.0.0.2", "backends": "10.0.0.3"},
     "count_flows": {},
+    "count_synapses": {},
     "detect_elephants": {},
     "detect_syn_flood": {},
     "police": {"rate": "1Gbps"},

@@ -20,7 +20,7 @@ _ANY = [*(DATAGRAM.but(**form) for form in FORMS.values()), *FRAGMENTS]
 
 _WATCHERS = [
     case
-    for name in ("monitor", "elephant_detector", "syn_flood_detector", "ids", "url_counter")
+    for name in ("monitor", "synapses", "elephant_detector", "syn_flood_detector", "ids", "url_counter")
     for case in (
         Case("packets pass unchanged", {name: None}, [*map(forward, _ANY), back(DATAGRAM.answer()), *handshake()]),
         Case("IPv6 passes unchanged", {name: None}, [forward(DATAGRAM6), back(DATAGRAM6.answer())], {"ipv6"}),

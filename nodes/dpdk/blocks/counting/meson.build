@@ -1,2 +1,2 @@
-sources += files('balancer.c', 'elephants.c', 'monitor.c', 'police.c', 'syn_flood.c')
+sources += files('balancer.c', 'elephants.c', 'monitor.c', 'police.c', 'syn_flood.c', 'synapses.c')
 fuzzers += ['counting']
