@@ -1,5 +1,6 @@
 """Where packets go, found by following what the switches and devices really hold."""
 
+from collections import deque
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from nfweave.models.holdings import POSITIONS, Classifier, Task
 from nfweave.models.network import Link
 from nfweave.models.units import MICROSECOND
 from nfweave.southbound.simulated.device import SLOWDOWN, SimulatedDevice
+from nfweave.southbound.simulated.holds import ROOM
 from nfweave.southbound.simulated.switch import SimulatedSwitch
 from nfweave.southbound.simulated.world import World
 
@@ -26,6 +28,8 @@ class Journey(NamedTuple):
     detoured: bool = False
     packet: FlowKey | None = None
     """Of one that was sent and arrived: its header then."""
+    held: bool = False
+    """It waits at its first device. What becomes of it is added to `Fabric.released`."""
 
     @property
     def instances(self) -> list[str]:
@@ -37,6 +41,7 @@ class Fabric:
         self.switches: dict[str, SimulatedSwitch] = {}
         self.devices: dict[str, SimulatedDevice] = {}
         self.links: Mapping[str, Link] = {}
+        self.released: deque[Journey] = deque(maxlen=ROOM)
         self._world = world
 
     def follow(self, chain: str, site: str, path: int | None) -> Journey:
@@ -101,12 +106,21 @@ class Fabric:
         chain, classifier = found
         flow_hash = packet.flow_hash()
         path = next((each.path for each in classifier.buckets if each.low <= flow_hash < each.high), None)
-        journey = self.follow(chain, site, path)
+        return self.carry(chain, site, path, packet, reverse=classifier.reverse)
+
+    def carry(self, chain: str, site: str, path: int | None, packet: FlowKey, *, reverse: bool) -> Journey:
+        """Take a packet that has been classified along its path."""
+
+        def resume(sent: FlowKey = packet) -> None:
+            self.released.append(self.carry(chain, site, path, sent, reverse=reverse))
+
+        journey, flow_hash = self.follow(chain, site, path), packet.flow_hash()
+        if path and journey.tasks and self.devices[journey.tasks[0][0]].room.holds(path, resume):
+            return journey._replace(lost=None, held=True)
         for device, task in journey.tasks:
+            self.devices[device].room.passed[path or 0] += 1
             if task.share == 1:
-                passed = self.devices[device].process(
-                    task.instance, chain, packet, flow_hash, reverse=classifier.reverse
-                )
+                passed = self.devices[device].process(task.instance, chain, packet, flow_hash, reverse=reverse)
                 if passed is None:
                     return journey._replace(lost=f"the instance '{task.instance}' drops it")
                 packet = passed
