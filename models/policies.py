@@ -1,4 +1,4 @@
-"""Policies, which order a chain's functions, and branches, which only some of its packets take."""
+"""Policies, which order a chain's functions; branches, which only some of its packets take; and signals."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +10,8 @@ from pydantic import Field, model_validator
 
 from nfweave.models.blocks import Behaviour
 from nfweave.models.errors import BadValueError, shorten, suggest
-from nfweave.models.fields import AboveZero, Name, OneOrMany, Share, Strict
+from nfweave.models.fields import AboveZero, Duration, Name, OneOrMany, Share, Strict
+from nfweave.models.units import MINUTE, SECOND
 
 MAX_POLICIES = 128
 MAX_BRANCHES = 16
@@ -61,6 +62,23 @@ class Branch(Strict):
     """In order. They are listed among the chain's functions too."""
     share: Annotated[Share, AboveZero]
     """Of the traffic that passes `from`."""
+    sticky: bool = False
+    """`from` may make it the default edge, and its first function may request the whole of a flow that it sees."""
+    on_demand: bool = False
+    """In the service, it reserves and runs nothing until a packet has its label."""
+    meanwhile: Literal["drop", "pass"] = "drop"
+    """On demand: what becomes of its packets while it is not there. `pass` lets them take the default edge."""
+    idle_timeout: Duration = 5 * MINUTE
+    """On demand: it is removed once no packet has taken it for this long. Default: 5min."""
+
+    @model_validator(mode="after")
+    def _demand_is_whole(self) -> Self:
+        for key in ("meanwhile", "idle_timeout"):
+            if not self.on_demand and getattr(self, key) != type(self).model_fields[key].default:
+                raise BadValueError(f"{key} is only for a branch on demand", "add on_demand: true", key)
+        if self.idle_timeout < 5 * SECOND:
+            raise BadValueError("the idle_timeout is too short", "use 5s or more", "idle_timeout")
+        return self
 
     @property
     def fraction(self) -> Fraction:
@@ -69,6 +87,25 @@ class Branch(Strict):
 
     def __str__(self) -> str:
         return f"branch ({self.source} sends '{self.label}' to {', '.join(self.to)})"
+
+
+class Signal(Strict):
+    """Lets one function tell another, earlier or later, what it calls a flow."""
+
+    source: Name = Field(alias="from")
+    label: Name
+    to: Name
+
+    def __str__(self) -> str:
+        return f"signal ({self.source} tells {self.to} '{self.label}')"
+
+
+class Edges(NamedTuple):
+    """What a chain lets its functions do as it runs, besides what its branches say."""
+
+    skippable: tuple[str, ...] = ()
+    signals: tuple[Signal, ...] = ()
+    mice_first: bool = False
 
 
 class _Rule(NamedTuple):
@@ -111,17 +148,18 @@ def _pairs(functions: Sequence[str], rule: _Rule) -> Iterator[tuple[int, int]]:
     """Listed positions, of which the rule puts the first before the second."""
     entry = rule.entry
     if isinstance(entry, Branch):
-        yield from pairwise(_locate(functions, (entry.source, *entry.to), rule))
+        yield from pairwise(locate(functions, (entry.source, *entry.to), *rule))
     elif entry.position is None:
-        yield from pairwise(_locate(functions, entry.order or entry.priority or (), rule))
+        yield from pairwise(locate(functions, entry.order or entry.priority or (), *rule))
     else:
-        (pinned,) = _locate(functions, (entry.position.function,), rule)
+        (pinned,) = locate(functions, (entry.position.function,), *rule)
         for other in range(len(functions)):
             if other != pinned:
                 yield (pinned, other) if entry.position.at == "first" else (other, pinned)
 
 
-def _locate(functions: Sequence[str], names: Sequence[str], rule: _Rule) -> list[int]:
+def locate(functions: Sequence[str], names: Sequence[str], entry: object, at: tuple[str, int]) -> list[int]:
+    """The positions of the functions that an entry of the chain names."""
     for name in names:
         if name not in functions:
             cause, fix = "which is not among the chain's functions", suggest(name, functions)
@@ -131,7 +169,7 @@ def _locate(functions: Sequence[str], names: Sequence[str], rule: _Rule) -> list
             cause, fix = "which the chain lists more than once", "define a function of another name for each use"
         else:
             continue
-        raise BadValueError(f"{rule.entry} names {shorten(name)}, {cause}", fix, *rule.at)
+        raise BadValueError(f"{entry} names {shorten(name)}, {cause}", fix, *at)
     return [functions.index(name) for name in names]
 
 

@@ -1,0 +1,90 @@
+"""The edges that a chain declares for its functions' messages, and what those ask of the devices that run it."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from nfweave.models.blocks import FIELD_GROUPS, Behaviour
+from nfweave.models.chains import Chain
+from nfweave.models.errors import BadValueError, shorten, suggest
+from nfweave.models.holdings import ChainConfig
+from nfweave.models.on_demand import declared
+from nfweave.models.policies import MAX_BRANCHES, Branch, Edges, locate
+
+DETECTOR = "elephant_detector"
+
+
+def edges_of(chain: Chain, *, detector_marks: bool = True) -> Edges:
+    """Only on a server does the detector mark packets."""
+    whole = declared(chain)
+    mice_first = whole.mice_first
+    if mice_first is None:
+        room = len(whole.branches) + len(whole.signals) < MAX_BRANCHES
+        mice_first = DETECTOR in whole.functions and len(whole.functions) > 1 and room and detector_marks
+    return Edges(whole.skippable, whole.signals, mice_first)
+
+
+def talkers(branches: Sequence[Branch], edges: Edges) -> set[str]:
+    """The functions before which a server looks up what has been said of a packet's flow."""
+    ends = {name for signal in edges.signals for name in (signal.source, signal.to)}
+    ends |= {branch.source for branch in branches if branch.sticky}
+    return {*edges.skippable, *ends, *(branch.to[0] for branch in branches if branch.sticky or branch.on_demand)}
+
+
+def on_servers(chain: Chain) -> Collection[str]:
+    """The functions that need what only a server does with labels and messages."""
+    whole = declared(chain)
+    parts = {name for branch in whole.branches for name in (branch.source, *branch.to)}
+    return parts | talkers((), edges_of(whole)) | ({DETECTOR} if whole.mice_first else set())
+
+
+def carries_marks(chain: Chain) -> bool:
+    """Whether its packets may have labels or signals in their NSH."""
+    return bool(declared(chain).branches or chain.signals or edges_of(chain).mice_first)
+
+
+def remembers(config: ChainConfig) -> bool:
+    """Whether a server with this configuration keeps a table of its flows' branches and messages."""
+    parts = talkers(config.branches, config.edges)
+    parts |= {name for branch in config.branches for name in branch.to}
+    parts |= {branch.source for branch in config.branches if branch.on_demand}
+    return config.edges.mice_first or any(role.function in parts for role in config.roles.values())
+
+
+def check_edges(chain: Chain, behaviours: Mapping[str, Behaviour]) -> None:
+    """Raises BadValueError."""
+    if len(chain.branches) + len(chain.signals) + bool(chain.mice_first) > MAX_BRANCHES:
+        cause = f"branches, signals and mice_first need more than the {MAX_BRANCHES} marks that a packet has"
+        raise BadValueError(cause, "use fewer", "signals" if chain.signals else "mice_first")
+    for index, name in enumerate(chain.skippable):
+        locate(chain.functions, [name], "skippable", ("skippable", index))
+    for index, signal in enumerate(chain.signals):
+        locate(chain.functions, (signal.source, signal.to), signal, ("signals", index))
+        if signal.label not in (labels := behaviours[signal.source].labels):
+            fix = suggest(signal.label, labels) if labels else "add it to the function's labels"
+            cause = f"'{signal.source}' gives no label {shorten(signal.label)}"
+            raise BadValueError(cause, fix, "signals", index, "label")
+        if signal in chain.signals[:index]:
+            raise BadValueError(f"{signal} is given twice", "remove one", "signals", index)
+    for name, role, at in _keeping_keys(chain):
+        if _changes_keys(behaviours[name]):
+            cause = f"'{name}' changes addresses, ports or headers, so it cannot {role}"
+            raise BadValueError(cause, "give that part to another function", *at)
+
+
+def _keeping_keys(chain: Chain) -> Iterator[tuple[str, str, tuple[str, int]]]:
+    """A flow is known by its five-tuple on both sides of these. And a chain's claims must not change as it runs."""
+    yield from ((name, "be skipped", ("skippable", index)) for index, name in enumerate(chain.skippable))
+    for index, signal in enumerate(chain.signals):
+        yield from ((name, "send or take a signal", ("signals", index)) for name in (signal.source, signal.to))
+    waiting: set[str] = set()
+    for index, branch in sorted(enumerate(chain.branches), key=lambda each: chain.functions.index(each[1].source)):
+        at = "branches", index
+        if branch.sticky:
+            yield from ((name, "begin a sticky branch", at) for name in (branch.source, branch.to[0]))
+        if branch.on_demand or branch.source in waiting:
+            waiting.update(branch.to)
+            yield from ((name, "be inserted on demand", at) for name in branch.to)
+
+
+def _changes_keys(behaviour: Behaviour) -> bool:
+    parts = behaviour.blocks or ([behaviour.actions] if behaviour.actions else [])
+    return any(each.reshapes or {"length", *FIELD_GROUPS["five_tuple"]} & set(each.writes) for each in parts)
