@@ -12,7 +12,7 @@ MAX_RULES = 10_000
 ANY_PORT = 0, 65535
 NAT_PORTS_PER_ADDRESS = 65536 - 1024
 
-_PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "icmpv6": 58, "sctp": 132}
+PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "icmpv6": 58, "sctp": 132}
 
 
 def _prefix(value: object) -> IPv4Network | IPv6Network:
@@ -30,13 +30,13 @@ def _protocol(value: object) -> int:
     text = str(value).lower()
     if text.isdecimal() and len(text) <= 3 and int(text) < 256:
         return int(text)
-    if text not in _PROTOCOLS:
-        raise BadValueError(f"unknown protocol {shorten(value)}", suggest(text, _PROTOCOLS))
-    return _PROTOCOLS[text]
+    if text not in PROTOCOLS:
+        raise BadValueError(f"unknown protocol {shorten(value)}", suggest(text, PROTOCOLS))
+    return PROTOCOLS[text]
 
 
 def protocol_name(number: int) -> str:
-    return next((name for name, each in _PROTOCOLS.items() if each == number), f"protocol {number}")
+    return next((name for name, each in PROTOCOLS.items() if each == number), f"protocol {number}")
 
 
 def _ports(value: object) -> tuple[int, int]:
