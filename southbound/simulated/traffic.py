@@ -94,7 +94,7 @@ class Traffic:
             for low, high, path, _ in buckets:
                 if path is None:
                     continue
-                sites, links, tasks, lost, transit, processing, detoured, _ = self._fabric.follow(chain, site, path)
+                sites, links, tasks, lost, transit, processing, detoured, *_ = self._fabric.follow(chain, site, path)
                 seconds = OFFERED * TICKS * (high - low) / HASHES
                 bits, packets = meter.bps * seconds, meter.pps * seconds
                 loads = [(device, t.instance, round(bits * t.share), round(packets * t.share)) for device, t in tasks]
