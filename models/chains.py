@@ -18,7 +18,7 @@ from nfweave.models.fields import (
     Strict,
 )
 from nfweave.models.flows import HASH_BITS
-from nfweave.models.policies import MAX_BRANCHES, MAX_POLICIES, Branch, Policy
+from nfweave.models.policies import MAX_BRANCHES, MAX_POLICIES, Branch, Policy, Signal
 from nfweave.models.rules import Match
 from nfweave.models.settings.config import Config
 from nfweave.models.traffic import Traffic
@@ -75,6 +75,11 @@ class Terms(Strict):
     policies: Annotated[tuple[Policy, ...], Field(max_length=MAX_POLICIES)] = ()
     """Rules that reorder its functions."""
     branches: Annotated[tuple[Branch, ...], Field(max_length=MAX_BRANCHES)] = ()
+    skippable: Functions = ()
+    """These may let a flow pass them by from then on."""
+    signals: Annotated[tuple[Signal, ...], Field(max_length=MAX_BRANCHES)] = ()
+    mice_first: bool | None = None
+    """On servers, its elephants wait for its other flows. Default: if its `elephant_detector` runs on a server."""
     traffic: Traffic = Traffic.model_construct()
     match: Match | None = None
     """Default: the two sites' prefixes."""

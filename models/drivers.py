@@ -35,9 +35,10 @@ class StaleTokenError(DriverError):
 
 
 class Event(NamedTuple):
-    kind: Literal["alert", "overload", "scaled", "lost_contact", "miswired", "rewired"]
+    kind: Literal["alert", "demand", "overload", "scaled", "lost_contact", "miswired", "rewired"]
     """`lost_contact` is with something that the part relies on. Its own silence is found by heartbeat. A switch
-    says `miswired` of a port that is missing or leads elsewhere, and `rewired` once that is put right."""
+    says `miswired` of a port that is missing or leads elsewhere, and `rewired` once that is put right.
+    `demand` says that packets are taking a `branch` that is on demand, whether or not it is there."""
     chain: str | None
     detail: Mapping[str, Any]
 

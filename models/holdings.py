@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from nfweave.models.flows import HASHES
 from nfweave.models.holds import Hold
-from nfweave.models.policies import Branch
+from nfweave.models.policies import Branch, Edges
 from nfweave.models.rules import Match
 
 PATH_IDS = range(1, 1 << 24)
@@ -56,6 +56,8 @@ class Visit(NamedTuple):
     reverse: bool = False
     hashes: tuple[int, int] = (0, HASHES)
     """The route's flows have their hash in this range. A NAT keeps them there, so that replies find it."""
+    absent: int = 0
+    """A bit for each of the chain's branches that is on demand, and that this path lacks."""
 
 
 class ChainConfig(NamedTuple):
@@ -70,11 +72,13 @@ class ChainConfig(NamedTuple):
     damaged: bool = False
     """In a read-back: it was given this, but some of the entries that it holds for it differ."""
     hold: Hold | None = None
+    edges: Edges = Edges()
 
     @property
     def branching(self) -> list[str]:
-        """Those of its functions that have a part in a branch."""
+        """Those of its functions that have a part in a branch or a signal, or may be skipped."""
         parts = {name for branch in self.branches for name in (branch.source, *branch.to)}
+        parts |= {*self.edges.skippable, *(name for each in self.edges.signals for name in (each.source, each.to))}
         return [role.function for role in self.roles.values() if role.function in parts]
 
 

@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 from math import prod
 
 from nfweave.models.chains import Chain
+from nfweave.models.edges import carries_marks
 from nfweave.models.flows import HASH_BITS, HASHES
 from nfweave.models.rules import ANY_PORT, Match
 from nfweave.models.scenario import Scenario
@@ -64,4 +65,4 @@ def mtu_needed(chain: Chain, scenario: Scenario) -> int:
     """Hosts send full-size packets, whatever the chain says that they usually send."""
     frame = max(scenario.network.host_mtu + FRAME_HEADER, chain.traffic.packet_size[-1][0])
     blocks = (block.type for name in chain.functions for block in scenario.functions[name].blocks or ())
-    return frame + _NSH + _LABELS * bool(chain.branches) + _TUNNEL * list(blocks).count("encapsulate")
+    return frame + _NSH + _LABELS * carries_marks(chain) + _TUNNEL * list(blocks).count("encapsulate")

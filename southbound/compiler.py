@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nfweave.models.claims import Prefix
 from nfweave.models.deployment import Deployment, FixedDeployment
+from nfweave.models.edges import DETECTOR, edges_of
 from nfweave.models.holdings import (
     POSITIONS,
     Bucket,
@@ -23,6 +24,7 @@ from nfweave.models.holdings import (
     Task,
     Visit,
 )
+from nfweave.models.on_demand import absent, declared
 from nfweave.models.plan import Detour, Graph, Walk
 from nfweave.models.scenario import Scenario
 from nfweave.models.switching import hash_ranges
@@ -79,7 +81,7 @@ def compile_chain(deployment: Deployment, id_of: Callable[[Path], int]) -> Layou
         if walk is None:
             return {}
         legs = _legs(deployment, walk)
-        path = partial(_path, detours=detours, hashes=hashes, fence=deployment.fence)
+        path = partial(_path, detours=detours, hashes=hashes, fence=deployment.fence, lacks=absent(deployment.chain))
         found = {(walk.sites[0], False): place(path(walk.sites[0], legs, reverse=False))}
         if (walk.sites[-1], True) in ends:
             back = [leg.reversed() for leg in legs[::-1]]
@@ -92,9 +94,13 @@ def compile_chain(deployment: Deployment, id_of: Callable[[Path], int]) -> Layou
         for route, hashes in zip(deployment.routes, ranges, strict=True)
     ]
     classifiers = _classifiers(deployment, routes)
-    branches = deployment.chain.branches
+    roles, branches = _roles(deployment), declared(deployment.chain).branches
+    detectors = (name for each in roles.values() for name, role in each.items() if role.function == DETECTOR)
+    edges = edges_of(
+        deployment.chain, detector_marks=any(deployment.hosts[name].kind == "server" for name in detectors)
+    )
     return Layout(
-        {device: ChainConfig(roles, visits[device], branches) for device, roles in _roles(deployment).items()},
+        {device: ChainConfig(each, visits[device], branches, edges=edges) for device, each in roles.items()},
         {site: Steering(paths, classifiers.get(site, ())) for site, paths in rules.items()},
     )
 
@@ -150,6 +156,7 @@ def _path(
     detours: Sequence[Detour],
     hashes: tuple[int, int],
     fence: tuple[Prefix, ...],
+    lacks: int,
     reverse: bool,
 ) -> Path:
     if len(legs) >= POSITIONS:
@@ -161,7 +168,7 @@ def _path(
     for position, leg in enumerate(legs):
         if isinstance(leg, _Call):
             rules.append((site, Rule(position, "device", leg.device, position + 1)))
-            visits.append((leg.device, Visit(position, leg.stages, reverse, hashes)))
+            visits.append((leg.device, Visit(position, leg.stages, reverse, hashes, lacks)))
             continue
         first = None
         # Detours take the positions beyond the walk's end. One that finds none is left to the backup.

@@ -11,8 +11,10 @@ from typing import Any
 from nfweave.lab.replay.targets import Trial
 from nfweave.models.blocks import Behaviour, template_data
 from nfweave.models.chains import Chain
+from nfweave.models.edges import edges_of
 from nfweave.models.errors import BadValueError, Fault, InputError, shorten, suggest
 from nfweave.models.fields import Name, Strict
+from nfweave.models.on_demand import always_there
 from nfweave.models.readers.chains import ChainChecker
 from nfweave.models.readers.document import Document, KeyPath
 from nfweave.models.readers.programs import with_programs
@@ -80,9 +82,9 @@ class ChainReader:
             chain, stated = self._made_from_demands(name), set(_STAND_INS)
         bps = chain.rate + chain.rate_back if "rate" in stated else 0
         flows = max(chain.flows, LEAST_FLOWS)
-        trial = Trial(
-            chain.functions, self.behaviours, chain.configs, chain.branches, flows, bps=bps, reserved=chain.flows
-        )
+        terms = chain.functions, self.behaviours, chain.configs, always_there(chain.branches), flows
+        # A capture's packets wait in no queue.
+        trial = Trial(*terms, bps=bps, reserved=chain.flows, edges=edges_of(chain)._replace(mice_first=False))
         if chain.match is not None:
             return Replayed(name, trial, (chain.match,))
         return Replayed(name, trial, self._between_sites(chain) if {"from", "to"} <= stated else None)

@@ -27,6 +27,7 @@ from nfweave.nodes.server.programs import BRANCH_MEMORY, Message, branch_memory,
 from nfweave.nodes.server.records import migration, pages_in
 
 _numbers = count(1)
+_MEMORY = "(branches)"
 
 
 class ServerRig:
@@ -49,7 +50,7 @@ class ServerRig:
 
     def start(self) -> None:
         wanted = {name: (function, self.trial.behaviours[function]) for name, function in self._functions.items()}
-        if self.trial.branches:
+        if self.trial.branches or any(self.trial.edges):
             wanted[self._memory] = BRANCH_MEMORY, branch_memory()
         for name, (function, behaviour) in () if self._borrowed else wanted.items():
             message = deploy_message(name, function, behaviour, max_flows=self.trial.flows, shards=self._shards)
@@ -119,7 +120,7 @@ class ServerRig:
 
     def stats(self, *, branches: bool = False) -> dict[str, Any]:
         """By function: its `flows`, and its `blocks` with their counters. `branches` adds the memory of those."""
-        instances = self.instances | ({"(branches)": self._memory} if branches else {})
+        instances = self.instances | ({_MEMORY: self._memory} if branches else {})
         own = self.node.call("stats", chains=[self.chain])["chains"].get(self.chain, {})
         return {function: own[name] for function, name in instances.items() if name in own}
 
@@ -133,7 +134,7 @@ class ServerRig:
 
     def alerts(self) -> list[dict[str, Any]]:
         """Other chains' alerts are lost."""
-        functions = {name: function for function, name in self.instances.items()}
+        functions = {name: function for function, name in self.instances.items()} | {self._memory: _MEMORY}
         return [
             {"function": functions[each["instance"]]}
             | {key: each[key] for key in each if key not in ("chain", "instance")}

@@ -14,7 +14,7 @@ from nfweave.models.devices import KINDS
 from nfweave.models.errors import Fault, InputError, shorten, suggest
 from nfweave.models.flows import HASHES, FlowRecord
 from nfweave.models.holdings import ChainConfig, Role, Task, Visit
-from nfweave.models.policies import Branch
+from nfweave.models.policies import Branch, Edges
 from nfweave.models.progress import Progress, silent
 from nfweave.models.rules import Match
 
@@ -48,6 +48,7 @@ class Trial:
     """What the chain reserves, both ways. A rate limiter with no rate of its own holds it to this."""
     reserved: int = 0
     """The chain's own `flows`. A device whose tables are smaller than `flows` still holds these."""
+    edges: Edges = field(default_factory=Edges)
 
     def chain_config(
         self, instances: Iterable[str], paths: tuple[int, int], configs: Mapping[str, object]
@@ -57,7 +58,8 @@ class Trial:
         roles = {name: Role(function, configs.get(function), self.bps) for name, function in named}
         stages = tuple((Task(name, place),) for place, name in enumerate(roles))
         visits = Visit(0, stages, False, self.hashes), Visit(0, stages[::-1], True, self.hashes)
-        return ChainConfig(roles, {path: (each,) for path, each in zip(paths, visits, strict=True)}, self.branches)
+        routes = {path: (each,) for path, each in zip(paths, visits, strict=True)}
+        return ChainConfig(roles, routes, self.branches, edges=self.edges)
 
 
 class Packet(NamedTuple):

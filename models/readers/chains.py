@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from nfweave.models.blocks import Behaviour
 from nfweave.models.chains import Chain
+from nfweave.models.edges import check_edges
 from nfweave.models.errors import BadValueError, check_known, suggest
 from nfweave.models.policies import arrange, check_labels, variants
 from nfweave.models.settings import check_settings
@@ -26,12 +27,14 @@ class ChainChecker:
         self._check_config(chain)
         if chain.match and port_protocols(chain.match) == ():
             raise BadValueError("packets of this protocol have no ports", "use tcp, udp or sctp", "match", "proto")
-        if not (chain.policies or chain.branches):
+        if not (chain.policies or chain.branches or chain.skippable or chain.signals):
             return chain
         functions = self._arrange(chain.functions, chain.policies, chain.branches)
         check_labels(chain.branches, self._functions)
         variants(functions, chain.branches)
-        return chain.model_copy(update={"functions": functions})
+        arranged = chain.model_copy(update={"functions": functions})
+        check_edges(arranged, self._functions)
+        return arranged
 
     def _check_rules(self, chain: Chain) -> None:
         apart = chain.anti_affinity.functions if chain.anti_affinity else ()

@@ -95,6 +95,9 @@ class InspectConfig(_Patterns):
 
     built_ins = INTRUSIONS
 
+    skip_after: Annotated[int, Field(ge=1, le=10**15)] = 10**6
+    """Where it is `skippable`, it leaves a TCP connection alone after this many clean bytes. Default: 1,000,000."""
+
 
 class UrlFilterConfig(_Patterns):
     """What the SQL-injection filter looks for in decoded URLs and forms."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nfweave.models.drivers import Event
+from nfweave.models.flows import BRANCH_MEMORY
 from nfweave.nodes.server.balancer import Balancer
 from nfweave.nodes.server.processes import Processes
 
@@ -11,7 +12,10 @@ from nfweave.nodes.server.processes import Processes
 def alerts_of(processes: Processes) -> Iterator[Event]:
     for link in filter(processes.up, processes.links):
         for alert in processes.call(link, "alerts")["alerts"]:
-            yield Event("alert", alert.pop("chain"), alert)
+            if (alert["instance"], alert["kind"]) == (BRANCH_MEMORY, "demand"):
+                yield Event("demand", alert["chain"], {"branch": int(alert["text"])})
+            else:
+                yield Event("alert", alert.pop("chain"), alert)
 
 
 def inspect(processes: Processes, balancer: Balancer, chains: Sequence[str], *, reports: bool) -> dict[str, Any]:

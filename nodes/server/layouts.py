@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from nfweave.models.blocks import Behaviour, Block, template_data
@@ -34,6 +35,8 @@ class Member(NamedTuple):
     settings: int
     """Equal for members whose settings are equal."""
     branch: int | None
+    alone: bool = False
+    """All before it have run when it starts, and none after it has started."""
 
 
 class Fork(NamedTuple):
@@ -82,11 +85,17 @@ def lay_out(
     pipeline = compiled.reverse if reverse else compiled.forward
     runs = _runs(pipeline.nodes, members, len(sources), reverse=reverse)
 
+    def alone(lane: graph.Lane) -> bool:
+        return any(members[runs[node].member].alone for node in lane.nodes if node in runs)
+
     steps: list[Step] = []
     for stage in pipeline.stages:
-        lanes = [Lane(tuple(runs[node] for node in lane.nodes if node in runs), lane.copy) for lane in stage.lanes]
-        heavy = sum(not is_light([pipeline.nodes[node].block for node in lane.nodes]) for lane in stage.lanes)
-        steps += [tuple(lanes)] if parallel and heavy > 1 else [run for lane in lanes for run in lane.runs]
+        for apart, group in groupby(stage.lanes, alone):
+            own = list(group)
+            lanes = [Lane(tuple(runs[node] for node in lane.nodes if node in runs), lane.copy) for lane in own]
+            heavy = sum(not is_light([pipeline.nodes[node].block for node in lane.nodes]) for lane in own)
+            forks_here = parallel and heavy > 1 and not apart
+            steps += [tuple(lanes)] if forks_here else [run for lane in lanes for run in lane.runs]
     return tuple(steps)
 
 

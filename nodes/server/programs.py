@@ -5,16 +5,19 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from nfweave.models.blocks import Behaviour, Block
+from nfweave.models.edges import remembers
 from nfweave.models.errors import BadValueError
+from nfweave.models.flows import BRANCH_MEMORY as BRANCH_MEMORY
 from nfweave.models.holdings import ChainConfig, Role, Visit
 from nfweave.models.settings import block_settings
+from nfweave.nodes.server.edges import Marks
 from nfweave.nodes.server.layouts import Declared, Fork, Member, Run, is_built_in, lay_out
 
 Message = dict[str, Any]
 
 DEFAULT_MAX_FLOWS = 262_144
-BRANCH_MEMORY = " branches"
-"""The instance that remembers which branches each flow took. No scenario's name starts with a space."""
+_REMEMBER, _GATE, _STAND_IN = (0, 1, 2, 3), (0, 1, 4), (0, 1, 5)
+"""The blocks of BRANCH_MEMORY, for each of its uses."""
 
 
 class Isolation(NamedTuple):
@@ -32,7 +35,14 @@ def branch_memory() -> Behaviour:
     both = {"uses": "flow_key", "state": "branches", "configured": False, "cost": 60}
     remember = {"type": "remember_branch", "direction": "forward", "drops": True, **both}
     recall = {"type": "recall_branch", "direction": "reverse", **both}
-    return Behaviour.model_validate({"blocks": ["parse", "flow_key", remember, recall]})
+    gate, stand_in = {"type": "follow_flow", **both}, {"type": "await_branch", "drops": True, **both}
+    return Behaviour.model_validate({"blocks": ["parse", "flow_key", remember, recall, gate, stand_in]})
+
+
+@cache
+def _part_of_memory(part: tuple[int, ...]) -> Declared:
+    blocks = blocks_of(BRANCH_MEMORY, branch_memory())
+    return Declared.of(Behaviour(blocks=tuple(blocks[index] for index in part)))
 
 
 def blocks_of(function: str, behaviour: Behaviour) -> tuple[Block, ...]:
@@ -84,7 +94,10 @@ def configure_messages(
 
 class _Use(NamedTuple):
     instance: str
-    branch: int | None
+    branch: int | None = None
+    edges: Message | None = None
+    part: tuple[int, ...] = ()
+    """Of BRANCH_MEMORY."""
 
 
 class _Writer:
@@ -104,8 +117,10 @@ class _Writer:
         self._on = {function: index for index, branch in enumerate(config.branches) for function in branch.to}
         self._forks = self._read_forks()
         self._messages: dict[str | None, Message] = {}
-        if branched := [role.flows for role in config.roles.values() if role.function in self._on]:
-            self._roles[BRANCH_MEMORY] = Role(BRANCH_MEMORY, flows=max(branched))
+        self._marks = marks = Marks(config)
+        if remembers(config):
+            flows = [role.flows for role in config.roles.values() if role.function in {*self._on, *marks.talkers}]
+            self._roles[BRANCH_MEMORY] = Role(BRANCH_MEMORY, flows=max(flows, default=0))
             self._declared[BRANCH_MEMORY] = Declared.of(branch_memory())
         self._blocks = {name: blocks_of(role.function, self._behaviour(name)) for name, role in self._roles.items()}
 
@@ -121,7 +136,7 @@ class _Writer:
                 met |= {self._roles[task.instance].function for stage in visit.stages for task in stage}
                 carries = not visit.reverse and any(branch.to[-1] not in met for branch in self._config.branches)
                 steps = self._steps(self._uses(visit), path, visit, self._isolation.links)
-                programs.append(_program(path, visit.position, visit, steps, carries=carries))
+                programs.append(self._program(path, visit.position, visit, self._yielding(steps), carries=carries))
         return self._messages
 
     def _message(self, link: str | None) -> Message:
@@ -144,40 +159,70 @@ class _Writer:
     def _uses(self, visit: Visit) -> list[_Use]:
         """In forward order. A flow is remembered as it leaves the last branch, which is how its replies come to it."""
         met = [task.instance for stage in visit.stages for task in stage]
-        uses = [_Use(name, self._on.get(self._roles[name].function)) for name in (met[::-1] if visit.reverse else met)]
-        if branched := [index for index, use in enumerate(uses) if use.branch is not None]:
-            uses.insert(branched[-1] + 1, _Use(BRANCH_MEMORY, None))
-        return uses
+        uses: list[_Use] = []
+        remembered = 0
+        for name in met[::-1] if visit.reverse else met:
+            role = self._roles[name]
+            own = [_Use(name, self._on.get(role.function))]
+            if role.function in self._marks.talkers:
+                edges = self._marks.of_function(role.function, self._behaviour(name).labels, role.bps)
+                own = [_Use(BRANCH_MEMORY, None, edges, _GATE), own[0]._replace(edges=edges)]
+            uses += own[::-1] if visit.reverse else own
+            remembered = len(uses) if role.function in self._on else remembered
+            for index, branch in enumerate(self._config.branches):
+                if branch.source == role.function and visit.absent >> index & 1:
+                    uses.append(_Use(BRANCH_MEMORY, None, self._marks.of_absent(index), _STAND_IN))
+        if remembered:
+            uses.insert(remembered, _Use(BRANCH_MEMORY, part=_REMEMBER))
+        ends = [_Use(BRANCH_MEMORY, None, self._marks.of_end(), _GATE)] if self._marks.elephant else []
+        return [*ends, *uses, *ends]
+
+    def _members(self, uses: Sequence[_Use], links: Mapping[str, str]) -> tuple[tuple[Member, ...], tuple[Fork, ...]]:
+        keys = [(use.instance, use.part) for use in uses]
+        settings = [self._roles[use.instance].settings for use in uses]
+        members, forks = [], list(self._forks)
+        for (name, branch, edges, part), own in zip(uses, settings, strict=True):
+            on = branch
+            if edges and edges.get("skip") and not part:
+                # As on a branch of its own, later functions cannot count on its results.
+                on = len(forks)
+                forks.append(Fork(on, branch))
+            declared = _part_of_memory(part) if part else _elsewhere() if name in links else self._declared[name]
+            members.append(Member(declared, keys.index((name, part)), settings.index(own), on, bool(part and edges)))
+        return tuple(members), tuple(forks)
 
     def _steps(self, uses: Sequence[_Use], path: int, visit: Visit, links: Mapping[str, str]) -> list[Message]:
-        names = [use.instance for use in uses]
-        settings = [self._roles[name].settings for name in names]
-        members = tuple(
-            Member(
-                _elsewhere() if name in links else self._declared[name],
-                names.index(name),
-                settings.index(settings[index]),
-                branch,
-            )
-            for index, (name, branch) in enumerate(uses)
-        )
-
         def step(run: Run) -> Message:
-            name, branch = uses[run.member]
-            needs = {} if branch is None else {"needs": 1 << branch}
+            name, branch, edges, part = uses[run.member]
+            block = part[run.block] if part else run.block
+            more: Message = {} if branch is None else {"needs": 1 << branch}
+            if edges and (not part or block == part[-1]):
+                more["edges"] = edges
             if name not in links:
-                return {"instance": name, "block": run.block, **needs, **self._labels(name, run.block, visit)}
+                return {"instance": name, "block": block, **more, **self._labels(name, block, visit)}
             trip = self._isolation.path_of((path, visit.position, run.member, name))
-            there = self._steps([_Use(name, None)], trip, visit, {})
-            self._message(links[name])["programs"].append(_program(trip, 0, visit, there, carries=True))
-            return {"link": links[name], "path": trip, **needs}
+            there = self._steps([_Use(name, None, edges)], trip, visit, {})
+            self._message(links[name])["programs"].append(self._program(trip, 0, visit, there, carries=True))
+            return {"link": links[name], "path": trip, **more}
 
         return [
             step(each)
             if isinstance(each, Run)
             else {"lanes": [{"copy": lane.copy, "steps": list(map(step, lane.runs))} for lane in each]}
-            for each in lay_out(members, self._forks, reverse=visit.reverse, **self._style)
+            for each in lay_out(*self._members(uses, links), reverse=visit.reverse, **self._style)
         ]
+
+    def _yielding(self, steps: list[Message]) -> list[Message]:
+        """Elephants give way as soon as the first gate has marked them."""
+        if not self._marks.elephant:
+            return steps
+        after = next(index for index, step in enumerate(steps, 1) if "edges" in step)
+        return [*steps[:after], {"yield": True}, *steps[after:]]
+
+    def _program(self, path: int, position: int, visit: Visit, steps: list[Message], *, carries: bool) -> Message:
+        where = {"path": path, "position": position, "reverse": visit.reverse, "hashes": list(visit.hashes)}
+        marks = {"marks": self._marks.carried, "elephant": self._marks.elephant} if self._marks.carried else {}
+        return {**where, "carries_branches": carries, **marks, "steps": steps}
 
     def _labels(self, instance: str, block: int, visit: Visit) -> Message:
         if visit.reverse or not self._blocks[instance][block].gives_label:
@@ -194,8 +239,3 @@ class _Writer:
 def _elsewhere() -> Declared:
     """No result crosses a link, just as none crosses a function that declares nothing."""
     return Declared.of(Behaviour())
-
-
-def _program(path: int, position: int, visit: Visit, steps: list[Message], *, carries: bool) -> Message:
-    where = {"path": path, "position": position, "reverse": visit.reverse, "hashes": list(visit.hashes)}
-    return {**where, "carries_branches": carries, "steps": steps}

@@ -17,7 +17,7 @@ from nfweave.lab.replay.server import ServerRig
 from nfweave.lab.replay.targets import Packet, Trial
 from nfweave.models.blocks import Behaviour
 from nfweave.models.flows import HASHES
-from nfweave.models.policies import Branch
+from nfweave.models.policies import Branch, Edges, Signal
 from nfweave.models.settings.config import Config
 from nfweave.models.templates import template
 from nfweave.nodes.server import programs
@@ -165,7 +165,10 @@ class Bench:
         branches = tuple(Branch.model_validate({"share": 0.1} | each) for each in branches)
         sizes = options.pop("flows", 4096), options.pop("hashes", (0, HASHES)), options.pop("bps", 0)
         beside = options.pop("beside", None)
-        trial = Trial(functions, behaviours, settings(config), branches, *sizes)
+        edges = Edges(
+            tuple(options.pop("skippable", ())), tuple(map(Signal.model_validate, options.pop("signals", ())))
+        )
+        trial = Trial(functions, behaviours, settings(config), branches, *sizes, edges=edges)
         rig = _Rig(self.node, trial, beside=beside and beside.rig, **options)
         rig.raw = raw
         self._rigs.append(rig)

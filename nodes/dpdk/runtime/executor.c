@@ -7,12 +7,17 @@
 #include "links.h"
 #include "services.h"
 #include "workers.h"
+#include "yielding.h"
 
 void nf_label(const struct nf_context *context, struct nf_packet *packet, unsigned label)
 {
     const struct step *step = context->site->step;
-    if (label < step->label_count)
-        packet->branches |= step->labels[label];
+    if (label >= step->label_count || !step->labels[label])
+        return;
+    /* A label stands above a default edge that was changed. */
+    if (step->edges)
+        packet->branches &= (uint16_t)~step->edges->leaving;
+    packet->branches |= step->labels[label];
 }
 
 bool nf_owns_hash(const struct nf_context *context, uint16_t hash)
@@ -28,7 +33,8 @@ static uint64_t process(struct job *job, const struct step *step, unsigned shard
 {
     struct nf_burst *burst = &job->burst;
     const struct nf_block *block = step->unit->block;
-    const struct nf_site site = {job->program, step, shard_number, burst->now, !job->origin.capture};
+    const uint64_t arrived = burst->now;
+    struct nf_site site = {job->program, step, shard_number, arrived, !job->origin.capture};
     struct nf_context context = {.settings = step->settings, .site = &site};
 
     uint64_t octets = job->octets;
@@ -43,10 +49,10 @@ static uint64_t process(struct job *job, const struct step *step, unsigned shard
         context.chain = step->seats[shard_number].state;
         context.flows = step->seats[shard_number].flows;
         pthread_mutex_lock(&shard->lock);
-        burst->now = shard_advance(shard, site.now);
+        burst->now = site.now = shard_advance(shard, arrived);
         block->process(burst, &context);
         pthread_mutex_unlock(&shard->lock);
-        burst->now = site.now;
+        burst->now = arrived;
     } else {
         block->process(burst, &context);
     }
@@ -54,6 +60,8 @@ static uint64_t process(struct job *job, const struct step *step, unsigned shard
     add_to(&step->tally->packets, burst->count);
     add_to(&step->tally->octets, octets);
     job->octets = reshaped ? 0 : octets;
+    if (step->gate)
+        edges_deliver(job, step);
 
     const uint64_t dropped = burst->dropped & first_bits(burst->count);
     NF_EACH_BIT (i, dropped)
@@ -65,7 +73,7 @@ static uint64_t process(struct job *job, const struct step *step, unsigned shard
 static uint64_t process_some(struct worker *worker, struct job *job, const struct step *step, unsigned shard,
                              uint64_t mask)
 {
-    mask &= on_branch(&job->burst, step->needs);
+    mask &= meant_for(&job->burst, step);
     if (!mask)
         return 0;
     if (mask == first_bits(job->burst.count))
@@ -149,12 +157,17 @@ static bool run_step(struct worker *worker, struct job *job, const struct step *
         return !fork_lanes(worker, job);
     case STEP_LINK:
         return !link_send(worker, job);
+    case STEP_YIELD:
+        give_way(worker, job);
+        return true;
     case STEP_LANE_END:
         if (!job->fork)
             return true;
         lane_end(job);
         break;
     case STEP_EXIT:
+        for (unsigned i = 0; job->program->kept && i < job->burst.count; i++)
+            job->burst.packets[i].branches &= (uint16_t)~job->program->kept;
         transmit(worker, job);
         break;
     }

@@ -34,6 +34,7 @@ struct job *job_beside(struct worker *worker, const struct job *job)
 {
     struct job *other = job_new(worker, job->program, job->origin, job->burst.now);
     other->step = job->step;
+    other->yields = job->yields;
     other->fork = job->fork;
     other->lane = job->lane;
     return other;
@@ -45,6 +46,21 @@ struct job *job_split(struct worker *worker, struct job *job, uint64_t mask)
     NF_EACH_BIT (i, mask)
         other->burst.packets[other->burst.count++] = job->burst.packets[i];
     return other;
+}
+
+bool job_absorb(struct job *job, const struct job *next)
+{
+    struct nf_burst *burst = &job->burst;
+    if (job->program != next->program || job->step != next->step || job->fork || next->fork || job->origin.capture ||
+        next->origin.capture || job->origin.port != next->origin.port || job->origin.nsh != next->origin.nsh ||
+        job->origin.probe != next->origin.probe || job->yields != next->yields ||
+        burst->count + next->burst.count > NF_BURST)
+        return false;
+    memcpy(burst->packets + burst->count, next->burst.packets, next->burst.count * sizeof *burst->packets);
+    burst->count += next->burst.count;
+    burst->now = next->burst.now;
+    job->octets = 0;
+    return true;
 }
 
 void job_free(struct worker *worker, struct job *job)

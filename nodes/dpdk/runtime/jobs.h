@@ -35,9 +35,10 @@ struct job {
     unsigned step;
     struct origin origin;
     bool holds;        /* its revision */
+    bool yields;       /* its packets are elephants', and wait in each worker's line */
     struct fork *fork; /* if it is part of a lane */
     unsigned lane;
-    struct job *next;
+    struct job *next, *before;
     uint64_t octets; /* of its packets, or 0 once they have changed */
     struct nf_burst burst;
 };
@@ -49,6 +50,9 @@ struct job *job_beside(struct worker *worker, const struct job *job);
 
 /* A job with copies of some of its packets. */
 struct job *job_split(struct worker *worker, struct job *job, uint64_t mask);
+
+/* Add the packets of a later job at the same point, if they fit. That one must then be freed. */
+bool job_absorb(struct job *job, const struct job *next);
 
 /* It must have no packets left to pass on. */
 void job_free(struct worker *worker, struct job *job);
@@ -72,6 +76,15 @@ static inline uint64_t on_branch(const struct nf_burst *burst, uint16_t needs)
     uint64_t mask = 0;
     for (unsigned i = 0; i < burst->count; i++)
         mask |= (uint64_t)((burst->packets[i].branches & needs) == needs) << i;
+    return mask;
+}
+
+/* The mask of the packets that a step is for. */
+static inline uint64_t meant_for(const struct nf_burst *burst, const struct step *step)
+{
+    uint64_t mask = on_branch(burst, step->needs);
+    for (unsigned i = 0; step->gate && i < burst->count; i++)
+        mask &= ~((uint64_t)burst->packets[i].runtime.skipping << i);
     return mask;
 }
 

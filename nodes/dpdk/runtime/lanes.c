@@ -20,6 +20,7 @@ struct fork {
     struct fork *next;
     _Atomic unsigned awaited; /* packets, over all lanes */
     headers before[NF_BURST];
+    uint16_t branches[NF_BURST]; /* as they were before */
     struct outcome outcomes[];
 };
 
@@ -71,6 +72,7 @@ static struct job *lane_job(struct worker *worker, struct fork *fork, const stru
         struct nf_packet *packet = &job->burst.packets[i];
         packet->runtime.index = (uint8_t)i;
         outcome->blame[i] = NULL;
+        fork->branches[i] = packet->branches;
         if (lane->copy) {
             memcpy(fork->before[i], packet->frame, header_size(packet));
             packet->frame = memcpy(outcome->copies[i], packet->frame, header_size(packet));
@@ -151,10 +153,11 @@ static void take_headers(struct nf_packet *packet, const uint8_t *before, uint8_
         packet->frame[i] ^= before[i] ^ copy[i];
 }
 
-static void take_results(struct nf_packet *packet, const struct nf_packet *theirs, const struct step *step,
-                         const struct step *end)
+static void take_results(struct nf_packet *packet, const struct nf_packet *theirs, uint16_t before,
+                         const struct step *step, const struct step *end)
 {
-    packet->branches |= theirs->branches;
+    packet->branches = (packet->branches | (theirs->branches & ~before)) & (theirs->branches | ~before);
+    packet->runtime.asks |= theirs->runtime.asks;
     for (; step < end; step++) {
         const struct nf_block *block = step->unit->block;
         if ((theirs->branches & step->needs) == step->needs)
@@ -177,7 +180,8 @@ static void join(struct fork *fork)
                 dropped |= bit(i);
                 continue;
             }
-            take_results(&job->burst.packets[i], &outcome->packets[i], steps + lane->first, steps + lane->end);
+            take_results(&job->burst.packets[i], &outcome->packets[i], fork->branches[i], steps + lane->first,
+                         steps + lane->end);
             if (lane->copy)
                 take_headers(&job->burst.packets[i], fork->before[i], outcome->copies[i]);
         }

@@ -112,7 +112,7 @@ bool link_send(struct worker *worker, struct job *job)
         hand_over(worker, job, link->worker);
         return true;
     }
-    const uint64_t needing = on_branch(&job->burst, step->needs);
+    const uint64_t needing = meant_for(&job->burst, step);
     if (!link->slots && (!needing || !is_up(link))) {
         lose(job, needing);
         return false;
@@ -148,6 +148,8 @@ static void land(struct worker *worker, struct link *link, bool answered)
     uint64_t missing = 0;
     for (unsigned i = 0; i < job->burst.count; i++)
         missing |= (uint64_t)!job->burst.packets[i].buffer << i;
+    if (job->program->steps[job->step].gate)
+        edges_deliver(job, &job->program->steps[job->step]);
     if (answered)
         job_remove(job, missing);
     else
@@ -179,6 +181,7 @@ static bool take_back(struct worker *worker, struct link *link, struct rte_mbuf 
     packet->frame = back.frame;
     packet->length = back.length;
     packet->branches = nsh.branches;
+    packet->runtime.asks = nsh.asks;
     if (resized)
         nf_reshape(packet, 0, 0);
     return true;

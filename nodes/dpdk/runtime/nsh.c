@@ -17,6 +17,7 @@ enum {
 static const uint8_t ethertype[] = {0x89, 0x4f};
 /* A class for experimental use, type 1, and four bytes. */
 static const uint8_t our_tlv[] = {0xff, 0xf6, 1, 4};
+static const uint8_t asks_tlv[] = {0xff, 0xf6, 2, 4};
 
 bool is_nsh(const uint8_t *frame, unsigned length)
 {
@@ -32,6 +33,8 @@ static bool read_tlvs(const uint8_t *tlv, const uint8_t *end, struct nsh *nsh)
         if (!memcmp(tlv, our_tlv, sizeof our_tlv)) {
             nsh->branches = (uint16_t)(tlv[4] << 8 | tlv[5]);
             nsh->ticket = (uint16_t)(tlv[6] << 8 | tlv[7]);
+        } else if (!memcmp(tlv, asks_tlv, sizeof asks_tlv)) {
+            nsh->asks = (uint16_t)(tlv[4] << 8 | tlv[5]);
         }
     }
     return true;
@@ -83,7 +86,7 @@ void nsh_strip_all(struct nf_packet *packets, unsigned count, struct nsh nsh, un
 
 __attribute__((always_inline)) static inline bool push(struct nf_packet *packet, const struct nsh *nsh)
 {
-    const unsigned size = nsh->branches || nsh->ticket ? BASE + TLV : BASE;
+    const unsigned size = nsh->branches || nsh->ticket ? BASE + (nsh->asks ? 2 * TLV : TLV) : BASE;
     uint8_t *frame = (uint8_t *)rte_pktmbuf_prepend(packet->buffer, (uint16_t)(ETHERNET + size));
     if (!frame)
         return false;
@@ -103,6 +106,11 @@ __attribute__((always_inline)) static inline bool push(struct nf_packet *packet,
         memcpy(header + BASE, our_tlv, sizeof our_tlv);
         memcpy(header + BASE + sizeof our_tlv, &value, sizeof value);
     }
+    if (size > BASE + TLV) {
+        const uint32_t value = rte_cpu_to_be_32((uint32_t)nsh->asks << 16);
+        memcpy(header + BASE + TLV, asks_tlv, sizeof asks_tlv);
+        memcpy(header + BASE + TLV + sizeof asks_tlv, &value, sizeof value);
+    }
     packet->frame = frame;
     packet->length += ETHERNET + size;
     return true;
@@ -121,6 +129,7 @@ uint64_t nsh_push_all(struct nf_burst *burst, struct nsh nsh, bool carries_branc
         /* A ticket comes from another node's link, which always wants the branches back. */
         nsh.ticket = packet->runtime.ticket;
         nsh.branches = carries_branches || nsh.ticket ? packet->branches : 0;
+        nsh.asks = nsh.ticket ? packet->runtime.asks : 0;
         if (!push(packet, &nsh))
             failed |= bit(i);
     }

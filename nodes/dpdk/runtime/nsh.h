@@ -11,6 +11,7 @@ struct nsh {
     /* In one optional TLV, written when either is not zero. */
     uint16_t branches;
     uint16_t ticket; /* a number that comes back unchanged */
+    uint16_t asks;   /* in a second, for a packet with a ticket: its messages. See edges.h */
 };
 
 bool is_nsh(const uint8_t *frame, unsigned length);

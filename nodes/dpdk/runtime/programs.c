@@ -1,5 +1,6 @@
 #include "programs.h"
 
+#include "blocks/small/branches.h"
 #include "links.h"
 
 #define MAX_STEPS 4096
@@ -13,6 +14,11 @@ struct binding *binding_named(const struct revision *revision, const char *insta
     return NULL;
 }
 
+static bool is_gate(const struct step *step)
+{
+    return step->unit && memory_reads_edges(step->unit->block);
+}
+
 /* The pointer is good until the next step is added. */
 static struct step *add_step(struct program *program, enum step_kind kind)
 {
@@ -20,6 +26,20 @@ static struct step *add_step(struct program *program, enum step_kind kind)
     struct step *step = &program->steps[program->step_count++];
     *step = (struct step){.kind = kind};
     return step;
+}
+
+/* A gate has edges too, and comes before the other steps that do. A process at a link's far end has none. */
+static bool compile_edges(struct program *program, json_t *text, struct nf_error *error)
+{
+    json_t *edges = json_object_get(text, "edges");
+    struct step *step = &program->steps[program->step_count - 1];
+    if (!edges)
+        return true;
+    if (!(step->edges = edges_compile(edges, error)))
+        return false;
+    for (unsigned back = 1; !is_gate(step) && !step->gate && back < program->step_count; back++)
+        step->gate = is_gate(step - back) ? back : 0;
+    return true;
 }
 
 static bool compile_block(struct program *program, json_t *text, struct nf_error *error)
@@ -48,7 +68,9 @@ static bool compile_block(struct program *program, json_t *text, struct nf_error
     step->labels = step->label_count ? zeroed(step->label_count, sizeof *step->labels) : NULL;
     for (unsigned i = 0; i < step->label_count && (mask = json_array_get(labels, i)); i++)
         step->labels[i] = (uint16_t)json_integer_value(mask);
-    return true;
+    if (is_gate(step) && !json_object_get(text, "edges"))
+        return nf_refuse(error, "only the branch memory runs '%s'", step->unit->block->type);
+    return compile_edges(program, text, error);
 }
 
 static bool compile_link(struct program *program, json_t *text, struct nf_error *error)
@@ -64,7 +86,7 @@ static bool compile_link(struct program *program, json_t *text, struct nf_error 
     step->link = link;
     step->path = (uint32_t)path;
     step->needs = (uint16_t)needs;
-    return true;
+    return compile_edges(program, text, error);
 }
 
 static bool compile_lane(struct program *program, struct lane *lane, json_t *text, struct nf_error *error)
@@ -101,10 +123,11 @@ static bool compile_fork(struct program *program, json_t *texts, struct nf_error
 bool program_compile(struct program *program, struct revision *revision, json_t *text, struct nf_error *error)
 {
     json_int_t path, position = 0, low = 0, high = HASHES;
-    int reverse = 0, carries = 0;
+    int reverse = 0, carries = 0, marks = 0, elephant = 0;
     json_t *steps, *step;
-    if (!nf_unpack(text, error, "{s:I, s?I, s?b, s?[I, I], s?b, s:o}", "path", &path, "position", &position, "reverse",
-                   &reverse, "hashes", &low, &high, "carries_branches", &carries, "steps", &steps))
+    if (!nf_unpack(text, error, "{s:I, s?I, s?b, s?[I, I], s?b, s?i, s?i, s:o}", "path", &path, "position", &position,
+                   "reverse", &reverse, "hashes", &low, &high, "carries_branches", &carries, "marks", &marks,
+                   "elephant", &elephant, "steps", &steps))
         return false;
     /* The last position has no next one for the packet to leave at. */
     if (path < 1 || path >= PATH_IDS || (uint64_t)position >= UINT8_MAX)
@@ -115,15 +138,19 @@ bool program_compile(struct program *program, struct revision *revision, json_t 
                                 .path = (uint32_t)path,
                                 .position = (uint8_t)position,
                                 .reverse = reverse,
-                                .carries_branches = carries,
+                                .carries_branches = carries || marks,
+                                .marks = (uint16_t)marks,
+                                .elephant = (uint16_t)elephant,
+                                .kept = marks && !carries ? (uint16_t)~marks : 0,
                                 .hash_low = (uint32_t)low,
                                 .hash_high = (uint32_t)high};
     size_t index;
     json_array_foreach (steps, index, step) {
         json_t *lanes = json_object_get(step, "lanes");
-        bool compiled = lanes                           ? compile_fork(program, lanes, error)
-                        : json_object_get(step, "link") ? compile_link(program, step, error)
-                                                        : compile_block(program, step, error);
+        bool compiled = lanes                            ? compile_fork(program, lanes, error)
+                        : json_object_get(step, "yield") ? add_step(program, STEP_YIELD) != NULL
+                        : json_object_get(step, "link")  ? compile_link(program, step, error)
+                                                         : compile_block(program, step, error);
         if (!compiled)
             return false;
         if (program->step_count > MAX_STEPS)
@@ -139,6 +166,7 @@ void program_release(struct program *program)
         struct step *step = &program->steps[i];
         if (step->link)
             link_give_back(step->link);
+        edges_release(step->edges);
         free(step->labels);
         free(step->lanes);
     }

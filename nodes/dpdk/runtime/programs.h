@@ -7,12 +7,13 @@
 #ifndef NF_PROGRAMS_H
 #define NF_PROGRAMS_H
 
+#include "edges.h"
 #include "roles.h"
 
 #define MAX_LANES 32
 
 /* A fork's lanes follow it, each closed by a LANE_END. Run straight through, they are the sequential chain. */
-enum step_kind { STEP_BLOCK, STEP_FORK, STEP_LANE_END, STEP_LINK, STEP_EXIT };
+enum step_kind { STEP_BLOCK, STEP_FORK, STEP_LANE_END, STEP_LINK, STEP_YIELD, STEP_EXIT };
 
 struct lane {
     unsigned first, end; /* its steps, and its LANE_END */
@@ -21,7 +22,9 @@ struct lane {
 
 struct step {
     enum step_kind kind;
-    uint16_t needs; /* branches */
+    uint16_t needs;      /* branches */
+    struct edges *edges; /* NULL if its function can say and hear nothing */
+    unsigned gate;       /* how many steps back its function's gate is, or 0 */
 
     const struct unit *unit;
     const void *settings;
@@ -44,6 +47,8 @@ struct program {
     uint32_t path;
     uint8_t position;
     bool reverse, carries_branches;
+    /* Of a packet's `branches`: those that are no branch, the one that marks an elephant, and those that stay here. */
+    uint16_t marks, elephant, kept;
     uint32_t hash_low, hash_high;
     unsigned step_count;
     struct step *steps;
@@ -55,6 +60,7 @@ struct revision {
     size_t binding_count, program_count;
     struct binding *bindings;
     struct program *programs;
+    struct usage usage[MAX_BRANCHES];
 };
 
 /* Where a block runs. */

@@ -7,6 +7,7 @@
 #include "lanes.h"
 #include "links.h"
 #include "services.h"
+#include "yielding.h"
 
 #define JOBS_IN_A_TURN 32
 
@@ -21,29 +22,19 @@ void hand_over(struct worker *worker, struct job *job, struct worker *target)
     wake(target);
 }
 
-/* A worker that is behind gets small bursts from one that is not, and would never catch up on those. */
-static bool absorb(struct job *job, const struct job *next)
-{
-    struct nf_burst *burst = &job->burst;
-    if (job->program != next->program || job->step != next->step || job->fork || next->fork || job->origin.capture ||
-        next->origin.capture || job->origin.port != next->origin.port || job->origin.nsh != next->origin.nsh ||
-        job->origin.probe != next->origin.probe || burst->count + next->burst.count > NF_BURST)
-        return false;
-    memcpy(burst->packets + burst->count, next->burst.packets, next->burst.count * sizeof *burst->packets);
-    burst->count += next->burst.count;
-    burst->now = next->burst.now;
-    job->octets = 0;
-    return true;
-}
-
 static bool serve_ring(struct worker *worker)
 {
     struct job *jobs[JOBS_IN_A_TURN];
     const unsigned count = rte_ring_dequeue_burst(worker->ring, (void **)jobs, JOBS_IN_A_TURN, NULL);
     for (unsigned i = 0; i < count;) {
         struct job *job = jobs[i++];
-        while (i < count && absorb(job, jobs[i]))
+        /* A worker that is behind gets small bursts from one that is not, and would never catch up on those. */
+        while (i < count && job_absorb(job, jobs[i]))
             job_free(worker, jobs[i++]);
+        if (job->yields && !job->fork) {
+            line_join(worker, job);
+            continue;
+        }
         worker->queued -= job->burst.count;
         run(worker, job);
     }
@@ -54,6 +45,10 @@ bool worker_continue(struct worker *worker)
 {
     bool worked = serve_ring(worker);
     worked |= hold_release(worker);
+    if (worker->line.first) {
+        line_serve(worker);
+        worked = true;
+    }
     while (worker->forks && join_lanes(worker))
         worked = true;
     return (worker->busy_links && links_poll(worker)) || worked;

@@ -8,6 +8,14 @@
 /* The packets that may wait for one worker. */
 #define MOST_QUEUED 2048
 
+/* Elephants' bursts, oldest first. See yielding.h. */
+struct line {
+    struct job *first, *last;
+    unsigned packets;
+    uint64_t due;      /* the cycle from which others no longer go first */
+    uint64_t received; /* the worker's count, at the last look */
+};
+
 struct worker {
     _Alignas(64) unsigned index;
     int core, numa; /* -1 if it is not pinned */
@@ -24,6 +32,7 @@ struct worker {
     struct fork *forks;      /* that it will join, oldest first */
     struct link *busy_links; /* that it awaits packets from */
     const struct revision *waited_for;
+    struct line line;
     nf_counter received, sent, busy_cycles;
 
     /* Other threads write these. */

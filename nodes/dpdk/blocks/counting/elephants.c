@@ -28,6 +28,18 @@ static void *prepare(json_t *json, struct nf_error *error)
     return nf_keep(&settings, sizeof settings, error);
 }
 
+/* Each message does something only if the chain declares its edge. */
+static void call_elephant(const struct nf_context *context, struct nf_packet *packet, bool reverse)
+{
+    if (!reverse)
+        nf_label(context, packet, ELEPHANT);
+    nf_give_way(context, packet);
+    nf_signal(context, packet, ELEPHANT);
+    /* Once it no longer sees the flow, the default edge does its labelling. */
+    if (nf_skip(context, packet))
+        nf_change_default(context, packet, ELEPHANT, NF_THIS_FLOW);
+}
+
 static void process(struct nf_burst *burst, const struct nf_context *context)
 {
     const struct settings *settings = context->settings;
@@ -48,8 +60,8 @@ static void process(struct nf_burst *burst, const struct nf_context *context)
             totals->elephants++;
             nf_alert(context, "elephant", &flow->key, "the flow has carried %" PRIu64 " bytes", size->octets);
         }
-        if (size->elephant && !burst->reverse)
-            nf_label(context, packet, ELEPHANT);
+        if (size->elephant)
+            call_elephant(context, packet, burst->reverse);
         flow->expires = burst->now + settings->idle_timeout;
         nf_flow_changed(context, flow);
     }

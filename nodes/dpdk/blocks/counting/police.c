@@ -53,7 +53,11 @@ static void process(struct nf_burst *burst, const struct nf_context *context)
     if (!bucket->started || (now - meter->time) / PERIOD > profile.cbs / profile.cir_bytes_per_period)
         *bucket = (struct bucket){true, {.time = now, .tc = profile.cbs}};
 
+    /* One that may be sent signals limits only the flows that have had one. */
+    const uint16_t signals = nf_signals(context, NULL);
     for (unsigned i = 0; i < burst->count; i++) {
+        if (signals && !(burst->packets[i].branches & signals))
+            continue;
         uint32_t tokens = burst->packets[i].length * TOKENS_PER_BYTE;
         if (rte_meter_srtcm_color_blind_check(meter, &profile, now, tokens) != RTE_COLOR_GREEN)
             nf_drop(burst, i, OVER_RATE);

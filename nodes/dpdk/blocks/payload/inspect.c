@@ -7,6 +7,8 @@
 #include <nfweave/flows.h>
 #include <nfweave/settings.h>
 
+#include "blocks/counting/numbers.h"
+#include "blocks/counting/tracking.h"
 #include "stream.h"
 
 #define SUSPECT 0
@@ -17,7 +19,13 @@ struct watched {
     struct nf_stream streams[2];
     uint64_t serial; /* of the patterns that the matchers and `alerted` belong to */
     uint64_t alerted[NF_MAX_PATTERNS / 64];
+    uint64_t octets; /* of payload, both ways */
     bool suspect, carried_data, closed;
+};
+
+struct settings {
+    struct nf_patterns *patterns;
+    uint64_t skip_after;
 };
 
 struct shard {
@@ -28,12 +36,17 @@ struct shard {
 struct visit {
     const struct nf_context *context;
     const struct nf_burst *burst;
-    const struct nf_packet *packet;
+    struct nf_packet *packet;
     struct nf_flow *flow;
     struct watched stand_in; /* for a packet whose flow cannot be kept */
     struct watched *watched; /* NULL until it is needed */
     bool opened;             /* some packet of the burst opened a flow */
 };
+
+static struct nf_patterns *patterns_of(const struct nf_context *context)
+{
+    return ((const struct settings *)context->settings)->patterns;
+}
 
 static struct watched *watch(struct visit *visit)
 {
@@ -46,7 +59,7 @@ static struct watched *watch(struct visit *visit)
     if (!visit->flow)
         visit->stand_in = (struct watched){0};
     struct watched *watched = visit->watched = visit->flow ? nf_flow_value(visit->flow) : &visit->stand_in;
-    const struct nf_patterns *patterns = visit->context->settings;
+    const struct nf_patterns *patterns = patterns_of(visit->context);
     if (watched->serial != patterns->serial) {
         watched->serial = patterns->serial;
         memset(watched->alerted, 0, sizeof(watched->alerted));
@@ -63,7 +76,7 @@ static int on_match(unsigned id, unsigned long long from, unsigned long long to,
     struct watched *watched = watch(visit);
     uint64_t bit = UINT64_C(1) << id % 64;
     if (!(watched->alerted[id / 64] & bit)) {
-        const struct nf_patterns *patterns = visit->context->settings;
+        const struct nf_patterns *patterns = patterns_of(visit->context);
         const struct nf_key *key = &visit->packet->flow.key;
         nf_alert(visit->context, "intrusion", key->version ? key : NULL, "%s matched %s", patterns->names[id],
                  visit->burst->reverse ? "in reverse" : "going forward");
@@ -95,6 +108,9 @@ static void take_segment(struct visit *visit, const struct nf_scanner *scanner, 
         forget(NULL, scanner->usage, visit->flow);
         *watched = (struct watched){.serial = watched->serial};
     }
+    /* On a branch, it would see only pieces of the stream. */
+    if (!watched->carried_data)
+        nf_request(visit->context, visit->packet);
     watched->closed |= tcp.fin || tcp.rst;
     if (tcp.rst)
         nf_scan_alone(scanner, data, length);
@@ -103,18 +119,37 @@ static void take_segment(struct visit *visit, const struct nf_scanner *scanner, 
                        tcp.fin);
 }
 
-static void renew(struct nf_flow *flow, uint64_t now, bool has_data)
+static void renew(struct nf_flow *flow, uint64_t now, unsigned length)
 {
     struct watched *watched = nf_flow_value(flow);
+    const bool has_data = length > 0;
+    watched->octets += length;
     watched->carried_data |= has_data;
     flow->expires = now + (has_data || (watched->carried_data && !watched->closed) ? IDLE_TIME : BRIEF_TIME);
+}
+
+/* Whether it has let a clean flow go, which it may only if it is skippable: a long one, or one that it is told of.
+ * Packets that were already on their way to it then pass unread too. */
+static bool lets_go(const struct visit *visit, struct nf_packet *packet, uint16_t signals)
+{
+    const struct settings *settings = visit->context->settings;
+    struct watched *watched = visit->flow ? nf_flow_value(visit->flow) : NULL;
+    const bool done = packet->branches & signals || (watched && watched->octets >= settings->skip_after);
+    if (!done || (watched && watched->suspect) || packet->layout.traits & (NF_FRAGMENT | NF_ICMP_ERROR))
+        return false;
+    if (!nf_is_syn(packet))
+        return nf_skip(visit->context, packet);
+    if (watched)
+        watched->octets = 0;
+    return false;
 }
 
 static void process(struct nf_burst *burst, const struct nf_context *context)
 {
     struct visit visit = {.context = context, .burst = burst};
     const struct shard *shard = context->shard;
-    const struct nf_scanner scanner = {context->settings, shard->scratch, context->chain, on_match, &visit};
+    const struct nf_scanner scanner = {patterns_of(context), shard->scratch, context->chain, on_match, &visit};
+    const uint16_t signals = nf_signals(context, NULL);
     struct nf_flow *found[NF_BURST];
     nf_flows_find(context, burst, found);
 
@@ -129,6 +164,9 @@ static void process(struct nf_burst *burst, const struct nf_context *context)
         if (!visit.flow && visit.opened && packet->flow.key.version)
             visit.flow = nf_flow_find(context, &packet->flow);
 
+        if (lets_go(&visit, packet, signals))
+            continue;
+
         const uint8_t *data = nf_bytes(packet) + layout->payload;
         unsigned length = layout->end - layout->payload;
         if (layout->proto == IPPROTO_TCP && (layout->traits & (NF_TRANSPORT | NF_FRAGMENT)) == NF_TRANSPORT)
@@ -137,21 +175,32 @@ static void process(struct nf_burst *burst, const struct nf_context *context)
             nf_scan_alone(&scanner, data, length);
 
         if (visit.flow)
-            renew(visit.flow, burst->now, length > 0);
-        if ((visit.flow || visit.watched) && watch(&visit)->suspect && !burst->reverse)
-            nf_label(context, packet, SUSPECT);
+            renew(visit.flow, burst->now, length);
+        if ((visit.flow || visit.watched) && watch(&visit)->suspect) {
+            if (!burst->reverse)
+                nf_label(context, packet, SUSPECT);
+            nf_signal(context, packet, SUSPECT);
+        }
     }
 }
 
-static void *prepare(json_t *settings, struct nf_error *error)
+static void *prepare(json_t *json, struct nf_error *error)
 {
     json_t *list;
-    return nf_unpack(settings, error, "{s:o}", "patterns", &list) ? nf_patterns_get(list, HS_MODE_STREAM, error) : NULL;
+    json_int_t skip_after = INT64_MAX;
+    if (!nf_unpack(json, error, "{s:o, s?I}", "patterns", &list, "skip_after", &skip_after))
+        return NULL;
+    const struct settings settings = {nf_patterns_get(list, HS_MODE_STREAM, error), (uint64_t)skip_after};
+    void *kept = settings.patterns ? nf_keep(&settings, sizeof settings, error) : NULL;
+    if (settings.patterns && !kept)
+        nf_patterns_put(settings.patterns);
+    return kept;
 }
 
 static void release(void *settings)
 {
-    nf_patterns_put(settings);
+    nf_patterns_put(((struct settings *)settings)->patterns);
+    free(settings);
 }
 
 static void *open_shard(const struct nf_sizes *sizes, struct nf_error *error)
@@ -170,7 +219,7 @@ static void close_shard(void *state)
 static bool join(const struct nf_context *context, struct nf_error *error)
 {
     struct shard *shard = context->shard;
-    return nf_patterns_fit(context->settings, &shard->scratch, error);
+    return nf_patterns_fit(patterns_of(context), &shard->scratch, error);
 }
 
 static json_t *report(const struct nf_context *context)

@@ -115,6 +115,32 @@ static inline void nf_drop(struct nf_burst *burst, unsigned index, unsigned reas
 /* Call the packet by its function's nth label, which sends it down that label's branch if the chain has one. */
 void nf_label(const struct nf_context *context, struct nf_packet *packet, unsigned label);
 
+/* Messages about a packet's flow. Each holds from the next burst on, until the flow has been idle for five minutes,
+ * and counts even if the packet is dropped. Each gives false, and does nothing, unless the chain declares its edge. */
+
+/* Let the flow pass this function by, in both directions. The function must be `skippable`. */
+bool nf_skip(const struct nf_context *context, struct nf_packet *packet);
+
+/* Have the flow's packets take this function's branch, labelled or not. It must be first on a `sticky` one. */
+bool nf_request(const struct nf_context *context, struct nf_packet *packet);
+
+enum nf_reach { NF_THIS_FLOW, NF_EVERY_FLOW /* for ten seconds, unless it is said again */ };
+#define NF_NO_LABEL (~0U)
+
+/* Send packets that this function does not label down that label's `sticky` branch. NF_NO_LABEL ends that. */
+bool nf_change_default(const struct nf_context *context, struct nf_packet *packet, unsigned label, enum nf_reach reach);
+
+/* Tell the functions that the chain's `signals` name that the flow has this label. Later ones hear it with this packet,
+ * and earlier ones with the next that goes the other way, at the latest. */
+bool nf_signal(const struct nf_context *context, struct nf_packet *packet, unsigned label);
+
+/* The signals with this label, or with any if it is NULL, that this function may be sent: a mask of the `branches` of
+ * the packets whose flows have had them. */
+uint16_t nf_signals(const struct nf_context *context, const char *label);
+
+/* In a chain with `mice_first`, let other flows overtake this packet and the rest of its flow. */
+void nf_give_way(const struct nf_context *context, struct nf_packet *packet);
+
 /* Raise an alert. `kind` is a literal in snake case, and `key` may be NULL. Alerts past a chain's rate are only
  * counted. Bytes that are not printable ASCII are escaped, so the text may quote a packet. */
 __attribute__((format(printf, 4, 5))) void nf_alert(const struct nf_context *context, const char *kind,

@@ -62,7 +62,7 @@ struct nf_packet {
     _Alignas(64) struct rte_mbuf *buffer; /* always one segment */
     uint8_t *frame; /* the Ethernet header. In a parallel lane, a copy that stops at layout.payload */
     uint16_t length;
-    uint16_t branches; /* a bit for each of the chain's branches that it is to take */
+    uint16_t branches; /* a bit for each of the chain's branches that it is to take, and of its signals */
     struct nf_layout layout;
     struct nf_identity flow;
     struct nf_http http;
@@ -72,6 +72,8 @@ struct nf_packet {
         uint8_t flags[2];
         uint16_t ticket;
         uint8_t index, order;
+        uint16_t asks;
+        bool skipping;
     } runtime; /* not for blocks */
 };
 
