@@ -1,6 +1,6 @@
 """Books what the scaling and rebalancing policies decide. Timelines and the service then bring the traffic over.
 
-The policies know an instance or a device by its number in the ledger. Every change is undone with the ledger's trial.
+The policies know a device by its number in the ledger. Every change is undone with the ledger's trial.
 """
 
 import math
@@ -35,6 +35,8 @@ class Sight(NamedTuple):
     """What a chain sends, as a factor on its rate."""
     may_spread: Callable[[str, int], bool] = lambda _chain, _instance: True
     """Whether scaling out may put a chain on an instance."""
+    number: Callable[[str], int] = int
+    """An instance's row in the ledger, from its name in a reading."""
 
 
 class Move(NamedTuple):
@@ -57,15 +59,18 @@ class Rebooking:
         return kind, {each: max(bits / throughput, packets / packet_rate) for each, throughput, packet_rate in speeds}
 
     def scale_out(self, busy: Reading, siblings: Iterable[Reading], sight: Sight) -> Move | None:
-        instance = int(busy.instance)
+        instance = sight.number(busy.instance)
         for way in scaling.ways_out(self._settings.scaling, self._scenario.max_utilization, busy, siblings):
-            for target in [int(way.sibling)] if way.sibling else self._new_instances(instance, way.kind, sight):
+            for target in (
+                [sight.number(way.sibling)] if way.sibling else self._new_instances(instance, way.kind, sight)
+            ):
                 parts = self._parts(instance, target, way.share, sight)
                 if moved := [each for each in parts if self._steering.move(each, instance, target, parts[each])]:
                     return Move(instance, target, [each.chain.name for each in moved])
         return None
 
     def scale_in(self, instance: int, into: int) -> Move | None:
+        """The instance carries nothing afterwards, though a protected chain may have taken it for a backup."""
         chains = self._steering.move_all(instance, into)
         return Move(instance, into, chains) if chains else None
 
@@ -73,7 +78,7 @@ class Rebooking:
         """To be tried in order, each by `make_way` and then `move_in`."""
         if "fpga" not in busy.loads:
             return []
-        instance = int(busy.instance)
+        instance = sight.number(busy.instance)
         needs = self._named(self._ledger.tables.needs[self._steering.profile(instance, "fpga")])
         near = self._steering.devices_near(instance, "fpga")
         boards = (self._board(each, sight) for each in islice(near, _PLACES))
@@ -82,9 +87,9 @@ class Rebooking:
     def make_way(self, swap: rebalancing.Swap, sight: Sight) -> list[Move] | None:
         """The displaced functions go to software. If one cannot, the others stay moved, so call it within a trial."""
         moves = []
-        for each in map(int, swap.displaced):
+        for each in map(sight.number, swap.displaced):
             tries = (self.scale_in(each, target) for target in self._new_instances(each, "server", sight))
-            if not (move := next(filter(None, tries), None)):
+            if not (move := next(filter(None, tries), None)) or self._steering.users(each):
                 return None
             moves.append(move)
         return moves
@@ -131,7 +136,7 @@ class Rebooking:
         """Each instance polices by itself, so a limit that the chain has set would be multiplied."""
         name = self._ledger.inventory.describe_profile(int(self._ledger.accounts.queues["profile"][instance]))[0]
         polices = any(block.type == "police" for block in self._scenario.functions[name].blocks or ())
-        return not (polices and (chain.config or {}).get(name))
+        return not (polices and chain.configs.get(name))
 
     def _named(self, amounts: Ints) -> dict[str, float]:
         return dict(zip(self._ledger.inventory.resources, (amounts / RESOURCE_UNIT).tolist(), strict=True))

@@ -94,6 +94,10 @@ class Recovery:
         kept = [choice for route in casualty.routes if (choice := route.working)]
         cut = [route.share for route in casualty.routes if not route.working]
         mended = solution.admission.mended(bare, kept, cut, pricing) if kept and cut else []
+        if mended:
+            # Each route's place in the order gives it its flows, and those that work are to keep theirs.
+            old, new = iter(mended), iter(mended[len(kept) :])
+            mended = [next(old if route.working else new) for route in casualty.routes]
         self._remember(chain)
         return (
             bool(mended and solution.protect(chain, mended, pricing))

@@ -78,10 +78,10 @@ class Steering:
             for index, stays in enumerate(leg.choice for leg in admitted.legs):
                 moving = stays.share if parts is None else _in_buckets(stays.share, parts.get(index, Fraction(0)))
                 if stays.backup is not None and parts is None:
-                    stays = stays._replace(backup=self._through(chain, stays.backup, instance, target))
+                    stays = stays._replace(backup=self.through(chain, stays.backup, instance, target))
                 pieces = [stays._replace(share=stays.share - moving)]
                 if moving:
-                    moves = stays._replace(share=moving, path=self._through(chain, stays.path, instance, target))
+                    moves = stays._replace(share=moving, path=self.through(chain, stays.path, instance, target))
                     pieces.insert(0 if routes and _alike(routes[-1], moves) else 1, moves)
                 routes += [each for each in pieces if each.share]
         except LookupError:
@@ -94,8 +94,7 @@ class Steering:
         with self._ledger.trial() as trial:
             solution.remove(admitted)
             # A route that has come to its backup's device needs another backup.
-            booked = solution.protect(chain, routes, ONLINE) if crossed else solution.adopt(chain, routes)
-            if booked and (parts or all(instance not in each.path for each in solution.admitted[chain.name].bookings)):
+            if solution.protect(chain, routes, ONLINE) if crossed else solution.adopt(chain, routes):
                 trial.keep()
         return trial.kept
 
@@ -107,21 +106,7 @@ class Steering:
                 trial.keep()
         return [each.chain.name for each in users if trial.kept]
 
-    @cached_property
-    def _workspace(self) -> Workspace:
-        return Workspace(self._solution, Budget(math.inf))
-
-    def _hosts(self, path: Ints) -> set[int]:
-        return set(self._ledger.accounts.queues["device"][path].tolist()) - {NONE}
-
-    def _site(self, queue: int) -> str:
-        """Where a packet is after it."""
-        ledger, device = self._ledger, self.host(queue)
-        if device == NONE:
-            return ledger.inventory.sites[int(ledger.tables.arcs["head"][queue])]
-        return ledger.inventory.sites[int(ledger.tables.groups["site"][ledger.accounts.devices["group"][device]])]
-
-    def _through(self, chain: Chain, path: Ints, instance: int, target: int) -> Ints:
+    def through(self, chain: Chain, path: Ints, instance: int, target: int) -> Ints:
         """The path with `target` in place of `instance`. Only the links to it and from it may change."""
         steps = [target if queue == instance else queue for queue in path.tolist()]
         if instance not in path or self._site(instance) == self._site(target):
@@ -139,6 +124,20 @@ class Steering:
                 links = [arc for arc, _ in hops]
             walk += links + stop
         return np.array(walk, np.int64)
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        return Workspace(self._solution, Budget(math.inf))
+
+    def _hosts(self, path: Ints) -> set[int]:
+        return set(self._ledger.accounts.queues["device"][path].tolist()) - {NONE}
+
+    def _site(self, queue: int) -> str:
+        """Where a packet is after it."""
+        ledger, device = self._ledger, self.host(queue)
+        if device == NONE:
+            return ledger.inventory.sites[int(ledger.tables.arcs["head"][queue])]
+        return ledger.inventory.sites[int(ledger.tables.groups["site"][ledger.accounts.devices["group"][device]])]
 
 
 def _in_buckets(share: Fraction, part: Fraction) -> Fraction:

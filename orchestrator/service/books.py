@@ -33,6 +33,7 @@ from nfweave.models.service.records import (
 )
 from nfweave.models.walks import Hop
 from nfweave.orchestrator.service.claims import Claims
+from nfweave.orchestrator.service.elastic.families import families, inherited
 from nfweave.orchestrator.service.names import Names
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.legs import Admitted, Choice
@@ -73,6 +74,8 @@ class Books:
         self.claims = Claims()
         self.records: dict[str, ChainRecord] = {}
         self.due: dict[str, None] = {}
+        self.scaled: dict[str, Placement] = {}
+        """By chain: the present placements that scaling or a swap has left its mark on."""
         self.parts: dict[str, PartRecord] = {}
         self.counts: Counter[str | None] = Counter()
         self.rates: Counter[str | None] = Counter()
@@ -149,12 +152,15 @@ class Books:
         """Whatever the record says is booked, even if it no longer fits. `chain` saves reading its spec again."""
         old = self.records.pop(chain_id, None)
         self.due.pop(chain_id, None)
+        self.scaled.pop(chain_id, None)
         if record and record.state == "deleted":
             record = None
         if record:
             self.records[chain_id] = record
             self.due.update({chain_id: None} if record.due else {})
         before, after = (each.reserved if each else Reserved() for each in (old, record))
+        if after.placed and (after.placed.copies or after.placed.promoted):
+            self.scaled[chain_id] = after.placed
         if before.placed == after.placed and before.held == after.held:
             return
         self.release(self.standing_by.pop(chain_id, None))
@@ -202,19 +208,30 @@ class Books:
 
         return [each for each in self.records.values() if any(map(uses, each.reserved.placements))]
 
+    def running_instances(self) -> dict[str, int]:
+        """Their rows, by name."""
+        return {name: row for row, name in self.names.instances.items() if self.ledger.users[row]}
+
+    def families(self) -> dict[str, str]:
+        """For each instance that shares its traffic since it or another was scaled out, the one that began it."""
+        return families(self.scaled.values(), self.running_instances()) if self.scaled else {}
+
     def placement(self, admitted: Admitted | None, chain_id: str, serial: int, revision: int, spec: Spec) -> Placement:
+        """A chain that is placed already keeps the order of its routes, which gives each its flows."""
+        old = self.records[chain_id].reserved.placed if chain_id in self.records else None
         if not admitted:
             entry, hosts = plain_refusal(chain_id, "a failure has left it no route"), {}
         else:
             entry, queues = (
-                chain_plan(self.solution.admission, admitted, self.names.instances),
+                chain_plan(self.solution.admission, admitted, self.names.instances, in_order=old is not None),
                 self.ledger.accounts.queues,
             )
             stops = (
                 queue for each in admitted.bookings for queue in each.path.tolist() if queue >= self.ledger.arc_count
             )
             hosts = {self.names.instances[queue]: self.names.devices[queues["device"][queue]].name for queue in stops}
-        return Placement(serial=serial, revision=revision, spec=spec, entry=entry, hosts=hosts)
+        new = Placement(serial=serial, revision=revision, spec=spec, entry=entry, hosts=hosts)
+        return inherited(old, new) if old and chain_id in self.scaled else new
 
     def choices(self, chain: Chain, placement: Placement) -> list[Choice]:
         """The placement's routes, for a chain with the same ends and functions."""

@@ -1,12 +1,13 @@
 """Turns what the devices report into SLA history and revised profiles, and lets old records go."""
 
+import math
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from operator import sub
 
 from sqlalchemy import Connection, delete
 
-from nfweave.models.deployment import Counters, Observation, Probes
+from nfweave.models.deployment import Counters, InstanceLoad, Observation, Probes
 from nfweave.orchestrator.service import history
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.store import tables
@@ -39,14 +40,34 @@ class Gauge:
     def close(self, connection: Connection) -> None:
         self._recorder.flush(connection, time.time(), everything=True)
 
-    def revisions(self, books: Books, seen: Observation, now: float) -> Revisions | None:
+    def revisions(self, books: Books, seen: Observation, now: float, scaling: Collection[str] = ()) -> Revisions | None:
+        """Overloaded instances that `scaling` still hopes to relieve are not heard, as a copy may prove faster."""
         # Its own revisions must not start it afresh, or it would forget how often they have swung.
         if not self._estimator or self._basis != (books.stated.functions, books.network.revisions):
             self._estimator = ProfileEstimator(books.stated.functions, books.network.revisions)
         seconds, self._last = now - self._last, now
-        revised = self._estimator.take(seconds, seen.instances)
+        revised = self._estimator.take(
+            seconds, _witnesses(books, {name: each for name, each in seen.instances.items() if name not in scaling})
+        )
         self._basis = books.stated.functions, books.network.revisions if revised is None else revised
         return revised
+
+
+def _witnesses(books: Books, loads: Mapping[str, InstanceLoad]) -> dict[str, InstanceLoad]:
+    """Instances that were scaled out of one another have one voice on each kind of device: that of the fastest.
+
+    Or one tenant's costly packets could outvote every other instance, and change the profile for all.
+    """
+    families, found = books.families(), dict[str, InstanceLoad]()
+    for name, load in loads.items():
+        voice = f"{load.kind} {families.get(name, name)}"
+        if load.typical and (voice not in found or _cost(load) < _cost(found[voice])):
+            found[voice] = load
+    return found
+
+
+def _cost(load: InstanceLoad) -> float:
+    return load.busy / load.bps if load.bps else math.inf
 
 
 class Excess:

@@ -32,6 +32,8 @@ _MOST_TRIED = 40
 _LISTS = {"device": "devices", "domain": "failure_domains", "instance": "instances", "chain": "chains"}
 _OF_THE_TOPOLOGY = "switch_availability", "switch_table_size", "link_mtu", "host_mtu"
 _UNUSED = "format", "workload", "timeline", "simulation"
+_POLICIES = "overload", "scaling", "rebalancing", "migration", "failover"
+"""What the service takes of the `timeline`."""
 
 Items = dict[str, Any]
 """A scenario as things that can change one at a time, by names such as `link a-b`."""
@@ -58,6 +60,7 @@ def _items(document: Mapping[str, Any]) -> Items:
             if key not in (*_LISTS.values(), "functions", "topology", *_UNUSED)
         },
         **{f"key {key}": topology[key] for key in _OF_THE_TOPOLOGY if topology.get(key) is not None},
+        **{f"policy {key}": value for key, value in document.get("timeline", {}).items() if key in _POLICIES},
         **{f"site {each['name']}": each | {"prefix": topology["prefixes"][each["name"]]} for each in sites},
         **{f"link {each['name']}": each for each in topology["links"]},
         **{f"function {name}": each for name, each in document["functions"].items()},
@@ -77,7 +80,9 @@ def _document(items: Items) -> dict[str, Any]:
         "prefixes": {name: each["prefix"] for name, each in sites.items()},
     }
     lists = {key: list(named(kind).values()) for kind, key in _LISTS.items()}
-    return keys | lists | {"topology": topology, "functions": named("function"), "chains": []}
+    return (
+        keys | lists | {"topology": topology, "functions": named("function"), "chains": [], "timeline": named("policy")}
+    )
 
 
 def open_books(database: Database, scenario: Scenario) -> list[Difference]:

@@ -42,9 +42,12 @@ class Elastic:
     def prune(self) -> None:
         """An instance that has stopped leaves its family, as its number may be given to another."""
         if not all(self._ledger.users[each] for each in self._families):
-            running = {each: family for each, family in self._families.items() if self._ledger.users[each]}
-            sizes = Counter(running.values())
-            self._families = {each: family for each, family in running.items() if sizes[family] > 1}
+            self._keep(each for each in self._families if self._ledger.users[each])
+
+    def _keep(self, instances: Iterable[int]) -> None:
+        kept = {each: self._families[each] for each in instances}
+        sizes = Counter(kept.values())
+        self._families = {each: family for each, family in kept.items() if sizes[family] > 1}
 
     def observe(self, look: Look) -> None:
         settings, now, arcs = self._settings, self._world.now, self._ledger.arc_count
@@ -71,7 +74,7 @@ class Elastic:
         readings = self._readings(self._families, look)
         merges, self._quiet_since = scaling.ways_in(settings, now, readings, self._watch, self._quiet_since)
         for merge in merges:
-            self._tried(self._families[int(merge.instance)], self._scale_in(int(merge.instance), int(merge.into)))
+            self._tried(self._families[int(merge.into)], self._scale_in(int(merge.instance), int(merge.into)))
         due = scaling.due_times(settings, readings, self._watch, self._quiet_since)
         return {family: max(time, self._next_survey) for family, time in due.items()}
 
@@ -118,6 +121,7 @@ class Elastic:
         with handover.change([instance]) as change:
             if move := self._rebooking.scale_in(instance, into):
                 moved = handover.moved(move.chains)
+                self._keep(each for each in self._families if each != instance)
                 change.involved, change.done = [instance, into], handover.migrate(moved, self._world.now)
                 handover.note("scale_in", name(instance), f"into {name(into)}", len(moved), change.done)
         return change.done is not None

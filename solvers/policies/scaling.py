@@ -92,6 +92,8 @@ class Wariness(NamedTuple):
 
     scaled_in: int
     regrets: int = 0
+    undone: bool = False
+    """It has been scaled out since."""
 
     def wait(self, settings: Scaling) -> int:
         """Beyond `in_after`."""
@@ -102,4 +104,4 @@ class Wariness(NamedTuple):
         return now > self.scaled_in + 2 * (settings.in_after + self.wait(settings))
 
     def regretted(self) -> "Wariness":
-        return self._replace(regrets=min(self.regrets + 1, _MOST_DOUBLINGS))
+        return self._replace(regrets=min(self.regrets + (not self.undone), _MOST_DOUBLINGS), undone=True)
