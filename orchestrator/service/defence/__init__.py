@@ -1,0 +1,1 @@
+"""Blocks and limits: from a detector's alert to the settings of a chain's functions."""
