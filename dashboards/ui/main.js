@@ -11,6 +11,7 @@ import { follow, refresher } from "./live.js";
 import { networkView } from "./network.js";
 import { optimiseView } from "./optimise.js";
 import { devicesView, linksView } from "./parts.js";
+import { scalingView } from "./scaling.js";
 import { tenantsView } from "./tenants.js";
 import { whatIfView } from "./whatif.js";
 import { explain } from "./widgets.js";
@@ -23,6 +24,7 @@ const VIEWS = {
   change: { title: "Change a chain", view: formView, under: "chains" },
   devices: { title: "Devices", view: devicesView, operator: true },
   links: { title: "Links", view: linksView, operator: true },
+  scaling: { title: "Scaling", view: scalingView, operator: true },
   whatif: { title: "What-if", view: whatIfView, operator: true },
   optimise: { title: "Re-optimise", view: optimiseView, operator: true },
   tenants: { title: "Tenants", view: tenantsView, operator: true },

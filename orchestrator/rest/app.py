@@ -10,7 +10,7 @@ from fastapi_offline import FastAPIOffline
 from sqlalchemy import select
 
 from nfweave.models.service.resources import Health
-from nfweave.orchestrator.rest import accounts, activity, chains, metrics, network, programs, studies, ui
+from nfweave.orchestrator.rest import accounts, activity, chains, metrics, network, programs, scaling, studies, ui
 from nfweave.orchestrator.rest.access import Access
 from nfweave.orchestrator.rest.calls import ROOT, Replica, operator
 from nfweave.orchestrator.rest.described import INTRODUCTION, TAGS, describe, problems
@@ -19,7 +19,15 @@ from nfweave.orchestrator.service.desk import Desk
 from nfweave.orchestrator.store import tables
 from nfweave.orchestrator.store.database import Database
 
-_ROUTERS = chains.router, programs.router, activity.router, network.router, studies.router, accounts.router
+_ROUTERS = (
+    chains.router,
+    programs.router,
+    activity.router,
+    network.router,
+    scaling.router,
+    studies.router,
+    accounts.router,
+)
 
 
 def create_app(database: Database, desk: Desk, driver: str = "simulated", rate_limit: float = 0) -> FastAPI:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, func, or_, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from nfweave.models.service.records import State
+from nfweave.orchestrator.rest import scaling
 from nfweave.orchestrator.service import operations, views
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.desk import BusyError, Desk
@@ -38,9 +39,16 @@ class Gauges(Collector):
         yield from found
 
     def _read(self) -> list[Metric]:
-        booked = self._desk.look(lambda books: [*_chains(books), *_network(books)]).result(_PATIENCE_SECONDS)
+        booked = self._desk.look(lambda books: [*_chains(books), *_network(books), *scaling.booked(books)]).result(
+            _PATIENCE_SECONDS
+        )
         with self._database.reading() as connection:
-            return [*booked, *_operations(connection), *_control(connection, self._database)]
+            return [
+                *booked,
+                *_operations(connection),
+                *scaling.recent(connection),
+                *_control(connection, self._database),
+            ]
 
 
 def _gauge(name: str, text: str, value: float) -> Metric:

@@ -15,6 +15,7 @@ from nfweave.models.errors import InputError
 from nfweave.orchestrator.service import analyst, healing, measuring, operations
 from nfweave.orchestrator.service.applying import Applier
 from nfweave.orchestrator.service.books import Books
+from nfweave.orchestrator.service.elastic.scaler import Scaler
 from nfweave.orchestrator.service.keeper import Keeper, Session, UnverifiedError
 from nfweave.orchestrator.service.lease import Lease
 from nfweave.orchestrator.service.mediator import Mediator
@@ -62,6 +63,7 @@ class Term:
         mediator.take_over(token, running, books.fixed)
         self._applier = Applier(mediator, self._writing, background, simulate=simulate)
         self._mover = Mover()
+        self._scaler = Scaler(keeper.database, self._writing, lambda: mediator.start(mediator.counters, "look"))
         self._gauge = measuring.Gauge(clock())
         self._excess = measuring.Excess()
         self._study: tuple[Row[Any], Future[analyst.Findings]] | None = None
@@ -123,6 +125,7 @@ class Term:
         seen = self._mediator.news(found)
         if probe:
             self._measure(books, seen, interval)
+        self._scaler.observe(books, seen, self._clock())
         changed = seen.down ^ {name for name, each in books.parts.items() if each.down}
         if not (changed or seen.notices):
             return
@@ -158,7 +161,7 @@ class Term:
         with self._keeper.database.writing() as connection:
             self._lease.confirm(connection, self.token)
             self._gauge.record(connection, books, seen, interval)
-        if (revisions := self._gauge.revisions(books, seen, self._clock())) is not None:
+        if (revisions := self._gauge.revisions(books, seen, self._clock(), self._scaler.tending)) is not None:
             with self._writing() as session:
                 session.set_network(session.books.network.model_copy(update={"revisions": revisions}))
                 session.tell_operators("profiles.revised", revisions=revisions)
