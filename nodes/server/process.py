@@ -123,15 +123,15 @@ class Node:
             raise NodeRefusedError(answer)
         return answer
 
-    def _answer(self) -> dict[str, Any] | str | None:
+    def _answer(self) -> Any:
         """Text is a refusal, and None an answer that was cut short."""
         line = self._answers.readline()
         if not line.endswith(b"\n"):
             return None
         if line.startswith(b"!"):
             return line[1:-1].decode(errors="replace")
-        answer: dict[str, Any] = json.loads(line)
-        if sizes := answer.get("attached"):
+        answer = json.loads(line)
+        if isinstance(answer, dict) and (sizes := answer.get("attached")):
             answer["attached"] = [self._answers.read(size) for size in sizes]
             if len(answer["attached"][-1]) < sizes[-1]:
                 return None

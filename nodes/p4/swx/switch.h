@@ -23,7 +23,7 @@
 extern struct rte_swx_pipeline *pipeline;
 
 nf_call call_load, call_commit, call_read, call_swap, call_fill, call_run, call_loop, call_notices, call_counts,
-    call_lookups;
+    call_lookups, call_hold, call_scan;
 
 void pipeline_unload(void);
 
