@@ -39,8 +39,8 @@ executable('nfweave-node', 'runtime/main.c', link_whole: node, export_dynamic: t
 
 switch = []
 foreach name : [
-    'classifier', 'commit', 'externs', 'frames', 'loader', 'notices', 'registers', 'switch', 'table', 'traffic',
-    'window',
+    'classifier', 'commit', 'externs', 'frames', 'loader', 'notices', 'registers', 'room', 'switch', 'table',
+    'traffic', 'window',
 ]
     switch += files('..' / 'p4' / 'swx' / name + '.c')
 endforeach
