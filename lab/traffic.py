@@ -30,7 +30,7 @@ def until(condition: Callable[[], object], seconds: float = 60) -> bool:
     return True
 
 
-def _bound(lab: Lab, site: str, kind: int, address: str, port: int) -> socket.socket:
+def bound(lab: Lab, site: str, kind: int, address: str, port: int) -> socket.socket:
     made = lab.socket(site, socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
     made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     made.bind((address, port))
@@ -47,7 +47,7 @@ class Stream:
         self.senders: set[tuple[str, int]] = set()
         """As the far end saw them."""
         self._gap, self._size = 1 / pps, size
-        self._far = _bound(lab, sink, socket.SOCK_DGRAM, dst, port)
+        self._far = bound(lab, sink, socket.SOCK_DGRAM, dst, port)
         self._near = lab.socket(source, self._far.family, socket.SOCK_DGRAM)
         self._near.connect(self._far.getsockname())
         self._hushed, self._closed = threading.Event(), threading.Event()
@@ -119,7 +119,7 @@ def web_server(lab: Lab, site: str, address: str, port: int, page: bytes = b"hel
 
     with ThreadingHTTPServer((address, port), Handler, bind_and_activate=False) as server:
         server.socket.close()
-        server.socket = _bound(lab, site, socket.SOCK_STREAM, address, port)
+        server.socket = bound(lab, site, socket.SOCK_STREAM, address, port)
         server.server_activate()
         threading.Thread(target=server.serve_forever, args=[_POLL_SECONDS]).start()
         try:

@@ -1,6 +1,7 @@
 // One chain: its SLA, what it asked for and, for operators, its routes.
 import { call, get, path } from "./api.js";
 import { ends, functionsOf, stateBadges } from "./chains.js";
+import { defencesOf } from "./defences.js";
 import { eventList } from "./history.js";
 import { LiveMap, routeMarks } from "./livemap.js";
 import { measure, outageList, PERIODS, slaCards, slaChart, uptime } from "./sla.js";
@@ -63,10 +64,12 @@ export function chainView({ page, me, id, refresh }) {
   const period = select(PERIODS, { ariaLabel: "Period", value: 86400, onchange: refresh });
   const written = element("pre");
   const map = new LiveMap();
+  const defences = defencesOf(id, refresh);
   const body = element(
     "div",
     { hidden: true },
     figures,
+    defences.node,
     section(null, row(element("h2", {}, "Against its SLA"), period), history),
     me.operator && section("Routes", element("div", { className: "split" }, map.node, element("aside", {}, routes))),
     element(
@@ -114,6 +117,6 @@ export function chainView({ page, me, id, refresh }) {
       recent,
       eventList(8, (event) => event.chain === id),
     );
-    await Promise.all([showMeasured(chain), me.operator && showRoutes(chain)]);
+    await Promise.all([showMeasured(chain), defences.load(), me.operator && showRoutes(chain)]);
   };
 }

@@ -10,7 +10,18 @@ from fastapi_offline import FastAPIOffline
 from sqlalchemy import select
 
 from nfweave.models.service.resources import Health
-from nfweave.orchestrator.rest import accounts, activity, chains, metrics, network, programs, scaling, studies, ui
+from nfweave.orchestrator.rest import (
+    accounts,
+    activity,
+    chains,
+    defences,
+    metrics,
+    network,
+    programs,
+    scaling,
+    studies,
+    ui,
+)
 from nfweave.orchestrator.rest.access import Access
 from nfweave.orchestrator.rest.calls import ROOT, Replica, operator
 from nfweave.orchestrator.rest.described import INTRODUCTION, TAGS, describe, problems
@@ -21,6 +32,7 @@ from nfweave.orchestrator.store.database import Database
 
 _ROUTERS = (
     chains.router,
+    defences.router,
     programs.router,
     activity.router,
     network.router,

@@ -12,6 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from nfweave.models.service.records import State
 from nfweave.orchestrator.rest import scaling
+from nfweave.orchestrator.rest.defences import defence_gauges
 from nfweave.orchestrator.service import operations, views
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.desk import BusyError, Desk
@@ -47,6 +48,7 @@ class Gauges(Collector):
                 *booked,
                 *_operations(connection),
                 *scaling.recent(connection),
+                *defence_gauges(connection),
                 *_control(connection, self._database),
             ]
 

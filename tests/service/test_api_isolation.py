@@ -6,7 +6,7 @@ from tests.programs import FILTER
 from tests.service.api import chain
 
 OPEN_TO_TENANTS = tuple(
-    f"/v1/{each}" for each in ("me", "catalogue", "quotes", "chains", "programs", "operations", "events")
+    f"/v1/{each}" for each in ("me", "catalogue", "quotes", "chains", "programs", "operations", "events", "defences")
 )
 
 
