@@ -107,9 +107,9 @@ class Logic:
 
     def passage(self, chain: str, config: ChainConfig) -> Passage:
         """A probe overtakes packets that a NAT has parked. So it waits for them, and the count rises if they stay."""
+        seen = sum(self.counted(each, chain).packets for each in self.instances.values() if chain in each.slots)
         self._unsettled += not self.shell.settle(self.serve, _PASSAGE_SECONDS)
-        seen = (self.counted(each, chain).packets for each in self.instances.values() if chain in each.slots)
-        return Passage(dict.fromkeys(config.paths, sum(seen) + self._unsettled), *self.paths.waited(chain))
+        return Passage(dict.fromkeys(config.paths, seen + self._unsettled), *self.paths.waited(chain))
 
     def _commit(
         self, chain: str, slots: dict[Instance, int], commits: dict[Instance, Commit], routes: Routes, hold: Hold | None

@@ -35,6 +35,14 @@ class Fill(NamedTuple):
     value: int = 0
 
 
+class Pause(NamedTuple):
+    """The packets of these NSH paths wait ahead of the pipeline, but for probes. With no paths, those that wait run."""
+
+    owner: str
+    paths: tuple[int, ...] = ()
+    seconds: float = 0
+
+
 class Rates(NamedTuple):
     """RFC 2698's committed and peak rates, a second, and bursts."""
 

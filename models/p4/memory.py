@@ -14,6 +14,15 @@ class Memory(Protocol):
     def read_together(self, registers: Sequence[str], start: int = 0, count: int | None = None) -> "list[array[int]]":
         """Cells with the same index are from one moment, so a record that spans the registers is never torn."""
 
+    def rows(self, registers: Sequence[str], indices: Sequence[int]) -> list[tuple[int, ...]]:
+        """What the registers have at each index, from one moment."""
+
+    def stamped(self, register: str, since: int) -> Sequence[int]:
+        """The indices of cells that are not zero, and whose low 32 bits are those of a time from `since` on.
+
+        With 0, of any time. One from some 72 minutes earlier may seem to be too.
+        """
+
     def counter(self, name: str) -> "tuple[array[int], array[int]]":
         """Its packets and its bytes."""
 

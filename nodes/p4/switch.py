@@ -114,6 +114,14 @@ class Switch(Node):
         """For each register, start and count, the cells: at most MOST_READ in all, and all from one moment."""
         return [array("Q", bytes.fromhex(text)) for text in self.call("read", runs=runs)]
 
+    def scan(self, runs: Sequence[tuple[str, int, int]], since: int, span: int) -> bytes:
+        """As `Extern.SCAN`."""
+        return bytes.fromhex(self.call("scan", runs=runs, since=since, span=span)["places"])
+
+    def hold(self, paths: Sequence[int], seconds: float) -> None:
+        """Their packets wait for so long, unless `run` gives them. With no paths, the hold ends."""
+        self.call("hold", paths=array("I", paths).tobytes().hex(), seconds=seconds)
+
     def fill(self, register: str, start: int, count: int, value: int = 0) -> None:
         """It holds up no packet, so it is for cells that none is using."""
         self.call("fill", register=register, start=start, count=count, value=value - (value >> 63 << 64))

@@ -46,7 +46,7 @@ class _Session:
         self.term: object | None = None
         """The same for as long as no other controller can have written."""
         self._ended: str | None = None
-        self._changed = Condition()
+        self._changed, self._electing = Condition(), Lock()
         call = channel.stream_stream(
             f"{_SERVICE}/StreamChannel",
             p4r.StreamMessageRequest.SerializeToString,
@@ -59,10 +59,11 @@ class _Session:
     def open(self) -> bool:
         return self._ended is None
 
-    def elect(self, token: int, timeout: float) -> object:
-        """Raises StaleTokenError, or OSError."""
+    def elect(self, token: int | None, timeout: float) -> object:
+        """With the same token again, if none is given. Raises StaleTokenError, or OSError."""
         deadline = time.monotonic() + timeout
-        with self._changed:
+        with self._electing, self._changed:  # one at a time, or another's answer would pass for its own
+            token = self.bid >> 64 if token is None else token
             while token >= self._highest >> 64:
                 if self.term is None or self.bid >> 64 != token:
                     self.bid = max(token << 64 | time.time_ns(), self._highest + 1)
@@ -148,6 +149,12 @@ class Connection:
                 return session.elect(token, self._dial_timeout)
         with self._calling(session := self._current()):
             return session.elect(token, self._dial_timeout)
+
+    def catch_up(self) -> None:
+        """For the primary. The switch has then run the packets that it was sent, and the listener has had its own."""
+        if (session := self._session) and session.term:
+            with self._calling(session):
+                session.elect(None, self._dial_timeout)
 
     def write(self, updates: Iterable[bytes], atomicity: Any = 0) -> dict[int, P4Error]:
         """`updates` are fields of a WriteRequest. Gives the errors of those that failed, by their places."""

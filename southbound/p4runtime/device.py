@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from threading import RLock
 from typing import Any, Self
 
@@ -12,14 +13,17 @@ from nfweave.models.catalogue import catalogue
 from nfweave.models.devices import Function, Profile
 from nfweave.models.drivers import DeviceState, Event, Pulse, RefusedError, UnreachableError
 from nfweave.models.errors import BadValueError
+from nfweave.models.flow_cursors import NO_FLOWS, reading_since
+from nfweave.models.flow_pages import Reading
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
+from nfweave.models.holds import Passage
 from nfweave.models.p4 import ir
 from nfweave.models.p4.profiles import TIME_SHARE
 from nfweave.models.p4.runtime.p4info import schema
 from nfweave.models.tls import Tls
 from nfweave.models.wiring import Endpoint
-from nfweave.southbound.p4runtime import counters, planes
+from nfweave.southbound.p4runtime import counters, planes, room
 from nfweave.southbound.p4runtime.connection import Connection
 from nfweave.southbound.p4runtime.hosting import Hosting, Inbox
 from nfweave.southbound.p4runtime.memory import status
@@ -61,15 +65,20 @@ class P4Device:
         self._hosting = Hosting(self._connection, inbox, self._now, self._pulses.emit)
         self._lock = RLock()
         self._mirror: Mirror | None = None
+        self._boot, self._unsettled = "", 0
 
     def heartbeat(self, token: int, cursor: str | None = None) -> Pulse:
         if reason := self._connection.redialler.lost:
             raise UnreachableError(reason)
-        with self._as_primary(token) as mirror:
-            self._hosting.pass_on_digests()
-            return self._pulses.pulse(0, cursor)._replace(
-                boot=mirror.boot, store=self.state and self.state.status.reached
-            )
+        if self._lock.acquire(blocking=not self._boot):
+            try:
+                with self._as_primary(token):
+                    self._hosting.pass_on_digests()
+            finally:
+                self._lock.release()
+        else:  # the call that has the lock looks at the switch, and may take long
+            self._connection.elect(token)
+        return self._pulses.pulse(0, cursor)._replace(boot=self._boot, store=self.state and self.state.status.reached)
 
     def deploy(self, token: int, instance: InstanceSpec) -> None:
         with self._as_primary(token) as mirror:
@@ -85,7 +94,7 @@ class P4Device:
                 mirror.destruct(instance)
 
     def configure(self, token: int, chain: str, config: ChainConfig | None) -> None:
-        with self._as_primary(token) as mirror:
+        with self._as_primary(token) as mirror, room.following(self._connection, mirror, chain, config):
             old, new = mirror.chains.get(chain), None
             if config:
                 mirror.books.check_chain(chain, config := config._replace(damaged=False))
@@ -93,6 +102,9 @@ class P4Device:
                 hosted = planes.hosted_for(config, recipes, old.hosted if old else {})
                 new = Held(config, recipes, hosted, planes.plane_of(config, hosted))
             mirror.repair(chain)
+            if old and new and _differ_in_hold_alone(old, new):
+                mirror.renote(chain, new.config)
+                return
             if (new and new[:2]) != (old and old[:2]):
                 mirror.change(chain, new, self._flipping(mirror, chain, new))
             # Even if nothing has changed, as the last call may have been cut short here.
@@ -118,13 +130,14 @@ class P4Device:
         with self._lock:
             mirror, found = self._look()
             instances, configs = mirror.books.select(chains)
-            mark, flows, loads = self._marks.mark({mirror.boot: self._now(found)}), {}, {}
+            now = self._now(found)
+            mark, flows, loads = self._marks.mark({mirror.boot: now}), {}, {}
             for chain, config in configs.items():
                 if chain in mirror.damaged or self._outdated(mirror.chains[chain]):
                     configs[chain] = config._replace(damaged=True)
                 for name in () if flows_since is None else mirror.chains[chain].hosted:
                     with self._hosting.lock:
-                        host, memory = self._hosting.memory(mirror, chain, name)
+                        host, memory = self._hosting.memory(mirror, chain, name, now)
                         if records := host.records(memory, self._marks.own(flows_since or 0, mirror.boot)):
                             flows[name, chain] = records
             if load:
@@ -132,6 +145,26 @@ class P4Device:
                 for event in self._loads.overloads(loads):
                     self._pulses.emit(event)
         return DeviceState(instances, configs, flows, mark, {n: each for n, each in loads.items() if n in instances})
+
+    def read_flows(self, instance: str, chain: str, cursor: str | None = None) -> Reading:
+        with self._lock:
+            mirror, found = self._look()
+            if chain not in mirror.chains or instance not in mirror.chains[chain].hosted:
+                return NO_FLOWS
+            with self._hosting.lock:
+                host, memory = self._hosting.memory(mirror, chain, instance, now := self._now(found))
+                return reading_since(cursor, mirror.boot, now, partial(host.records, memory))
+
+    def passage(self, chain: str) -> Passage:
+        """A probe overtakes packets that are with a host. So they are served first, or else the count rises."""
+        with self._lock:
+            mirror, found = self._look()
+            if chain not in mirror.chains:
+                return Passage({})
+            packets = sum(each.packets for each in counters.tallies(self._connection, mirror, [chain]).values())
+            self._unsettled += not self._hosting.flush(mirror, chain)
+            passed = dict.fromkeys(mirror.chains[chain].config.paths, packets + self._unsettled)
+            return Passage(passed, *room.waited(found, chain))
 
     def inspect(self, chains: Collection[str] | None = None, *, reports: bool = False) -> dict[str, Any]:
         """The switch's counts, and each program's, with its drops by reason. It needs no token, and changes nothing."""
@@ -177,6 +210,7 @@ class P4Device:
             term = self._connection.elect(token)
             mirror, _ = self._look()
             mirror.tidy()
+            self._boot = mirror.boot
             self._hosting.start(term)
             try:
                 yield mirror
@@ -243,3 +277,8 @@ class P4Device:
             for name, arriving in records.items():
                 host, memory = self._hosting.memory(mirror, chain, name)
                 host.migrate(memory, arriving)
+
+
+def _differ_in_hold_alone(old: Held, new: Held) -> bool:
+    same = old.recipes == new.recipes and old.config._replace(hold=new.config.hold) == new.config
+    return same and old.config.hold != new.config.hold

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 MOST_WAITING = 2048
 """Packets, and digests, of one chain."""
 _TURN = 256
+_ROUNDS = 4
+"""In which a packet may go to a host, and come back."""
 _REST_SECONDS = 0.001
 
 
@@ -54,6 +56,10 @@ class Inbox:
             if self._packets:
                 self.rung.set()
         return [each for own in waiting.values() for each in own[:_TURN]]
+
+    def take_all(self, plane: int) -> list[bytes]:
+        with self._lock:
+            return self._packets.pop(plane.to_bytes(2), [])
 
     def take_digests(self) -> list[list[int]]:
         with self._lock:
@@ -92,10 +98,22 @@ class Hosting:
         if self._term:
             self._thread.join()
 
-    def memory(self, mirror: Mirror, chain: str, instance: str) -> tuple[Host, RemoteMemory]:
+    def memory(self, mirror: Mirror, chain: str, instance: str, now: int | None = None) -> tuple[Host, RemoteMemory]:
+        """`now` spares it asking for the time."""
         host = mirror.chains[chain].hosted[instance].host
         locate = partial(mirror.allocator.cells, chain, instance)
-        return host, RemoteMemory(self._connection, host.program, locate, self._now)
+        return host, RemoteMemory(self._connection, host.program, locate, self._now if now is None else lambda: now)
+
+    def flush(self, mirror: Mirror, chain: str) -> bool:
+        """Serve the chain's packets that are on their way to a host or back. False if they keep coming."""
+        with self.lock:
+            for _ in range(_ROUNDS):
+                self._connection.catch_up()
+                self.pass_on_digests()
+                if not (packets := self._inbox.take_all(mirror.allocator.placement(chain).number)):
+                    return True
+                self._serve(packets)
+        return False
 
     def pass_on_digests(self) -> None:
         with self.lock:
@@ -143,9 +161,13 @@ class Hosting:
             if self._connection.backlog <= _TURN:
                 self._inbox.rung.wait()
                 self._inbox.rung.clear()
-                for payload in self.admit(self._inbox.take_packets()) if self._ours() else ():
-                    self._connection.send_packet(payload)
+                with self.lock:  # so that no packet is in this thread's hands during a flush
+                    self._serve(self._inbox.take_packets() if self._ours() else [])
                 self.pass_on_digests()
+
+    def _serve(self, packets: Sequence[bytes]) -> None:
+        for payload in self.admit(packets):
+            self._connection.send_packet(payload)
 
 
 @contextmanager

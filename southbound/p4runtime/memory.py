@@ -17,6 +17,11 @@ from nfweave.southbound.p4runtime.connection import BATCH, Connection
 from nfweave.southbound.p4runtime.updates import update
 
 CELLS = "cells"
+SPARSE = 32
+"""A cell that is read by itself costs as much as this many in a run."""
+_STAMPS = 1 << 32
+_SCAN_MICROSECONDS = 60 * 10**6
+"""Allowed for the time from `now` until a scan ends."""
 
 Run = tuple[str, int, int]
 """One of the pipeline's registers, a start and a count."""
@@ -40,6 +45,7 @@ class RemoteMemory:
 
     def __init__(self, connection: Connection, program: ir.Program, locate: Locator, now: Callable[[], int]) -> None:
         self._connection, self._program, self._locate, self.now = connection, program, locate, now
+        self._cells: dict[str, Sequence[int]] = {}
 
     def read(self, register: str, start: int = 0, count: int | None = None) -> "array[int]":
         return self.read_together([register], start, count)[0]
@@ -48,6 +54,21 @@ class RemoteMemory:
         end = self._program.registers[registers[0]].size if count is None else start + count
         return self._read(registers, start, end)
 
+    def rows(self, registers: Sequence[str], indices: Sequence[int]) -> list[tuple[int, ...]]:
+        if len(indices) * SPARSE > self._program.registers[registers[0]].size:
+            columns = self.read_together(registers)
+            return list(zip(*(map(each.__getitem__, indices) for each in columns), strict=True))
+        places = [self._places(name) for name in registers]
+        pages = in_pages(indices, MOST_READ // len(registers))
+        groups = [[(CELLS, own[index], 1) for index in page for own in places] for page in pages]
+        return [tuple(row) for cells in snapshots(self._connection, groups) for row in in_pages(cells, len(registers))]
+
+    def stamped(self, register: str, since: int) -> Sequence[int]:
+        runs = [(CELLS, *run) for run in self._locate(register, 0, self._program.registers[register].size)]
+        span = min(max(self.now() - since, 0) + _SCAN_MICROSECONDS if since else _STAMPS, _STAMPS - 1)
+        (answer,) = self._connection.read([externs.entity(Extern.SCAN, (runs, since % _STAMPS, span))])
+        return array("I", externs.content(answer.extern_entry))
+
     def counter(self, name: str) -> "tuple[array[int], array[int]]":
         (cells,) = self._read([name], 0, 2 * self._program.counters[name].size)
         return cells[::2], cells[1::2]
@@ -55,14 +76,20 @@ class RemoteMemory:
     def swap(self, groups: Sequence[Swap]) -> list[bool]:
         written: list[bool] = []
         for page in in_pages(groups, BATCH):
-            placed = [
-                [(CELLS, self._locate(name, index, 1)[0][0], *rest) for name, index, *rest in each] for each in page
-            ]
+            placed = [[(CELLS, self._places(name)[index], *rest) for name, index, *rest in each] for each in page]
             errors = self._connection.write([update(externs.entity(Extern.SWAP, each)) for each in placed])
             if wrong := [each for each in errors.values() if each.canonical_code != GRPCStatusCode.ABORTED]:
                 raise DriverError(f"the switch answered: {wrong[0].message}")
             written += [place not in errors for place in range(len(page))]
         return written
+
+    def _places(self, register: str) -> Sequence[int]:
+        """Of each of its cells, in CELLS."""
+        if register not in self._cells:
+            size = self._program.registers[register].size
+            runs = [range(start, start + count) for start, count in self._locate(register, 0, size)]
+            self._cells[register] = runs[0] if len(runs) == 1 else [place for run in runs for place in run]
+        return self._cells[register]
 
     def _read(self, names: Sequence[str], start: int, end: int) -> "list[array[int]]":
         step = MOST_READ // len(names)

@@ -18,7 +18,8 @@ from nfweave.models.drivers import DriverError, RefusedError
 from nfweave.models.errors import BadValueError, InputError
 from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.p4.allocation import Allocator, Plane, Update, entries
-from nfweave.models.p4.changes import Change, Entry, Fill, Meter
+from nfweave.models.p4.changes import Change, Entry, Fill, Meter, Pause
+from nfweave.models.p4.runtime import externs
 from nfweave.models.p4.runtime.p4info import schema
 from nfweave.southbound.p4runtime import notes, planes, updates
 from nfweave.southbound.p4runtime.connection import BATCH, Connection
@@ -103,6 +104,17 @@ class Mirror:
     def repair(self, chain: str) -> None:
         self._write(updates.updates_of(self._entries, self.damaged.get(chain, ())))
         self.damaged.pop(chain, None)
+
+    def pause(self, pause: Pause) -> None:
+        self._write([updates.update(externs.entity(externs.Extern.PAUSE, pause))])
+
+    def renote(self, chain: str, config: ChainConfig) -> None:
+        """For a configuration that needs the same entries."""
+        held = self.chains[chain]._replace(config=config)
+        note = notes.ChainNote(chain, config, held.recipes, self.allocator.placement(chain))
+        self._write([self._noted(notes.ChainNote, chain, note)])
+        self.books.hold(chain, config)
+        self.chains[chain] = held
 
     def change(self, chain: str, held: Held | None, flipping: AbstractContextManager[object]) -> None:
         """The new version is written beside the old. One write makes it live, and changes the note too.

@@ -46,6 +46,13 @@ class Function:
                 cells[index - start] = held.get(index, 0)
         return cells
 
+    def rows(self, registers, indices):
+        return [tuple(each[0] for each in self.read_together(registers, index, 1)) for index in indices]
+
+    def stamped(self, register, since):
+        span = self.now() - since if since else 1 << 32
+        return [index for index, cell in enumerate(self.read(register)) if cell and (cell - since) % (1 << 32) <= span]
+
     def read_together(self, registers, start=0, count=None):
         return [self.read(name, start, count) for name in registers]
 

@@ -88,8 +88,11 @@ class Allocator:
             self._tags |= {lodging.tag: (name, lodging) for lodging in held.placement.lodgings}
             self._last_tag = max(self._last_tag, *self._tags, 0)
 
+    def placement(self, plane: str) -> Placement:
+        return self._held[plane].placement
+
     def _lodging(self, plane: str, guest: str) -> Lodging:
-        return {each.guest: each for each in self._held[plane].placement.lodgings}[guest]
+        return {each.guest: each for each in self.placement(plane).lodgings}[guest]
 
     def cells(
         self, plane: str, guest: str, name: str, start: int = 0, count: int | None = None

@@ -66,13 +66,19 @@ class Cells:
         self._known = {index: tuple(each[index] for each in columns) for index, ports in enumerate(columns[1]) if ports}
         self._complete = True
 
+    def read_places(self, tags: Sequence[Tag]) -> None:
+        """Those of all these keys at once."""
+        if not self._complete:
+            indices = list({index for tag in tags for index in places(tag, self._bits)}.difference(self._known))
+            self._known.update(zip(indices, self.memory.rows(self._registers, indices), strict=True))
+
     def taken(self, *, ended: bool = False) -> list[Cell]:
         """After `read_all`. With `ended`, those too that still hold what an ended flow left."""
         return [cell for cell in self._known.values() if (cell[1] if ended else not self._is_free(cell))]
 
     def __getitem__(self, index: int) -> Cell:
         if index not in self._known and not self._complete:
-            self._known[index] = tuple(each[0] for each in self.memory.read_together(self._registers, index, 1))
+            self._known[index] = self.memory.rows(self._registers, [index])[0]
         return self._known.get(index, self._empty)
 
     def __setitem__(self, index: int, cell: Cell) -> None:

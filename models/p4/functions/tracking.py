@@ -17,8 +17,8 @@ State: TypeAlias = Mapping[str, int | str]
 
 UDP, SCTP = 17, 132
 ATTEMPTS = 8
-MANY = 64
-"""For more flows than this, it is quicker to read the whole table."""
+_MANY = 32
+"""For more than one in so many of its flows, it is quicker to read the whole table."""
 _WORD = 1 << 32
 _TIME_BITS = 56
 
@@ -140,10 +140,11 @@ class Tracker(Host):
             cells.read_all()
         return cells
 
-    def _each(self, memory: Memory, items: Sequence[T], plan: Callable[[Cells, T], object]) -> None:
-        """Plan a change for each item and write them, again for those that a packet got in the way of."""
+    def _each(self, memory: Memory, items: Sequence[Tag], plan: Callable[[Cells, Tag], object]) -> None:
+        """Plan a change for each key and write them, again for those that a packet got in the way of."""
         for attempt in range(ATTEMPTS):
-            cells = self._cells(memory, whole=len(items) > MANY)
+            cells = self._cells(memory, whole=len(items) * _MANY > self.flows)
+            cells.read_places(items)
             changes = []
             for item in items:
                 plan(cells, item)
@@ -173,9 +174,8 @@ class Tracker(Host):
         return super().drops(memory) + refused(memory)
 
     def records(self, memory: Memory, since: int = 0) -> list[FlowRecord]:
-        cells = self._cells(memory, whole=True).taken()
-        now = memory.now()
-        return [record_of(cell, cell[3], self._state(cell)) for cell in cells if rose_since(cell[3], since, now)]
+        cells, now = memory.rows(self.registers, memory.stamped("versions", since)), memory.now()
+        return [record_of(cell, cell[3], self._state(cell)) for cell in cells if not is_over(cell[2], now)]
 
     def settle(self, memory: Memory) -> None:
         def end(cells: Cells, tag: Tag) -> None:
@@ -186,8 +186,8 @@ class Tracker(Host):
         self._each(memory, [tag_in(cell) for cell in cells.taken() if not self._admits(cell)], end)
 
     def migrate(self, memory: Memory, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()) -> None:
-        def move(cells: Cells, item: tuple[Tag, Cell | None]) -> None:
-            tag, cell = item
+        def move(cells: Cells, tag: Tag) -> None:
+            cell = items[tag]
             if tag in gone:
                 cells.remove(tag)
             held = cells.get(tag)
@@ -199,4 +199,4 @@ class Tracker(Host):
         coming = (self._cell(each, now) for each in sorted(checked(arriving), key=lambda each: each.version))
         items: dict[Tag, Cell | None] = dict.fromkeys(gone)
         items |= {tag_in(cell): cell for cell in coming if self._admits(cell)}
-        self._each(memory, list(items.items()), move)
+        self._each(memory, list(items), move)

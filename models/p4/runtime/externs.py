@@ -1,4 +1,4 @@
-"""The switch's own extern, for what P4Runtime has no message for: runs of cells, compare-and-swap, and its clock.
+"""The switch's own extern, for what P4Runtime has no message for: runs of cells, swaps, its clock and its waiting room.
 
 An entry holds a BytesValue. That is JSON, but for cells that are read, which are 64-bit little-endian numbers.
 """
@@ -22,7 +22,13 @@ class Extern(IntEnum):
     """Written with a `changes.Swap`. If a cell is not as expected, the update fails as ABORTED."""
     STATUS = TYPE_ID << 24 | 3
     """Read. It has the switch's clock, its counts of packets, and a `revision` that each write of anything but swaps
-    raises by one."""
+    raises by one. Its `room` has the last pause's `owner` and `paths`, their packets that it has `queued` and `lost`,
+    and whether it is `busy` with them."""
+    PAUSE = TYPE_ID << 24 | 4
+    """Written with a `changes.Pause`."""
+    SCAN = TYPE_ID << 24 | 5
+    """Read with [runs, since, span]. It gives 32-bit numbers: the places, among the runs' cells, of those that are not
+    zero and whose low 32 bits are at most `span` after `since`."""
 
 
 def entity(extern: Extern, content: object = None) -> p4r.Entity:

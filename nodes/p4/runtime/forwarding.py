@@ -9,7 +9,8 @@ from finsy.proto import p4r
 from grpc import StatusCode
 from pydantic import Field, TypeAdapter, ValidationError
 
-from nfweave.models.p4.changes import MOST_READ, Change, Fill, Meter, Swap
+from nfweave.models.holdings import PATH_IDS
+from nfweave.models.p4.changes import MOST_READ, Change, Fill, Meter, Pause, Swap
 from nfweave.models.p4.runtime import externs
 from nfweave.models.p4.runtime.externs import Extern
 from nfweave.models.p4.runtime.schema import EntityError, Schema, nested
@@ -24,6 +25,11 @@ _FILL = TypeAdapter(tuple[str, _Word, _Word, _Word])
 _SWAP: TypeAdapter[Swap] = TypeAdapter(
     Annotated[list[tuple[str, _Word, _Word | None, _Word]], Field(min_length=1, max_length=MOST_READ)]
 )
+_Half = Annotated[int, Field(ge=0, lt=1 << 32)]
+_SCAN = TypeAdapter(tuple[list[tuple[str, _Word, _Word]], _Half, _Half])
+_Path = Annotated[int, Field(ge=PATH_IDS.start, lt=PATH_IDS.stop)]
+_PAUSE = TypeAdapter(tuple[str, tuple[_Path, ...], Annotated[float, Field(ge=0, allow_inf_nan=False)]])
+_MOST_SCANNED = 1 << 20
 _KINDS = p4r.Update.INSERT, p4r.Update.MODIFY, p4r.Update.DELETE
 
 
@@ -33,7 +39,7 @@ class _Swapping(NamedTuple):
     cells: Swap
 
 
-_Step = Change | Fill | Setting | _Swapping
+_Step = Change | Fill | Pause | Setting | _Swapping
 
 
 class Forwarding:
@@ -44,6 +50,7 @@ class Forwarding:
         self._tables, self._arrays = Tables(schema), Arrays(schema.p4info, switch)
         self.digests = Digests(schema.p4info)
         self._revision = randbits(62)
+        self._paused = Pause("")
 
     def write(self, request: p4r.WriteRequest) -> dict[int, EntityError]:
         """The errors, by each update's place. All are checked before any reaches the switch."""
@@ -58,9 +65,9 @@ class Forwarding:
                 except EntityError as error:
                     errors[place] = error
             if request.atomicity != request.CONTINUE_ON_ERROR:
-                barred = _Swapping | Fill if request.atomicity == request.DATAPLANE_ATOMIC else _Swapping
+                barred = _Swapping | Fill | Pause if request.atomicity == request.DATAPLANE_ATOMIC else _Swapping
                 if any(isinstance(step, barred) for step in steps):
-                    raise EntityError("a swap or a fill cannot have that atomicity", StatusCode.UNIMPLEMENTED)
+                    raise EntityError("a swap, a fill or a pause cannot have that atomicity", StatusCode.UNIMPLEMENTED)
                 if errors:
                     undone = EntityError("another update of the batch failed", StatusCode.ABORTED)
                     return dict.fromkeys(range(len(request.updates)), undone) | errors
@@ -110,7 +117,10 @@ class Forwarding:
             return self._arrays.write_register(entity.register_entry)
         if kind == "meter_entry":
             return self._arrays.write_meter(entity.meter_entry)
-        if _extern(entity.extern_entry, Extern.CELLS, Extern.SWAP) == Extern.CELLS:
+        extern = _extern(entity.extern_entry, Extern.CELLS, Extern.SWAP, Extern.PAUSE)
+        if extern == Extern.PAUSE:
+            return [Pause(*_content(_PAUSE, entity.extern_entry))]
+        if extern == Extern.CELLS:
             fill = Fill(*_content(_FILL, entity.extern_entry))
             self._arrays.check_cells(fill.register, fill.start, fill.length)
             return [fill]
@@ -131,6 +141,10 @@ class Forwarding:
             if kind is Fill:
                 for fill in alike:
                     self._switch.fill(*fill)
+            elif kind is Pause:
+                for pause in alike:
+                    self._switch.hold(pause.paths, pause.seconds)
+                    self._paused = pause if pause.paths else self._paused
             elif kind is _Swapping:
                 written = self._switch.swap([each.cells for each in alike])
                 unexpected = EntityError("a cell is not as expected", StatusCode.ABORTED)
@@ -140,18 +154,27 @@ class Forwarding:
         return errors
 
     def _read_extern(self, wanted: p4r.ExternEntry) -> p4r.Entity:
-        if _extern(wanted, Extern.CELLS, Extern.STATUS) == Extern.STATUS:
-            return externs.entity(Extern.STATUS, self._switch.call("counts") | {"revision": self._revision})
-        runs = _content(_RUNS, wanted)
+        extern = _extern(wanted, Extern.CELLS, Extern.STATUS, Extern.SCAN)
+        if extern == Extern.STATUS:
+            counts = self._switch.call("counts")
+            counts["room"] |= {"owner": self._paused.owner, "paths": self._paused.paths}
+            return externs.entity(Extern.STATUS, counts | {"revision": self._revision})
+        if extern == Extern.SCAN:
+            runs, since, span = _content(_SCAN, wanted)
+            self._check_runs(runs, _MOST_SCANNED)
+            return externs.entity(Extern.SCAN, self._switch.scan(runs, since, span))
+        self._check_runs(runs := _content(_RUNS, wanted), MOST_READ)
+        return externs.entity(Extern.CELLS, b"".join(map(bytes, self._switch.snapshot(runs))))
+
+    def _check_runs(self, runs: Sequence[tuple[str, int, int]], most: int) -> None:
         for run in runs:
             self._arrays.check_cells(*run)
-        if sum(count for _, _, count in runs) > MOST_READ:
-            raise EntityError(f"one entity reads at most {MOST_READ} cells", StatusCode.OUT_OF_RANGE)
-        return externs.entity(Extern.CELLS, b"".join(map(bytes, self._switch.snapshot(runs))))
+        if sum(count for _, _, count in runs) > most:
+            raise EntityError(f"one entity reads at most {most} cells", StatusCode.OUT_OF_RANGE)
 
 
 def _kind(step: _Step) -> type | None:
-    return type(step) if isinstance(step, Fill | _Swapping) else None
+    return type(step) if isinstance(step, Fill | Pause | _Swapping) else None
 
 
 def _extern(entry: p4r.ExternEntry, *allowed: Extern) -> int:

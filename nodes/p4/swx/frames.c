@@ -1,6 +1,6 @@
 /* The calls that run frames from the control plane: once each, or round and round against the clock. */
 #include "notices.h"
-#include "traffic.h"
+#include "room.h"
 
 #define REAL_TIME UINT64_MAX
 
@@ -63,7 +63,10 @@ static void play(struct worker *worker, void *argument)
             if ((at += sizeof frame + frame.length) == batch->input.length)
                 at = 0;
         }
-        traffic_pass(arrivals, count, batch->transmits ? &to_ports : &batch->outlet);
+        if (batch->transmits)
+            traffic_pass(arrivals, room_divert(arrivals, count), &to_ports);
+        else
+            traffic_pass(arrivals, count, &batch->outlet);
         batch->done += count;
         batch->stopped |= batch->stops && notices_wait();
     }

@@ -6,8 +6,8 @@
 
 #include "externs.h"
 #include "notices.h"
+#include "room.h"
 #include "table.h"
-#include "traffic.h"
 
 #define MIRROR_SESSIONS SWITCH_PORTS
 
@@ -196,6 +196,7 @@ static void exchange(struct worker *worker, void *argument)
     pipeline = *other;
     *other = old;
     notices_clear();
+    room_clear();
 }
 
 void pipeline_unload(void)
@@ -250,8 +251,8 @@ json_t *call_lookups(json_t *request, struct nf_error *error)
 json_t *call_counts(json_t *request, struct nf_error *error)
 {
     (void)request, (void)error;
-    return json_pack("{s:I, s:I, s:f, s:I, s:o, s:o, s:i}", "received", (json_int_t)workers->received, "sent",
+    return json_pack("{s:I, s:I, s:f, s:I, s:o, s:o, s:i, s:o}", "received", (json_int_t)workers->received, "sent",
                      (json_int_t)workers->sent, "busy", (double)workers->busy_cycles / (double)rte_get_tsc_hz(), "time",
                      (json_int_t)(clock_now() / 1000), "lost", traffic_losses(), "ports", ports_described(),
-                     "free_buffers", (int)rte_mempool_avail_count(buffer_pool));
+                     "free_buffers", (int)rte_mempool_avail_count(buffer_pool), "room", room_described());
 }

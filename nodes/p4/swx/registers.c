@@ -63,6 +63,41 @@ json_t *call_fill(json_t *request, struct nf_error *error)
     return json_object();
 }
 
+static void do_nothing(struct worker *worker, void *argument)
+{
+    (void)worker, (void)argument;
+}
+
+/* Gives the places, among the runs' cells, of those that are not zero and whose low 32 bits are at most `span` after
+ * `since`. It holds up no packet, and sees what all did that came before the call. */
+json_t *call_scan(json_t *request, struct nf_error *error)
+{
+    json_t *runs;
+    json_int_t since, span;
+    if (!pipeline_loaded(error) ||
+        !nf_unpack(request, error, "{s:o, s:I, s:I}", "runs", &runs, "since", &since, "span", &span))
+        return NULL;
+    workers_borrow(do_nothing, NULL);
+    struct bytes found = {0};
+    uint32_t place = 0;
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        const char *name;
+        json_int_t start, count;
+        if (!nf_unpack(json_array_get(runs, i), error, "[s, I, I]", &name, &start, &count) ||
+            !cells_exist(name, start, count, error)) {
+            free(found.data);
+            return NULL;
+        }
+        for (json_int_t index = start; index < start + count; index++, place++) {
+            uint64_t value = 0;
+            rte_swx_ctl_pipeline_regarray_read(pipeline, name, index, &value);
+            if (value && (uint32_t)(value - (uint64_t)since) <= span)
+                bytes_add(&found, &place, sizeof place);
+        }
+    }
+    return json_pack("{s:o}", "places", bytes_to_json(&found));
+}
+
 /* One cell of a swap, as it crosses the control socket. */
 struct cell_swap {
     uint16_t name, compares;

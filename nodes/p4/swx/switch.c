@@ -1,15 +1,13 @@
 #include "switch.h"
 
 #include "notices.h"
+#include "room.h"
 
 static const struct named_call calls[] = {
-    {"start", call_start},     {"hello", call_hello},
-    {"ping", call_ping},       {"load", call_load},
-    {"commit", call_commit},   {"read", call_read},
-    {"swap", call_swap},       {"fill", call_fill},
-    {"run", call_run},         {"loop", call_loop},
-    {"notices", call_notices}, {"counts", call_counts},
-    {"lookups", call_lookups}, {NULL},
+    {"start", call_start},     {"hello", call_hello}, {"ping", call_ping},       {"load", call_load},
+    {"commit", call_commit},   {"read", call_read},   {"swap", call_swap},       {"fill", call_fill},
+    {"run", call_run},         {"loop", call_loop},   {"notices", call_notices}, {"counts", call_counts},
+    {"lookups", call_lookups}, {"hold", call_hold},   {"scan", call_scan},       {NULL},
 };
 
 static void stop(void)
@@ -17,6 +15,7 @@ static void stop(void)
     workers_stop();
     pipeline_unload();
     notices_clear();
+    room_clear();
 }
 
 const struct host host = {.calls = calls, .private_room = PRIVATE_ROOM, .stop = stop};

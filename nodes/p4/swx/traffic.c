@@ -1,6 +1,7 @@
 #include "traffic.h"
 
 #include "notices.h"
+#include "room.h"
 #include "window.h"
 
 /* How many instructions run before the next look at whether the burst is through. */
@@ -157,13 +158,13 @@ void worker_receive(struct worker *worker, struct rte_mbuf *buffers[], unsigned 
             rte_pktmbuf_free(buffers[i]);
         }
     }
-    traffic_pass(arrivals, whole, &to_ports);
+    traffic_pass(arrivals, room_divert(arrivals, whole), &to_ports);
 }
 
 bool worker_continue(struct worker *worker)
 {
     (void)worker;
-    return false;
+    return room_release();
 }
 
 static void *keep(void *port)
