@@ -6,7 +6,7 @@ from nfweave.models.blocks import FIELD_GROUPS, Behaviour
 from nfweave.models.chains import Chain
 from nfweave.models.errors import BadValueError, shorten, suggest
 from nfweave.models.holdings import ChainConfig
-from nfweave.models.on_demand import declared
+from nfweave.models.on_demand import absent, declared
 from nfweave.models.policies import MAX_BRANCHES, Branch, Edges, locate
 
 DETECTOR = "elephant_detector"
@@ -27,6 +27,16 @@ def talkers(branches: Sequence[Branch], edges: Edges) -> set[str]:
     ends = {name for signal in edges.signals for name in (signal.source, signal.to)}
     ends |= {branch.source for branch in branches if branch.sticky}
     return {*edges.skippable, *ends, *(branch.to[0] for branch in branches if branch.sticky or branch.on_demand)}
+
+
+def gated_in(chain: Chain) -> set[str]:
+    """The functions that wait for a look-up, or that one waits for, and so run in parallel with no other."""
+    if not (chain.branches or chain.skippable or chain.signals or absent(chain)):
+        return set()
+    whole = declared(chain)
+    return talkers(whole.branches, edges_of(whole)) | {
+        each.source for each in whole.branches if each not in chain.branches
+    }
 
 
 def on_servers(chain: Chain) -> Collection[str]:

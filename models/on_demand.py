@@ -9,6 +9,9 @@ from nfweave.models.chains import Chain
 from nfweave.models.plan import ChainPlan
 from nfweave.models.policies import Branch
 from nfweave.models.settings.config import Config
+from nfweave.models.units import SECOND
+
+_REPORTS_IN_A_TIMEOUT = 8
 
 
 class Trimmed(Chain):
@@ -29,6 +32,11 @@ def on_demand(chain: Chain) -> list[Branch]:
 def always_there(branches: Iterable[Branch]) -> tuple[Branch, ...]:
     """For where no service inserts or removes any."""
     return tuple(branch.model_copy(update={"on_demand": False}) for branch in branches)
+
+
+def report_interval(branch: Branch) -> int:
+    """How often a server says that packets are taking a branch that it runs."""
+    return max(branch.idle_timeout // _REPORTS_IN_A_TIMEOUT, SECOND)
 
 
 def absent(chain: Chain) -> int:

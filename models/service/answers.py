@@ -27,6 +27,14 @@ class Limits(Part):
     reverse_packets_per_second: int
 
 
+class Outlook(Part):
+    """The chain with all its branches on demand inserted, if that were now. No room is kept for them."""
+
+    fits: bool
+    latency_us: float | None = None
+    monthly_cost: float | None = None
+
+
 class Quote(Part):
     """What a chain would get now. Nothing is reserved."""
 
@@ -43,6 +51,7 @@ class Quote(Part):
     """That cost, spread evenly."""
     currency: str | None = None
     limits: Limits
+    on_demand: Outlook | None = None
 
 
 class DeviceView(Part):

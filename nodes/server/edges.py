@@ -9,10 +9,9 @@ from zlib import crc32
 
 from nfweave.models.edges import talkers
 from nfweave.models.holdings import ChainConfig
+from nfweave.models.on_demand import report_interval
 from nfweave.models.policies import MAX_BRANCHES, Branch, Signal
 from nfweave.models.units import SECOND
-
-_REPORTS_IN_A_TIMEOUT = 8
 
 
 class Marks:
@@ -60,7 +59,7 @@ class Marks:
             "watched": 1 << index,
             "name": branch.to[0],
             "bps": bps,
-            "interval": max(branch.idle_timeout // _REPORTS_IN_A_TIMEOUT, SECOND) * branch.on_demand,
+            "interval": report_interval(branch) * branch.on_demand,
         }
 
     def _default(self, name: str, label: str) -> int:

@@ -15,6 +15,7 @@ from nfweave.models.capacity.queueing import Service
 from nfweave.models.chains import Chain
 from nfweave.models.compiled import Ints, Records
 from nfweave.models.devices import KINDS, Kind, Profile
+from nfweave.models.edges import gated_in
 from nfweave.models.fit import fit, is_limited
 from nfweave.models.plan import Graph
 from nfweave.models.walks import HEADER_COPY_NS
@@ -65,6 +66,7 @@ class Forms:
         key = (
             chain.functions,
             chain.branches,
+            gated := frozenset(gated_in(chain)),
             bool(chain.policies),
             chain.affinity,
             chain.reverse_rate == 0,
@@ -73,7 +75,7 @@ class Forms:
             floors,
         )
         if key not in self._forms:
-            self._forms[key] = self._form(chain, apart, floors)
+            self._forms[key] = self._form(chain, apart, floors, gated)
         return self._forms[key]
 
     def may_run(self, chain: Chain) -> Records:
@@ -102,9 +104,11 @@ class Forms:
                 share, obstacle = fit(chain, name, profile, self._inventory.scenario)
                 yield position, KINDS.index(kind), _BARRED if obstacle else math.ceil(share * flow_room(profile))
 
-    def _form(self, chain: Chain, apart: tuple[str, ...], least_flows: Iterable[tuple[int, int, int]]) -> Form:
+    def _form(
+        self, chain: Chain, apart: tuple[str, ...], least_flows: Iterable[tuple[int, int, int]], gated: frozenset[str]
+    ) -> Form:
         inventory, functions = self._inventory, chain.functions
-        graph = outline(functions, inventory.scenario.functions, chain.branches, chain.configs)
+        graph = outline(functions, inventory.scenario.functions, chain.branches, chain.configs, gated)
         stops = np.zeros(len(functions), STOP)
         stops["profile"] = [inventory.profile_index(name, 0) for name in functions]
         stops["share"] = policies.shares(functions, chain.branches)

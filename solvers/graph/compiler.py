@@ -1,8 +1,9 @@
 """The compiler's entry points. Each takes a chain's functions in the order that `arrange` gave them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby
+from operator import and_
 
 from nfweave.models.blocks import Behaviour
 from nfweave.models.policies import Branch, branch_at, check_labels
@@ -51,11 +52,16 @@ def outline(
     behaviours: Mapping[str, Behaviour],
     branches: Sequence[Branch],
     configs: Mapping[str, object],
+    alone: Collection[str] = (),
 ) -> Outline:
-    """What `compile_graph` and `merge` would do, by position. It depends on which configs are equal, not on more."""
+    """What `compile_graph` and `merge` would do, by position. It depends on which configs are equal, not on more.
+
+    The functions in `alone` share a stage with no other.
+    """
     directions, joins, copies = _analyse(functions, behaviours, branches, configs)
     saved, saved_back = (_saved(nodes, joins) for nodes in directions)
-    return Outline(joins, copies, saved, saved_back)
+    free = [not (name in alone or functions[at - 1] in alone) for at, name in enumerate(functions)]
+    return Outline(tuple(map(and_, joins, free)), tuple(map(and_, copies, free)), saved, saved_back)
 
 
 def _analyse(

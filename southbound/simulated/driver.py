@@ -127,9 +127,12 @@ class SimulatedDriver:
             if classifier.reverse == reverse and (path := bucket.backup if backup else bucket.path) is not None
         ]
 
-    def send(self, site: str, packet: FlowKey, size: int = 100) -> Journey:
-        """Send one packet from a host at the site. Functions judge it, translate it and remember its flow."""
-        return self._fabric.send(site, packet, size)
+    def send(self, site: str, packet: FlowKey, size: int = 100, labels: Mapping[str, str] | None = None) -> Journey:
+        """Send one packet from a host at the site. Functions judge it, translate it and remember its flow.
+
+        `labels` has what functions are to call it, by function.
+        """
+        return self._fabric.send(site, packet, size, labels or {})
 
     def released(self) -> list[Journey]:
         """What has become of the packets that were `held`, since the last call."""

@@ -8,12 +8,14 @@ from nfweave.models.flows import FlowKey
 from nfweave.models.holdings import POSITIONS, Classifier, Task
 from nfweave.models.network import Link
 from nfweave.models.units import MICROSECOND
+from nfweave.southbound.simulated.branches import Labelled
 from nfweave.southbound.simulated.device import SLOWDOWN, SimulatedDevice
 from nfweave.southbound.simulated.holds import ROOM
 from nfweave.southbound.simulated.switch import SimulatedSwitch
 from nfweave.southbound.simulated.world import World
 
 SLOW_SWITCH_US = 1000.0
+_UNLABELLED: Mapping[str, str] = {}
 
 
 class Journey(NamedTuple):
@@ -99,30 +101,42 @@ class Fabric:
                 processing += longest
         return end("it loops")
 
-    def send(self, site: str, packet: FlowKey, size: int) -> Journey:
+    def send(self, site: str, packet: FlowKey, size: int, labels: Mapping[str, str] = _UNLABELLED) -> Journey:
         switch = self.switches[site]
         if not switch.up or (found := switch.classify(packet, size)) is None:
             return Journey([site], [], [], f"site:{site} gives it to no chain")
         chain, classifier = found
         flow_hash = packet.flow_hash()
         path = next((each.path for each in classifier.buckets if each.low <= flow_hash < each.high), None)
-        return self.carry(chain, site, path, packet, reverse=classifier.reverse)
+        return self.carry(chain, site, path, packet, reverse=classifier.reverse, labels=labels)
 
-    def carry(self, chain: str, site: str, path: int | None, packet: FlowKey, *, reverse: bool) -> Journey:
+    def carry(
+        self,
+        chain: str,
+        site: str,
+        path: int | None,
+        packet: FlowKey,
+        *,
+        reverse: bool,
+        labels: Mapping[str, str] = _UNLABELLED,
+    ) -> Journey:
         """Take a packet that has been classified along its path."""
 
         def resume(sent: FlowKey = packet) -> None:
-            self.released.append(self.carry(chain, site, path, sent, reverse=reverse))
+            self.released.append(self.carry(chain, site, path, sent, reverse=reverse, labels=labels))
 
         journey, flow_hash = self.follow(chain, site, path), packet.flow_hash()
         if path and journey.tasks and self.devices[journey.tasks[0][0]].room.holds(path, resume):
             return journey._replace(lost=None, held=True)
+        labelled = Labelled(chain, path or 0, labels)
         for device, task in journey.tasks:
             self.devices[device].room.passed[path or 0] += 1
-            if task.share == 1:
+            if labelled.meets(self.devices[device], task):
                 passed = self.devices[device].process(task.instance, chain, packet, flow_hash, reverse=reverse)
                 if passed is None:
                     return journey._replace(lost=f"the instance '{task.instance}' drops it")
+                if labels and not labelled.goes_on(self.devices[device], task):
+                    return journey._replace(lost="its branch is not there")
                 packet = passed
         return journey if journey.lost else journey._replace(packet=packet)
 
