@@ -33,6 +33,8 @@ from nfweave.models.service.records import (
 )
 from nfweave.models.walks import Hop
 from nfweave.orchestrator.service.claims import Claims
+from nfweave.orchestrator.service.defence.register import Register
+from nfweave.orchestrator.service.defence.settings import defended
 from nfweave.orchestrator.service.elastic.families import families, inherited
 from nfweave.orchestrator.service.names import Names
 from nfweave.solvers.budget import Budget
@@ -72,6 +74,7 @@ class Books:
         self.online = PricedAdmission(self.solution)
         self.names = Names(self.ledger)
         self.claims = Claims()
+        self.defences = Register()
         self.records: dict[str, ChainRecord] = {}
         self.due: dict[str, None] = {}
         self.scaled: dict[str, Placement] = {}
@@ -259,6 +262,8 @@ class Books:
         chain, entry = self.chain_of(record, placement), placement.entry
         claims, routes = claims_of(chain, self.scenario), self._detours.with_detours(chain, entry.routes)
         planned, fence = entry.latency_us or 0, fence_of(chain, self.scenario)
+        if measures := self.defences.by_chain.get(record.id):
+            chain = defended(chain, self.scenario, entry.routes, measures.values())
         return Deployment(chain, claims, routes, self.hosts(placement), entry.graph, planned, fence)
 
     def snapshot(self) -> tuple[Scenario, Plan]:

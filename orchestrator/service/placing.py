@@ -20,7 +20,7 @@ _FREELY = Limits()
 
 def only_rules_differ(old: Chain, new: Chain) -> bool:
     """Or anything else that takes no capacity."""
-    idle = {"config": None, "match": None, "priority": 0}
+    idle = {"config": None, "match": None, "priority": 0, "defence": None}
     return dict(old) | idle == dict(new) | idle and old.configs.get("nat") == new.configs.get("nat")
 
 
