@@ -14,6 +14,7 @@ from nfweave.fpga.registers import Bus, drop_reasons
 from nfweave.models.connections import ICMP, TCP, State, idle_time
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.ports import Binding, Ports
+from nfweave.models.stocks import Stock
 
 _PROTOCOLS = ICMP, TCP, 17
 _STATES = {each.name.lower(): each for each in State}
@@ -26,7 +27,7 @@ _FOREVER = (1 << 32) - 1
 class _Chain:
     slot: int
     public: IPv4Network
-    ports: Ports = field(default_factory=Ports)
+    ports: Ports
     flows: dict[FlowKey, "_Flow"] = field(default_factory=dict)
     outside: dict[FlowKey, "_Flow"] = field(default_factory=dict)
     """The same, by their keys once translated."""
@@ -62,12 +63,19 @@ class Nat(TrackingCore):
         self._chains: dict[int, _Chain] = {}
         self._agenda: list[_Flow] = []
         """A heap, by when each must be looked for in the core."""
+        self.new_stock: Callable[[], Stock] | None = None
+        """If it is set, a chain that joins gives out only the ports that are leased to its stock."""
+        self.stocks: dict[int, Stock] = {}
+        """By slot."""
 
     def prepare_settings(self, slot: int, lease: Lease) -> Commit:
         public = IPv4Network(self.settings(lease)["public"])
 
         def commit() -> None:
-            chain = self._chains.setdefault(slot, _Chain(slot, public))
+            if slot not in self._chains:
+                self.stocks |= {slot: self.new_stock()} if self.new_stock else {}
+                self._chains[slot] = _Chain(slot, public, Ports(self.stocks.get(slot)))
+            chain = self._chains[slot]
             chain.public = public
             for flow in list(chain.flows.values()):
                 denied = flow.binding.address not in public
@@ -84,6 +92,7 @@ class Nat(TrackingCore):
     def forget(self, slot: int) -> None:
         for flow in list(self._chains.pop(slot).flows.values()):
             self._release(flow)
+        self.stocks.pop(slot, None)
         super().forget(slot)
 
     def handle(self, signal: Signal) -> Iterable[Alert]:
@@ -182,7 +191,11 @@ class Nat(TrackingCore):
         """A new flow, or why its packets are dropped."""
         hashes = self.leases[chain.slot].hashes_around(key.flow_hash())
         binding = chain.ports.take(key, chain.public, hashes, chain.outside.__contains__)
-        return (self._hold(chain, key, binding) or "table_full") if binding else "no_ports"
+        if not binding:
+            return "no_ports"
+        if flow := self._hold(chain, key, binding):
+            chain.ports.confirm(key)
+        return flow or "table_full"
 
     def _hold(self, chain: _Chain, key: FlowKey, binding: Binding) -> _Flow | None:
         """Keep a flow that has its port, and lead its replies to it. None if there is no room."""

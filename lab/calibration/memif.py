@@ -85,8 +85,9 @@ class Memif:
         self._in.slots["length"][(self._first + np.arange(count)) % SLOTS] = _STRIDE
         self._in.head[0] = (self._first + count) & 0xFFFF
 
-    def release(self) -> None:
-        self._out.head[0] = (self._out.head[0] + self._staged) & 0xFFFF
+    def release(self, count: int | None = None) -> None:
+        """The whole batch, or its next `count` packets."""
+        self._out.head[0] = (self._out.head[0] + (self._staged if count is None else count)) & 0xFFFF
 
     @property
     def returned(self) -> int:

@@ -11,6 +11,7 @@ from nfweave.models.p4.functions.base import PORTS
 from nfweave.models.p4.functions.cells import Cells, tag_of
 from nfweave.models.p4.memory import Memory
 from nfweave.models.ports import Binding, Ports
+from nfweave.models.stocks import Stock
 
 _FORWARD, _REVERSE = PORTS
 _SERIAL = 0
@@ -27,10 +28,10 @@ class Flow(NamedTuple):
 class Bindings:
     """Changes are only planned until `commit`."""
 
-    def __init__(self, memory: Memory, bits: int) -> None:
+    def __init__(self, memory: Memory, bits: int, stock: Stock | None = None) -> None:
         self.memory = memory
         self.flows: dict[FlowKey, Flow] = {}
-        self.ports = Ports()
+        self.ports = Ports(stock)
         self._serial = memory.read("books", _SERIAL, 1)[0]
         self._planned: list[Swap] = []
         self._records: dict[int, tuple[int, int]] = {}

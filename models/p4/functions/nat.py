@@ -17,6 +17,7 @@ from nfweave.models.p4.functions.connections import LEAVING, NO_FLOW, Kind
 from nfweave.models.p4.functions.tracking import UDP
 from nfweave.models.p4.memory import Memory
 from nfweave.models.ports import Binding
+from nfweave.models.stocks import Stock
 
 T = TypeVar("T")
 
@@ -27,6 +28,7 @@ _SWEEP_EVERY, _SWEEP_IF_FULL = 60 * 10**6, 10**6
 class Nat(Host):
     function, block = "nat", "translate_source"
     _bindings: Bindings | None = None
+    _stock: Stock | None = None
     _swept = 0
 
     @classmethod
@@ -43,12 +45,26 @@ class Nat(Host):
         public = {"entries": [entry({"outside": str(self._public)}, "NoAction")]}
         return {"tables": {"kinds": connections.kinds(), "steps": _steps(), "public": public}}
 
+    def share(self, stock: Stock, memory: Memory | None = None) -> None:
+        """Give out only the ports that are leased to `stock`. It learns now of the flows that `memory` has."""
+        if stock is not self._stock or memory:
+            self._stock = stock
+            self._bindings = self._read(memory) if memory else None
+
+    def _read(self, memory: Memory) -> Bindings:
+        return Bindings(memory, way_bits(2 * self.flows), self._stock)
+
     def _changing(self, memory: Memory, plan: Callable[[Bindings], T]) -> T:
         """Plan on what it knows, and read the switch afresh if that proves out of date."""
         for _ in range(tracking.ATTEMPTS):
-            bindings, self._bindings = self._bindings or Bindings(memory, way_bits(2 * self.flows)), None
+            bindings, self._bindings = self._bindings or self._read(memory), None
             bindings.memory = memory
-            result = plan(bindings)
+            try:
+                result = plan(bindings)
+            except RefusedError:
+                if self._stock:  # it must not go by what was only planned
+                    self._bindings = self._read(memory)
+                raise
             if bindings.commit():
                 self._bindings = bindings
                 return result
@@ -76,6 +92,7 @@ class Nat(Host):
         while True:
             binding = bindings.ports.take(key, self._public, hashes, bindings.is_bound)
             if binding and bindings.add(record, binding, life, now):
+                bindings.ports.confirm(key)
                 return None
             if not self._sweep(bindings, now, _SWEEP_IF_FULL):
                 return "table_full" if binding else "no_ports"

@@ -1,0 +1,1 @@
+"""NAT replicas that share a store."""

@@ -1,0 +1,100 @@
+"""One seat's lease on one pool, kept true both in the store and on the device.
+
+A port that the seat may give out, or that a flow holds there, is in its claim. It enters the claim before it reaches
+the device, and leaves it only after the device has let it go.
+"""
+
+import time
+from collections import deque
+from concurrent.futures import Future
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from nfweave.models.stocks import Holding, Pool, Seat
+from nfweave.state.nat.claims import Claims
+from nfweave.state.nat.shares import Outlook, Terms, plan
+from nfweave.state.nat.times import Times
+from nfweave.state.proxy import StateProxy
+from nfweave.state.shards import Epoch
+
+_GENERATIONS = 4
+_BUSY_SECONDS = 5
+
+
+class Lease:
+    """Each renewal is `begin`, and then `finish` if the store answers. Both raise DriverError if the seat is lost."""
+
+    def __init__(self, proxy: StateProxy, seat: Seat, pool: Pool, holder: str, times: Times) -> None:
+        self.pool, self.claims = pool, Claims(proxy, pool, holder, times)
+        self._seat, self._times, self._start = seat, times, int(holder[-2:], 16)
+        self.holding = Holding()
+        self._resting, self._turned = deque([0], _GENERATIONS + 1), time.monotonic()
+        self._asked, self._sent, self._wanted = 0, 0.0, False
+        self._settled: Outlook | None = None
+        """What was last found to need no change."""
+        self.until = 0.0
+        self.ran_low = float("-inf")
+        self.open = False
+        """The store could tell which ports are free, when it last answered."""
+        self.served = False
+        """It has had its turn to ask for ports, or must wait long for it."""
+
+    @property
+    def claimed(self) -> int:
+        return reduce(or_, self._resting, self.holding.held | self.holding.spare)
+
+    @property
+    def over(self) -> bool:
+        return not (self._wanted or self.claimed) and self.claims.empty
+
+    def begin(self, terms: Terms | None, epoch: Epoch, period: float) -> Future[Any]:
+        """With no `terms` for its pool it gives up what is spare, and keeps only what flows have had."""
+        self._asked, self._wanted = 0, bool(terms and terms.covers(self.pool))
+        self._swap()
+        surplus = 0 if self._wanted else self.holding.spare
+        if terms and self._wanted and self.open and self.claims.epoch == epoch.name:
+            self._asked, surplus = self._plan(terms)
+            self.served = True
+        if surplus:
+            self._swap(revoke=surplus)
+        self._sent = time.monotonic()
+        if not self._wanted:
+            return self.leave(epoch)
+        return self.claims.write(self.claimed | self._asked, self._times.lease, 3 * period, epoch.name)
+
+    def leave(self, epoch: Epoch) -> Future[Any]:
+        """Say that it takes no more. Unless it writes again, its claim lasts while ports rest."""
+        return self.claims.write(self.claimed, self._times.rest if self.claimed else 0, None, epoch.name)
+
+    def finish(self, reply: list[list[Any]], epoch: Epoch) -> bool:
+        """Whether to renew again at once, as it has not had all that it could."""
+        times, claims, was_open = self._times, self.claims, self.open and self.claims.epoch == epoch.name
+        claims.read(reply, epoch.name)
+        age = self._sent - epoch.began
+        self.open = age >= times.grace and (claims.whole or age >= times.rest)
+        self.served |= not self._wanted or (age >= times.grace and not self.open)
+        grant = self._asked & ~claims.taken if self.open else 0
+        if not self._wanted:
+            self.until = 0
+        elif self.open or self._sent < self.until:  # a lease that has lapsed may be another's by now
+            self.until = self._sent + times.lease * 0.9
+        self._swap(grant, self.holding.spare & claims.taken, self.until)
+        # Ports rest only while the store answers, as only then can another device claim them.
+        if self._sent - self._turned >= times.rest / _GENERATIONS:
+            self._resting.append(0)
+            self._turned = self._sent
+        return self._wanted and self.open and (not was_open or grant != self._asked)
+
+    def _plan(self, terms: Terms) -> tuple[int, int]:
+        claims, busy = self.claims, time.monotonic() - self.ran_low < _BUSY_SECONDS
+        taken = reduce(or_, self._resting, claims.taken)
+        outlook = Outlook(self.pool, terms, self.holding, taken, claims.lapsed, len(claims.holders), busy, self._start)
+        change = (0, 0) if outlook == self._settled else plan(outlook)
+        self._settled = None if any(change) else outlook
+        return change
+
+    def _swap(self, grant: int = 0, revoke: int = 0, until: float | None = None) -> None:
+        found = self._seat.swap(self.pool, grant, revoke, until)
+        self._resting[-1] |= (self.holding.held | self.holding.spare) & ~(found.held | found.spare)
+        self.holding = found.after(grant, revoke)
