@@ -112,12 +112,14 @@ class Nat(Host):
         self._changing(memory, plan)
 
     def records(self, memory: Memory, since: int = 0) -> list[FlowRecord]:
+        if not (numbers := memory.stamped("versions", since)):
+            return []
         flows = self._changing(memory, lambda bindings: bindings.flows)
-        (lives, versions), now = memory.read_together(("lives", "versions")), memory.now()
+        rows, now = dict(zip(numbers, memory.rows(("lives", "versions"), numbers), strict=True)), memory.now()
         return [
-            FlowRecord(key, hashed, versions[number] >> 32, _state(binding, tracking.state_of(lives[number])))
+            FlowRecord(key, hashed, row[1] >> 32, _state(binding, tracking.state_of(row[0])))
             for key, (number, binding, hashed) in flows.items()
-            if not tracking.is_over(lives[number], now) and tracking.rose_since(versions[number], since, now)
+            if (row := rows.get(number)) and not tracking.is_over(row[0], now)
         ]
 
     def migrate(self, memory: Memory, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()) -> None:
