@@ -48,7 +48,7 @@ class Steering:
         With `bought`, one of each sort that would have to be, instead.
         """
         ledger, groups, own = self._ledger, self._ledger.tables.groups, self.host(instance)
-        away = self._solution.admission.empty.distances.latency((self._site(instance),))[groups["site"]]
+        away = self._solution.admission.empty.distances.latency((self.site(instance),))[groups["site"]]
         suited = (groups["kind"] == KINDS.index(kind)) & ~ledger.outages.closed.groups
         for distance in np.unique(away[suited]):
             level = np.flatnonzero(suited & (away == distance)).tolist()
@@ -109,16 +109,20 @@ class Steering:
     def through(self, chain: Chain, path: Ints, instance: int, target: int) -> Ints:
         """The path with `target` in place of `instance`. Only the links to it and from it may change."""
         steps = [target if queue == instance else queue for queue in path.tolist()]
-        if instance not in path or self._site(instance) == self._site(target):
+        if instance not in path or self.site(instance) == self.site(target):
             return np.array(steps, np.int64)
+        return self.relinked(chain, steps, {target})
+
+    def relinked(self, chain: Chain, steps: list[int], ends: Collection[int]) -> Ints:
+        """With the shortest links to and from these instances. Raises LookupError."""
         paths, arcs = self._workspace.paths(chain), self._ledger.arc_count
         stops = [index for index, queue in enumerate(steps) if queue >= arcs]
         walk: list[int] = []
         for start, end in pairwise([-1, *stops, len(steps)]):
             links, stop = steps[start + 1 : end], steps[end : end + 1]
-            if target in stop or (start >= 0 and steps[start] == target):
-                origin = self._site(steps[start]) if start >= 0 else chain.source
-                hops = paths.hops(origin, self._site(stop[0]) if stop else paths.nearest(origin, chain.exits))
+            if (stop and stop[0] in ends) or (start >= 0 and steps[start] in ends):
+                origin = self.site(steps[start]) if start >= 0 else chain.source
+                hops = paths.hops(origin, self.site(stop[0]) if stop else paths.nearest(origin, chain.exits))
                 if hops is None:
                     raise LookupError("no links with room lead there")
                 links = [arc for arc, _ in hops]
@@ -132,7 +136,7 @@ class Steering:
     def _hosts(self, path: Ints) -> set[int]:
         return set(self._ledger.accounts.queues["device"][path].tolist()) - {NONE}
 
-    def _site(self, queue: int) -> str:
+    def site(self, queue: int) -> str:
         """Where a packet is after it."""
         ledger, device = self._ledger, self.host(queue)
         if device == NONE:

@@ -23,6 +23,7 @@ from nfweave.models.units import RATE
 from nfweave.orchestrator.service import operations
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.charges import charge
+from nfweave.orchestrator.service.demand.outlook import outlook
 from nfweave.orchestrator.service.keeper import Session
 from nfweave.orchestrator.service.placing import Placer, moved_to
 from nfweave.orchestrator.store import tables
@@ -111,6 +112,7 @@ def quote(session: Session, caller: Caller, spec: Spec, instead_of: str | None =
         cost=cost,
         monthly_cost=cost / max(scenario.horizon, 1),
         currency=scenario.currency,
+        on_demand=outlook(session.books, record, chain, spec),
         limits=limits,
     )
 

@@ -18,6 +18,7 @@ from nfweave.models.claims import claims_of, fence_of
 from nfweave.models.deployment import Deployment, FixedDeployment
 from nfweave.models.devices import Function
 from nfweave.models.errors import BadValueError
+from nfweave.models.on_demand import as_placed
 from nfweave.models.plan import Device, Plan
 from nfweave.models.readers.chains import ChainChecker
 from nfweave.models.readers.scenario import read_scenario
@@ -135,20 +136,20 @@ class Books:
         return self.stated.functions | own
 
     def internal(self, chain: Chain, chain_id: str, tenant: str | None) -> Chain:
-        """Named by its id. An anti-affinity group is one tenant's own."""
+        """Named by its id. An anti-affinity group is one tenant's own. Branches on demand stay as they are now."""
         update: dict[str, object] = {"name": chain_id}
         if tenant and chain.anti_affinity and (group := chain.anti_affinity.group):
             update["anti_affinity"] = chain.anti_affinity.model_copy(
                 update={"group": f"{len(tenant)}:{tenant}:{group}"}
             )
-        return chain.model_copy(update=update)
+        placed = self.records[chain_id].reserved.placed if chain_id in self.records else None
+        return as_placed(chain.model_copy(update=update), placed.entry if placed else None)
 
     def chain_of(self, record: ChainRecord, placement: Placement) -> Chain:
         read = self._read[record.id]
         if placement.serial not in read:
-            read[placement.serial] = self.internal(
-                self.settle(Chain.model_validate(placement.spec)), record.id, record.tenant
-            )
+            chain = self.internal(self.settle(Chain.model_validate(placement.spec)), record.id, record.tenant)
+            read[placement.serial] = as_placed(chain, placement.entry)
         return read[placement.serial]
 
     def put(self, chain_id: str, record: ChainRecord | None, chain: Chain | None = None) -> None:
@@ -180,7 +181,7 @@ class Books:
         self.claims.put(chain_id, ())
         if record and after.placed:
             self._read[chain_id] = {serial: read[serial] for serial in kept if serial in read}
-            self._read[chain_id].update({after.placed.serial: chain} if chain else {})
+            self._read[chain_id].update({after.placed.serial: as_placed(chain, after.placed.entry)} if chain else {})
             self._book(record, after.placed)
 
     def set_part(self, name: str, part: PartRecord) -> None:

@@ -1,6 +1,7 @@
 """Takes a scenario in: wholly at the first start, and later as far as its edits leave every booking whole."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import select, update
@@ -8,6 +9,7 @@ from sqlalchemy import select, update
 from nfweave.models.chains import Chain
 from nfweave.models.claims import claims_of
 from nfweave.models.errors import BadValueError, InputError
+from nfweave.models.on_demand import trimmed
 from nfweave.models.progress import silent
 from nfweave.models.scenario import Scenario
 from nfweave.models.service.answers import RejectedError
@@ -211,6 +213,7 @@ def _ends(books: Books, link: str) -> tuple[str, str] | None:
 def _seeds(books: Books, scenario: Scenario) -> dict[str, Placement]:
     """Planned together, the first chains cost less than they would one by one."""
     fixed = books.snapshot()[1]
+    scenario = replace(scenario, chains={name: trimmed(each, ()) for name, each in scenario.chains.items()})
     plan = in_live_names(
         fixed,
         make_plan(scenario, "joint", _PLANNING_SECONDS, silent, fixed if fixed.instances else None, simulate=False),
