@@ -26,6 +26,7 @@ from nfweave.nodes.server.floods import flood_readings
 from nfweave.nodes.server.holds import Holds
 from nfweave.nodes.server.inspection import alerts_of, inspect
 from nfweave.nodes.server.installed import Installed
+from nfweave.nodes.server.leases import Leases
 from nfweave.nodes.server.options import ServerOptions
 from nfweave.nodes.server.process import Node
 from nfweave.nodes.server.processes import Link, Processes
@@ -76,6 +77,7 @@ class ServerDevice:
             if isinstance(error, DriverError):
                 raise InputError(Fault(f"the node cannot start: {error}")) from error
             raise
+        self._leases = Leases(state, processes, self._installed, self._books, self._pulses.emit)
         self._watcher.start()
 
     def heartbeat(self, token: int, cursor: str | None = None) -> Pulse:
@@ -108,7 +110,10 @@ class ServerDevice:
             if config != self._books.chains.get(chain):
                 if config:
                     self._books.check_chain(chain, config)
-                self._hold(chain, config)
+                with self._leases.following(chain):
+                    self._hold(chain, config)
+        if self._leases.leaser:
+            self._leases.leaser.wait(chain)
 
     def migrate(
         self, token: int, instance: str, chain: str, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()
@@ -159,7 +164,10 @@ class ServerDevice:
         """Each process's counters, and each block's, with its drops by reason and its workers."""
         with self._lock:
             self._processes.require(None)
-            return inspect(self._processes, self._balancer, list(self._books.select(chains)[1]), reports=reports)
+            found = inspect(self._processes, self._balancer, list(self._books.select(chains)[1]), reports=reports)
+        if self._leases.leaser:
+            self._leases.leaser.describe(found["chains"])
+        return found
 
     def balance(self) -> None:
         """Read the counters, report overload and map blocks to workers. It also happens by itself, every second."""
@@ -183,6 +191,8 @@ class ServerDevice:
     def close(self) -> None:
         self._closing.set()
         self._watcher.join()
+        if self._leases.leaser:
+            self._leases.leaser.close()
         with self._lock:
             self._holds.close()
             self._processes.close()
@@ -264,13 +274,14 @@ class ServerDevice:
 
     def _restore(self, link: Link) -> None:
         """What it will not take again is given up, so that the rest runs and the mediator sees what is missing."""
-        for name, hosted in list(self._installed.instances.items()):
-            if hosted.link == link and name in self._installed.instances:
-                with self._giving_up(instance=name):
-                    self._processes.call(link, "deploy", **hosted.deploy)
-        for message in self._installed.messages(link):
-            with self._giving_up(chain=message["chain"]):
-                self._processes.call(link, "configure", **message)
+        with self._leases.following(*self._books.chains):
+            for name, hosted in list(self._installed.instances.items()):
+                if hosted.link == link and name in self._installed.instances:
+                    with self._giving_up(instance=name):
+                        self._processes.call(link, "deploy", **hosted.deploy)
+            for message in self._installed.messages(link):
+                with self._giving_up(chain=message["chain"]):
+                    self._processes.call(link, "configure", **message)
         if link is None:
             self._balancer.restore()
 

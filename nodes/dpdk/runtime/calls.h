@@ -11,5 +11,9 @@ nf_call call_flows, call_changed, call_mark, call_migrate;
 nf_call call_find;
 nf_call call_stats, call_report, call_alerts;
 nf_call call_replay;
+nf_call call_lease_ports, call_port_seats, call_port_news, call_port_swap, call_port_close;
+nf_call call_port_tell, call_port_mappings, call_port_hint;
+
+void leases_clear(void);
 
 #endif

@@ -5,5 +5,6 @@ sources += files(
     'edges.c', 'yielding.c',
 )
 sources += files('finding.c')
+sources += files('leases.c')
 fuzzers += ['nsh', 'prefixes']
 sources += files('holds.c')

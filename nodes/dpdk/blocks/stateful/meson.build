@@ -1,2 +1,2 @@
-sources += files('connection.c', 'filter.c', 'firewall.c', 'nat.c', 'policy.c', 'ports.c')
+sources += files('connection.c', 'filter.c', 'firewall.c', 'leases.c', 'mappings.c', 'nat.c', 'policy.c', 'ports.c')
 fuzzers += ['stateful']

@@ -7,7 +7,7 @@
 #include "blocks/headers/headers.h"
 #include "blocks/headers/rewrite.h"
 #include "blocks/stateful/connection.h"
-#include "blocks/stateful/ports.h"
+#include "blocks/stateful/leases.h"
 
 #define ATTEMPTS 4
 
@@ -46,13 +46,15 @@ static unsigned screen(const struct nf_packet *packet, bool reverse)
 }
 
 /* Open the packet's flow. The port comes first, as an entry may cost another chain one of its own. */
-static unsigned bind_flow(const struct nf_context *context, const struct nf_packet *packet, struct nf_flow **flow)
+static unsigned bind_flow(const struct nf_context *context, const struct nf_packet *packet, uint64_t now,
+                          struct nf_flow **flow)
 {
+    struct nf_lessee *lessee = nf_lessee_of(context->chain);
     const struct nf_key *key = &packet->flow.key;
     for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
         struct nf_binding binding = {.state = nf_first_state(key->proto, nf_segment_of(packet))};
-        if (!nf_ports_take(context, key, attempt, &binding) &&
-            !(nf_flows_sweep(context) && nf_ports_take(context, key, attempt, &binding)))
+        if (!nf_ports_take(context, key, attempt, now, &binding) &&
+            !(nf_flows_sweep(context) && nf_ports_take(context, key, attempt, now, &binding)))
             break;
         *flow = nf_flow_open(context, &packet->flow);
         if (!*flow) {
@@ -60,10 +62,17 @@ static unsigned bind_flow(const struct nf_context *context, const struct nf_pack
             return TABLE_FULL;
         }
         *(struct nf_binding *)nf_flow_value(*flow) = binding;
-        if (nf_flow_claim_alias(context, *flow))
+        /* Only now, so that a flood which finds the table full wastes no leased port. */
+        const bool spent = !lessee || nf_lease_spend(lessee, key->proto, &binding);
+        if (spent && nf_flow_claim_alias(context, *flow)) {
+            if (lessee)
+                nf_lessee_count(lessee, *flow);
             return PASS;
+        }
         nf_flow_close(context, *flow); /* a flow from another device has the port, to the same destination */
     }
+    if (lessee)
+        nf_lessee_count(lessee, NULL);
     return NO_PORTS;
 }
 
@@ -94,7 +103,7 @@ static unsigned translate(const struct nf_context *context, const struct nf_burs
     bool error = packet->layout.traits & NF_ICMP_ERROR, fresh = !flow;
     if (flow ? flow->denied : burst->reverse || error)
         return NO_BINDING;
-    if (fresh && (verdict = bind_flow(context, packet, &flow)) != PASS)
+    if (fresh && (verdict = bind_flow(context, packet, burst->now, &flow)) != PASS)
         return verdict;
     if (!error)
         follow(context, burst, packet, flow, fresh);
@@ -205,12 +214,14 @@ static const struct nf_flow_type flow_type = {.size = sizeof(struct nf_binding),
                                               .adopt = adopt,
                                               .forget = forget};
 
-/* A chain's state holds nothing. Its address names the chain in the index of ports. */
+/* A chain's state is its lessee, if it has one. The state's address names the chain in the index of ports. */
 static const struct nf_module module = {.prepare = prepare,
                                         .release = free,
                                         .open = nf_ports_open,
                                         .close = nf_ports_close,
-                                        .chain_size = 1,
+                                        .chain_size = sizeof(struct nf_lessee *),
+                                        .join = nf_lessee_join,
+                                        .leave = nf_lessee_leave,
                                         .flows = &flow_type,
                                         .by_flow = true};
 

@@ -1,10 +1,12 @@
 /* Which outside ports a NAT's chains hold on one shard, and for whom. */
-#ifndef NF_PORTS_H
-#define NF_PORTS_H
+#ifndef NF_NAT_PORTS_H
+#define NF_NAT_PORTS_H
 
 #include <arpa/inet.h>
 
 #include <nfweave/flows.h>
+
+struct nf_barred;
 
 /* A NAT's settings, in host order. */
 struct nf_public {
@@ -36,11 +38,14 @@ void *nf_ports_open(const struct nf_sizes *sizes, struct nf_error *error);
 void nf_ports_close(void *shard);
 
 /* Choose and hold an outside endpoint for the flow with this key. Later attempts choose differently. */
-bool nf_ports_take(const struct nf_context *context, const struct nf_key *key, unsigned attempt,
+bool nf_ports_take(const struct nf_context *context, const struct nf_key *key, unsigned attempt, uint64_t now,
                    struct nf_binding *binding);
 
 /* Hold one that another device chose. */
 bool nf_ports_adopt(void *shard, const void *chain, const struct nf_key *key, struct nf_binding *binding);
+
+/* NULL if the chain holds none. */
+const struct nf_barred *nf_ports_held(void *shard, const void *chain, uint32_t address, uint8_t proto);
 
 void nf_ports_release(void *shard, const void *chain, const struct nf_key *key, struct nf_binding *binding);
 
