@@ -14,6 +14,7 @@ from typing import Any, Literal, Self
 from nfweave.fpga.cores import core_for, does_nothing
 from nfweave.fpga.host.card import Card
 from nfweave.fpga.host.floods import flood_readings
+from nfweave.fpga.host.leases import Leases
 from nfweave.fpga.host.load import Meter, describe
 from nfweave.fpga.host.logic import Logic
 from nfweave.models.bookkeeping import DeviceBooks, Marks, Pulses
@@ -67,6 +68,7 @@ class FpgaDevice:
         self._loading, self._writing, self._watching, self._reading = RLock(), RLock(), RLock(), RLock()
         self.state, self._floods = state, FloodFeed(state, self._pulses.emit)
         report(state, self._pulses)
+        self._leases = Leases(state, self._pulses.emit)
         self._fault: str | None = None
         self._start_afresh(self._options.holds)
         self._closing, self._watcher = Flag(), Thread(target=self._watch, name="watch", daemon=True)
@@ -101,9 +103,11 @@ class FpgaDevice:
                 if config:
                     self._books.check_chain(chain, config)
                 commit = self._logic.stage(chain, config)
-                with self._trusting_the_board():
+                with self._trusting_the_board(), self._leases.following(self._logic, chain, config):
                     commit()
                 self._books.hold(chain, config)
+        if self._leases.leaser:
+            self._leases.leaser.wait(chain)
 
     def migrate(
         self, token: int, instance: str, chain: str, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()
@@ -157,12 +161,16 @@ class FpgaDevice:
             self._require_board()
             found = describe(self._logic, self._books.select(chains)[1], reports=reports)
             found["shell"]["missed"] = self._card.missed()
+            if self._leases.leaser:
+                self._leases.leaser.describe(found["chains"])
             return found
 
     def close(self) -> None:
         """The board goes on forwarding."""
         self._closing.set()
         self._watcher.join()
+        if self._leases.leaser:
+            self._leases.leaser.close()
 
     def __enter__(self) -> Self:
         return self
@@ -240,6 +248,8 @@ class FpgaDevice:
         self._logic.shell.scratch = self._nonce
 
     def _start_afresh(self, holds: Sequence[str | None]) -> None:
+        if self._leases.leaser:
+            self._leases.leaser.forget_all()
         self._take_over(holds)
         self._books = DeviceBooks(lambda resource: self._options.capacity.get(resource, math.inf))
 

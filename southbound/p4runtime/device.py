@@ -26,6 +26,7 @@ from nfweave.models.wiring import Endpoint
 from nfweave.southbound.p4runtime import counters, planes, room
 from nfweave.southbound.p4runtime.connection import Connection
 from nfweave.southbound.p4runtime.hosting import Hosting, Inbox
+from nfweave.southbound.p4runtime.leases import Leases
 from nfweave.southbound.p4runtime.memory import status
 from nfweave.southbound.p4runtime.mirror import Held, Mirror
 from nfweave.southbound.p4runtime.planes import Recipe
@@ -63,6 +64,7 @@ class P4Device:
         )
         self._pulses, self._marks, self._loads = Pulses(), Marks(), counters.Loads()
         self._hosting = Hosting(self._connection, inbox, self._now, self._pulses.emit)
+        self._leases = Leases(state, self._hosting, self._pulses.emit)
         self._lock = RLock()
         self._mirror: Mirror | None = None
         self._boot, self._unsettled = "", 0
@@ -106,12 +108,15 @@ class P4Device:
                 mirror.renote(chain, new.config)
                 return
             if (new and new[:2]) != (old and old[:2]):
-                mirror.change(chain, new, self._flipping(mirror, chain, new))
+                with self._leases.following(mirror, chain, new):
+                    mirror.change(chain, new, self._flipping(mirror, chain, new))
             # Even if nothing has changed, as the last call may have been cut short here.
             for name in new.hosted if new and not new.config.tentative else ():
                 with self._hosting.lock:
                     host, memory = self._hosting.memory(mirror, chain, name)
                     host.settle(memory)
+        if self._leases.leaser:
+            self._leases.leaser.wait(chain)
 
     def migrate(
         self, token: int, instance: str, chain: str, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()
@@ -179,6 +184,8 @@ class P4Device:
                     described[chain][name]["reports"] = {host.block: report}
             drops = found["lost"] | counters.own_drops(self._connection)
             drops["missed_by_port"] = sum(port["missed"] for port in found["ports"])
+        if self._leases.leaser:
+            self._leases.leaser.describe(described)
         return {"switch": {"received": found["received"], "sent": found["sent"], "drops": drops}, "chains": described}
 
     def admit(self, payloads: Sequence[bytes]) -> list[bytes]:
@@ -197,6 +204,8 @@ class P4Device:
         """The switch goes on forwarding, but has nobody to hand packets to."""
         self._connection.close()
         self._hosting.close()
+        if self._leases.leaser:
+            self._leases.leaser.close()
 
     def __enter__(self) -> Self:
         return self
@@ -228,6 +237,7 @@ class P4Device:
                 mirror = Mirror(
                     self._connection, found["revision"], books, self._profile, mirror.chains if mirror else {}
                 )
+                self._leases.recall(mirror)
                 self._mirror = mirror
                 self._hosting.follow(mirror)
         return mirror, found
