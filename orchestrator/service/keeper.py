@@ -196,5 +196,6 @@ class Keeper:
             for part in connection.execute(_PARTS_SINCE, seen):
                 books.set_part(part.name, PartRecord(part.use, part.down, part.fault))
             books.verifier.trust()
+        books.defences.catch_up(connection, version)
         self._books, self.version, self._epoch = books, version, epoch
         return books

@@ -15,6 +15,8 @@ from nfweave.models.errors import InputError
 from nfweave.orchestrator.service import analyst, healing, measuring, operations
 from nfweave.orchestrator.service.applying import Applier
 from nfweave.orchestrator.service.books import Books
+from nfweave.orchestrator.service.defence import stored
+from nfweave.orchestrator.service.defence.defender import Defender
 from nfweave.orchestrator.service.elastic.scaler import Scaler
 from nfweave.orchestrator.service.keeper import Keeper, Session, UnverifiedError
 from nfweave.orchestrator.service.lease import Lease
@@ -62,6 +64,7 @@ class Term:
         self._uploads = books.uploads
         mediator.take_over(token, running, books.fixed)
         self._applier = Applier(mediator, self._writing, background, simulate=simulate)
+        self._defender = Defender(books, mediator, self._writing, self._applier.refresh)
         self._mover = Mover()
         self._scaler = Scaler(keeper.database, self._writing, lambda: mediator.start(mediator.counters, "look"))
         self._gauge = measuring.Gauge(clock())
@@ -80,10 +83,12 @@ class Term:
         self._count(books)
         if self._healed != self._keeper.version and self._is_time("heal", _HEAL_SECONDS) and self._unwell(books):
             self._heal()
-        worked = self._applier.step(self._current(), self._clock())
+        worked = self._defender.step(books, self._clock())
+        worked |= self._applier.step(self._current(), self._clock())
         if self._is_time("sweep", _SWEEP_SECONDS):
             with self._keeper.database.writing() as connection:
                 measuring.sweep(connection, time.time())
+                stored.sweep(connection, time.time())
         self._operate()
         return worked
 
@@ -123,6 +128,7 @@ class Term:
         if self._look and self._look[1].done():
             probe, found, self._look = self._look[0], self._look[1].result(), None
         seen = self._mediator.news(found)
+        self._defender.hear(seen.notices, self._clock())
         if probe:
             self._measure(books, seen, interval)
         self._scaler.observe(books, seen, self._clock())
