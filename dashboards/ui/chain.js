@@ -2,6 +2,7 @@
 import { call, get, path } from "./api.js";
 import { ends, functionsOf, stateBadges } from "./chains.js";
 import { defencesOf } from "./defences.js";
+import { edgesOf } from "./edges.js";
 import { eventList } from "./history.js";
 import { LiveMap, routeMarks } from "./livemap.js";
 import { measure, outageList, PERIODS, slaCards, slaChart, uptime } from "./sla.js";
@@ -63,6 +64,7 @@ export function chainView({ page, me, id, refresh }) {
   const [top, figures, history, facts, recent, routes] = Array.from({ length: 6 }, () => element("div"));
   const period = select(PERIODS, { ariaLabel: "Period", value: 86400, onchange: refresh });
   const written = element("pre");
+  const edges = element("div");
   const map = new LiveMap();
   const defences = defencesOf(id, refresh);
   const body = element(
@@ -72,6 +74,7 @@ export function chainView({ page, me, id, refresh }) {
     defences.node,
     section(null, row(element("h2", {}, "Against its SLA"), period), history),
     me.operator && section("Routes", element("div", { className: "split" }, map.node, element("aside", {}, routes))),
+    edges,
     element(
       "div",
       { className: "pair" },
@@ -112,6 +115,7 @@ export function chainView({ page, me, id, refresh }) {
     );
     fill(top, heading(chain.name, tools), about, chain.error && note(chain.error));
     fill(facts, terms(chain));
+    fill(edges, edgesOf(chain));
     fill(written, JSON.stringify(specOf(chain), null, 2));
     fill(
       recent,

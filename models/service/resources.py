@@ -9,6 +9,7 @@ from nfweave.models.devices import Kind
 from nfweave.models.fields import Strict, Time
 from nfweave.models.plan import Part, Refusal, Route
 from nfweave.models.service.answers import DeviceView, LinkView
+from nfweave.models.service.branches import inserted
 from nfweave.models.service.records import ChainRecord, Fault, State
 from nfweave.models.service.sla import SlaReport
 from nfweave.models.units import SECOND
@@ -66,6 +67,8 @@ class ChainView(Part):
     updated: datetime
     routes: list[Route] | None = Field(None, exclude_if=lambda routes: routes is None)
     """For operators only."""
+    inserted: list[str] | None = Field(None, exclude_if=lambda names: not names)
+    """The functions of its branches on demand that run now."""
 
     @classmethod
     def of(cls, record: ChainRecord, *, operator: bool) -> "ChainView":
@@ -74,6 +77,7 @@ class ChainView(Part):
             "latency_us": entry and entry.latency_us,
             "availability": entry and entry.availability,
             "routes": (entry.routes if entry else []) if operator else None,
+            "inserted": inserted(record.reserved.applied),
         }
         return cls.model_validate(record.spec | {key: getattr(record, key) for key in _STORED} | planned)
 

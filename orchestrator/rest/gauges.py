@@ -12,6 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from nfweave.models.service.records import State
 from nfweave.orchestrator.rest import scaling
+from nfweave.orchestrator.rest.branch_gauges import branch_gauges
 from nfweave.orchestrator.rest.defences import defence_gauges
 from nfweave.orchestrator.service import operations, views
 from nfweave.orchestrator.service.books import Books
@@ -40,9 +41,9 @@ class Gauges(Collector):
         yield from found
 
     def _read(self) -> list[Metric]:
-        booked = self._desk.look(lambda books: [*_chains(books), *_network(books), *scaling.booked(books)]).result(
-            _PATIENCE_SECONDS
-        )
+        booked = self._desk.look(
+            lambda books: [*_chains(books), *branch_gauges(books), *_network(books), *scaling.booked(books)]
+        ).result(_PATIENCE_SECONDS)
         with self._database.reading() as connection:
             return [
                 *booked,

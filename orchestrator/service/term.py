@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from nfweave.orchestrator.service.applying import Applier
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.defence import stored
 from nfweave.orchestrator.service.defence.defender import Defender
+from nfweave.orchestrator.service.demand.inserter import Inserter
 from nfweave.orchestrator.service.elastic.scaler import Scaler
 from nfweave.orchestrator.service.keeper import Keeper, Session, UnverifiedError
 from nfweave.orchestrator.service.lease import Lease
@@ -66,6 +68,7 @@ class Term:
         self._applier = Applier(mediator, self._writing, background, simulate=simulate)
         self._defender = Defender(books, mediator, self._writing, self._applier.refresh)
         self._mover = Mover()
+        self._inserter = Inserter(self._writing)
         self._scaler = Scaler(keeper.database, self._writing, lambda: mediator.start(mediator.counters, "look"))
         self._gauge = measuring.Gauge(clock())
         self._excess = measuring.Excess()
@@ -81,6 +84,7 @@ class Term:
         books = self._current()
         self._watch(books)
         self._count(books)
+        self._inserter.step(self._current(), self._clock())
         if self._healed != self._keeper.version and self._is_time("heal", _HEAL_SECONDS) and self._unwell(books):
             self._heal()
         worked = self._defender.step(books, self._clock())
@@ -129,6 +133,7 @@ class Term:
             probe, found, self._look = self._look[0], self._look[1].result(), None
         seen = self._mediator.news(found)
         self._defender.hear(seen.notices, self._clock())
+        seen = replace(seen, notices=self._inserter.hear(books, seen.notices, self._clock()))
         if probe:
             self._measure(books, seen, interval)
         self._scaler.observe(books, seen, self._clock())
