@@ -66,7 +66,8 @@ class Meter:
         )
         seconds = max(now.seconds - before.seconds, 1e-6)
         busy = min(max(packets, 8 * octets / instance.core.shape.width) / seconds / CLOCK_HZ, 1)
-        return InstanceLoad(instance.core.function, "fpga", 8 * octets / seconds, packets / seconds, busy, None), lost
+        rates, dropped = (8 * octets / seconds, packets / seconds), lost / (lost + packets) if lost else 0
+        return InstanceLoad(instance.core.function, "fpga", *rates, busy, None, dropped), lost
 
 
 def describe(logic: Logic, chains: Iterable[str], *, reports: bool) -> dict[str, Any]:

@@ -36,6 +36,11 @@ class Inspectable(Protocol):
         """Plain data, with what concerns each chain under `chains`."""
 
 
+@runtime_checkable
+class Slowing(Protocol):
+    def slow(self, factor: float) -> None: ...
+
+
 @dataclass
 class _Turns:
     """One caller's writes to one instance, or to one chain."""
@@ -59,6 +64,7 @@ class Calls:
             "passage": self._passage,
             "find": self._find,
             "inspect": self._inspect,
+            "slow": self._slow,
         }
         self._writes: dict[str, Callable[[object, Pages], None]] = {
             "deploy": self._deploy,
@@ -150,6 +156,12 @@ class Calls:
     def _find(self, arguments: object) -> Answer:
         records = find_flows(self._device, *_given(messages.read, tuple[str, str, list[FlowKey]], arguments))
         return None, map(bytes, record_pages(records))
+
+    def _slow(self, arguments: object) -> Answer:
+        if not isinstance(self._device, Slowing):
+            raise RefusedError("this kind of device cannot be slowed")
+        self._device.slow(*_given(messages.read, tuple[float], arguments))
+        return None, ()
 
     def _inspect(self, arguments: object) -> Answer:
         chains, reports = _given(messages.read, tuple[list[str] | None, bool], arguments)

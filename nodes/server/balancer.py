@@ -4,17 +4,22 @@ from collections.abc import Hashable, Iterable, Mapping
 from itertools import permutations
 from typing import NamedTuple
 
+from nfweave.models.drivers import Event
 from nfweave.nodes.server.counters import Totals
 from nfweave.nodes.server.hosting import Hosted, remote_workers
 from nfweave.nodes.server.installed import Fork
 from nfweave.nodes.server.layouts import is_light
-from nfweave.nodes.server.mapping import Demand, Machine, Workers, revise
+from nfweave.nodes.server.mapping import Demand, Machine, Workers, narrower, revise
 from nfweave.nodes.server.processes import Processes
 
 _PACKET_BITS = 8000
 """Turns a reserved rate into packets."""
 _EVIDENCE = 1000
-"""The packets that a measurement needs, to replace the declared cost."""
+"""The packets that a measurement needs, to replace the declared cost,"""
+_TELLING = 0.1
+"""unless they took this share of a core."""
+CALM_SAMPLES = 30
+"""A block gives up workers once it has not needed them for so many, and a measurement lapses after as many."""
 _HEAVY = 1000
 """A lane that takes fewer cycles for each packet would lose more in a fork and a join than it gained."""
 
@@ -48,7 +53,11 @@ class Balancer:
     def __init__(self, processes: Processes) -> None:
         self._processes = processes
         self._mapping: dict[Unit, Workers] = {}
-        self._measured: dict[Unit, float] = {}
+        self._measured: dict[Unit, tuple[float, int]] = {}
+        """Cycles for each packet, and the sample that showed it."""
+        self._calm: dict[Unit, int] = {}
+        """For how many samples each could have done with fewer workers."""
+        self._samples = 0
         self._told: dict[str, list[list[int]]] = {}
 
     def workers(self, instance: str) -> list[list[int]]:
@@ -67,8 +76,12 @@ class Balancer:
 
     def balance(
         self, instances: Mapping[str, Hosted], reserved: Mapping[str, int], forks: Iterable[Fork], window: Totals
-    ) -> None:
-        """`reserved` is in bit/s. A block is given room for that, or for the traffic that it sees if that is more."""
+    ) -> list[Event]:
+        """`reserved` is in bit/s. A block is given room for that, or for the traffic that it sees if that is more.
+
+        Gives an event for each that gained or lost workers.
+        """
+        self._samples += 1
         hello = self._processes.hellos[None]
         hz, seconds = hello["hz"], max(window.seconds, 1e-6)
         own = {name: hosted for name, hosted in instances.items() if hosted.link is None}
@@ -77,10 +90,11 @@ class Balancer:
             spent, packets = (
                 sum(window.blocks[unit.instance, each, what] for each in unit.blocks) for what in ("cycles", "packets")
             )
-            if packets >= _EVIDENCE:
-                self._measured[unit] = spent / packets
+            if packets >= _EVIDENCE or (packets and spent >= _TELLING * hz):
+                self._measured[unit] = spent / packets, self._samples
             declared = max(declared_cycles(own[unit.instance], block, hz) for block in unit.blocks)
-            cycles[unit] = self._measured.get(unit, declared)
+            measured, when = self._measured.get(unit, (declared, 0))
+            cycles[unit] = measured if self._samples - when <= CALM_SAMPLES else declared
             cores[unit] = cycles[unit] * max(packets / seconds, reserved.get(unit.instance, 0) / _PACKET_BITS) / hz
             counted += spent
         rivals = _rivals(forks, cycles)
@@ -91,13 +105,33 @@ class Balancer:
         overhead = max(sum(window.busy(None)) - counted / (hz * seconds), 0)
         received = [window.workers[None, worker, "received"] for worker in range(len(hello["workers"]))]
         machine = Machine(remote_workers(hello), tuple(overhead * each / max(sum(received), 1) for each in received))
-        self._mapping = revise(self._mapping, demands, machine)
+        before, self._mapping = self._mapping, revise(self._mapping, demands, machine)
+        self._narrow(demands, machine)
         for name, hosted in own.items():
             where = {block: self._mapping[unit] for unit in units_of(name, hosted) for block in unit.blocks}
             workers = [list(where.get(block, ())) for block in range(len(hosted.blocks))]
             if workers != self._told.get(name):
                 self._processes.call(None, "place", instance=name, workers=workers)
                 self._told[name] = workers
+        return [
+            _scaled(unit, own[unit.instance], len(before[unit]), len(now), cores[unit])
+            for unit, now in self._mapping.items()
+            if len(before.get(unit, now)) != len(now)
+        ]
+
+    def _narrow(self, demands: Mapping[Unit, Demand], machine: Machine) -> None:
+        calm, self._calm = self._calm, {}
+        for unit in self._mapping:
+            if workers := narrower(unit, self._mapping, demands, machine):
+                if (samples := calm.get(unit, 0) + 1) < CALM_SAMPLES:
+                    self._calm[unit] = samples
+                else:
+                    self._mapping[unit] = workers
+
+
+def _scaled(unit: Unit, hosted: Hosted, before: int, workers: int, cores: float) -> Event:
+    about = {"instance": unit.instance, "block": hosted.blocks[unit.blocks[0]].type}
+    return Event("scaled", None, about | {"before": before, "workers": workers, "cores": round(cores, 2)})
 
 
 def _shards(unit: Unit, hosted: Hosted) -> int:

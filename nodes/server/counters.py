@@ -36,6 +36,15 @@ class Totals(NamedTuple):
     def cycles(self, instance: str, hosted: Hosted) -> int:
         return sum(self.blocks[instance, index, "cycles"] for index in range(len(hosted.blocks)))
 
+    def heaviest(self, link: Link, instances: Mapping[str, Hosted]) -> str | None:
+        costs = {name: self.cycles(name, each) for name, each in instances.items() if each.link == link}
+        return max(filter(costs.get, costs), key=costs.__getitem__, default=None)
+
+    def crowded_out(self, instances: Mapping[str, Hosted]) -> dict[str | None, int]:
+        """A busy process's losses, laid at its costliest instance's door. An idle one's come from bursts."""
+        busy = (link for link in +self.lost if max(self.busy(link), default=0) >= _RECOVERED)
+        return {self.heaviest(link, instances): self.lost[link] for link in busy}
+
     def passed(self, instance: str, hosted: Hosted, what: str) -> int:
         """Its busiest block stands for it, as others may be merged away or come after a drop."""
         most = dict.fromkeys(("both", "forward", "reverse"), 0)
@@ -85,19 +94,19 @@ class Counters:
             if busy < _RECOVERED and not lost:
                 self._blamed.pop(link, None)
             elif busy >= _SATURATED or lost:
-                costs = {name: window.cycles(name, each) for name, each in instances.items() if each.link == link}
-                heaviest = max(filter(costs.get, costs), key=costs.__getitem__, default=None)
+                heaviest = window.heaviest(link, instances)
                 if heaviest not in self._blamed.setdefault(link, set()):
                     self._blamed[link].add(heaviest)
                     yield Event("overload", None, {"instance": heaviest, "busy": min(busy, 1), "lost": lost})
 
 
-def load_of(instance: str, hosted: Hosted, window: Totals, hz: int, workers: int) -> InstanceLoad:
+def load_of(instance: str, hosted: Hosted, window: Totals, hz: int, workers: int, lost: int = 0) -> InstanceLoad:
     """`workers` is how many it may use. Cycles say nothing of latency, so that is left unknown."""
     seconds = max(window.seconds, 1e-6)
     octets, packets = (window.passed(instance, hosted, what) / seconds for what in ("octets", "packets"))
     busy = window.cycles(instance, hosted) / (hz * seconds * workers)
-    return InstanceLoad(hosted.function, "server", 8 * octets, packets, min(busy, 1), None)
+    dropped = lost / (lost + packets * seconds) if lost else 0
+    return InstanceLoad(hosted.function, "server", 8 * octets, packets, min(busy, 1), None, dropped)
 
 
 def _flatten(link: Link, stats: Mapping[str, Any]) -> Iterator[tuple[tuple[str, Any], int]]:

@@ -16,7 +16,9 @@ FULL = 0.7
 REMOTE = 1.2
 """How many times as much work is taken to cost on another NUMA node than the port's."""
 _WORTH = 0.1
-"""How much strain a new mapping must save, as moving a block can reorder the packets that are on their way to it."""
+"""How much strain a new mapping must save, as packets wait at the port while a block moves."""
+_MARGIN = 1.25
+"""A block gives up a worker only if it could then still grow by this factor."""
 
 Workers = tuple[int, ...]
 
@@ -57,6 +59,16 @@ def revise(current: Mapping[K, Workers], demands: Mapping[K, Demand], machine: M
     saved = strain(kept, demands, machine) - strain(fresh, demands, machine)
     parts_rivals = clashes(fresh, demands) < clashes(kept, demands)
     return fresh if saved > _WORTH or (parts_rivals and saved >= 0) else kept
+
+
+def narrower(key: K, current: Mapping[K, Workers], demands: Mapping[K, Demand], machine: Machine) -> Workers | None:
+    """Fewer workers for a block that is spread, if they would do as well. The others stay."""
+    if len(current[key]) == 1:
+        return None
+    grown = {**demands, key: demands[key]._replace(cores=demands[key].cores * _MARGIN)}
+    after = assign(grown, machine, {other: workers for other, workers in current.items() if other != key})
+    fits = strain(after, grown, machine) <= strain(current, grown, machine)
+    return after[key] if fits and len(after[key]) < len(current[key]) else None
 
 
 def loads(mapping: Mapping[K, Workers], demands: Mapping[K, Demand], machine: Machine) -> list[float]:

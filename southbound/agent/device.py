@@ -108,6 +108,10 @@ class AgentDevice:
         with _understood():
             return {**answer, "chains": dict(pages)}
 
+    def slow(self, factor: float) -> None:
+        """A server's present instances take so many times as long as their profiles say. 0 ends it."""
+        self._call("slow", (factor,))
+
     def connect(self) -> None:
         """Dial now, as after starting the agent, so that the next heartbeat finds it."""
         self._connections.connect()

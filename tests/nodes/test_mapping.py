@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nfweave.nodes.server.mapping import FULL, REMOTE, Demand, Machine, assign, clashes, loads, revise, strain
+from nfweave.nodes.server.mapping import FULL, REMOTE, Demand, Machine, assign, clashes, loads, narrower, revise, strain
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 
@@ -69,3 +69,14 @@ def test_revising_never_makes_things_worse_and_settles_at_once(demands, growth, 
     after = revise(before, grown, server)
     assert strain(after, grown, server) <= strain(before, grown, server)
     assert revise(after, grown, server) == after
+
+
+@pytest.mark.parametrize(("cores", "count"), [(0.3, 1), (0.6, 2), (1.1, 2), (1.2, None)])
+def test_a_spread_block_gives_up_only_the_workers_that_it_could_grow_without(cores, count):
+    workers = narrower("a", {"a": (0, 1, 2, 3)}, {"a": Demand(cores, 4)}, machine(4))
+    assert (workers and len(workers)) == count
+
+
+def test_a_spread_block_is_not_gathered_onto_a_worker_that_is_full():
+    demands = {"a": Demand(0.3, 2), "b": Demand(0.5), "c": Demand(0.5)}
+    assert narrower("a", {"a": (0, 1), "b": (0,), "c": (1,)}, demands, machine(2)) is None

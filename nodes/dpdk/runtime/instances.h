@@ -38,6 +38,7 @@ struct unit {
     const struct nf_block *block;
     struct store *store;                   /* NULL if it keeps no state */
     _Atomic(struct placement *) placement; /* NULL: wherever the packet is. Replaced under RCU */
+    _Atomic float octet_ns, packet_ns;     /* the `slow` fault. The first is 0 without it */
     struct tally of_the_departed;          /* chains that have left */
 };
 
@@ -59,6 +60,9 @@ void instances_age(uint64_t now);
 
 json_t *instances_live(void);
 void instances_clear(void);
+
+/* Sleep for as long as the `slow` fault makes a burst take. */
+void unit_dawdle(const struct unit *unit, unsigned packets, uint64_t octets);
 
 void tally_add(struct tally *sum, const struct tally *more);
 

@@ -1,7 +1,7 @@
 #include "ports.h"
 
+#include <linux/if_packet.h>
 #include <net/if.h>
-#include <netpacket/packet.h>
 #include <rte_ethdev.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -17,6 +17,8 @@
 
 struct port {
     uint16_t queues, exit;
+    int socket;                         /* see packet_socket */
+    uint64_t overflowed;                /* its ring */
     pthread_mutex_t locks[MAX_WORKERS]; /* for a send queue that workers share */
 };
 
@@ -143,13 +145,14 @@ static bool open_port(uint16_t id, bool paired, struct nf_error *error)
     const bool interrupts = start(id, port->queues, true, error);
     if ((!interrupts && !start(id, port->queues, false, error)) || !carries_mtu(id, error))
         return false;
+    port->socket = packet_socket(id);
     for (uint16_t queue = 0; queue < port->queues; queue++) {
         struct worker *worker = worker_near(id);
         if (worker->inlet_count == MAX_INLETS)
             return nf_refuse(error, "a worker polls at most %d queues", MAX_INLETS);
         pthread_mutex_init(&port->locks[queue], NULL);
-        worker->inlets[worker->inlet_count++] = (struct inlet){
-            id, queue, interrupts && rte_eth_dev_rx_intr_ctl_q_get_fd(id, queue) >= 0, packet_socket(id)};
+        worker->inlets[worker->inlet_count++] =
+            (struct inlet){id, queue, interrupts && rte_eth_dev_rx_intr_ctl_q_get_fd(id, queue) >= 0, port->socket};
     }
     return true;
 }
@@ -198,6 +201,15 @@ void ports_close(void)
     }
 }
 
+/* DPDK's AF_PACKET driver does not count what the kernel had no room for. Each read starts the kernel's count again. */
+static uint64_t overflowed(struct port *port)
+{
+    struct tpacket_stats since = {0};
+    if (port->socket >= 0)
+        getsockopt(port->socket, SOL_PACKET, PACKET_STATISTICS, &since, &(socklen_t){sizeof since});
+    return port->overflowed += since.tp_drops;
+}
+
 json_t *ports_described(void)
 {
     json_t *all = json_array();
@@ -206,6 +218,7 @@ json_t *ports_described(void)
         struct rte_eth_stats stats = {0};
         rte_eth_dev_get_name_by_port(id, name);
         rte_eth_stats_get(id, &stats);
+        stats.imissed += overflowed(&ports[id]);
         json_array_append_new(all, json_pack("{s:s, s:i, s:i, s:I}", "name", name, "numa", rte_eth_dev_socket_id(id),
                                              "queues", ports[id].queues, "missed", (json_int_t)stats.imissed));
     }

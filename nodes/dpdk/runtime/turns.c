@@ -44,7 +44,7 @@ static bool serve_ring(struct worker *worker)
 bool worker_continue(struct worker *worker)
 {
     bool worked = serve_ring(worker);
-    worked |= hold_release(worker);
+    worked |= !intake_paused && hold_release(worker);
     if (worker->line.first) {
         line_serve(worker);
         worked = true;

@@ -21,6 +21,7 @@
 
 struct worker workers[MAX_WORKERS];
 unsigned worker_count;
+_Atomic bool intake_paused;
 
 static struct rte_rcu_qsbr *readers;
 static _Atomic bool stopping;
@@ -59,7 +60,7 @@ static bool take_turn(struct worker *worker)
 {
     const uint64_t start = rte_rdtsc();
     bool worked = worker_continue(worker);
-    worked |= worker_poll(worker);
+    worked |= !intake_paused && worker_poll(worker);
     if (worked)
         add_to_own(&worker->busy_cycles, rte_rdtsc() - start);
     if (worker->errand) {

@@ -44,6 +44,8 @@ struct worker {
 
 extern struct worker workers[MAX_WORKERS];
 extern unsigned worker_count;
+/* No worker lets a packet in, and those that are inside carry on. */
+extern _Atomic bool intake_paused;
 
 /* `cores` has a core's number, or null, for each. */
 bool workers_create(json_t *cores, struct nf_error *error);

@@ -1,0 +1,2 @@
+/* Which workers run an instance's blocks. */
+#include "calls.h"
