@@ -32,6 +32,7 @@ from nfweave.nodes.server.process import Node
 from nfweave.nodes.server.processes import Link, Processes
 from nfweave.nodes.server.programs import BRANCH_MEMORY
 from nfweave.nodes.server.records import ServerRecords, pages_in
+from nfweave.nodes.server.slowing import slow_down
 from nfweave.nodes.server.supervisor import Supervisor
 from nfweave.state.floods import FloodFeed
 from nfweave.state.proxy import StateProxy
@@ -179,7 +180,13 @@ class ServerDevice:
                 self._pulses.emit(event)
             if len(self._processes.hellos[None]["workers"]) > 1 and not self._options.run_to_completion:
                 reserved = {name: each.bps for name, each in self._books.instances.items()}
-                self._balancer.balance(instances, reserved, self._installed.forks, window)
+                for event in self._balancer.balance(instances, reserved, self._installed.forks, window):
+                    self._pulses.emit(event)
+
+    def slow(self, factor: float) -> None:
+        """A fault, for trying overload: the present instances take so many times their profiles' time. 0 ends it."""
+        with self._lock:
+            slow_down(self._processes, self._installed.instances, factor)
 
     @contextmanager
     def node(self) -> Iterator[Node]:
@@ -239,9 +246,10 @@ class ServerDevice:
         instances, earlier, hz = self._installed.instances, self._looked, self._processes.hellos[None]["hz"]
         self._looked = self._counters.read()
         window = self._looked.since(earlier)
+        lost = window.crowded_out(instances)
         used = {name: {each for block in self._balancer.workers(name) for each in block} for name in names}
         return {
-            name: load_of(name, instances[name], window, hz, len(used[name]) or 1)
+            name: load_of(name, instances[name], window, hz, len(used[name]) or 1, lost.get(name, 0))
             for name in names
             if name in instances
         }

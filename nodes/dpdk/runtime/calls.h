@@ -6,6 +6,7 @@
 
 nf_call call_load;
 nf_call call_deploy, call_place, call_destruct, call_configure, call_classify;
+nf_call call_slow;
 nf_call call_attach, call_detach;
 nf_call call_flows, call_changed, call_mark, call_migrate;
 nf_call call_find;

@@ -8,3 +8,4 @@ sources += files('finding.c')
 sources += files('leases.c')
 fuzzers += ['nsh', 'prefixes']
 sources += files('holds.c')
+sources += files('placements.c', 'slowing.c')

@@ -38,6 +38,7 @@ static const struct named_call calls[] = {
     {"port_close", call_port_close},
     {"replay", call_replay},
     {"ping", call_ping},
+    {"slow", call_slow},
     {NULL},
 };
 
