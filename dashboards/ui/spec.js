@@ -9,6 +9,7 @@ const SERVICE_KEYS = [
   "latency_us",
   "availability",
   "routes",
+  "inserted",
   "created",
   "updated",
 ];
