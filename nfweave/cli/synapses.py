@@ -1,15 +1,21 @@
 """`nfweave synapses`: choosing bins here, and fetching a chain's histograms from a running service."""
 
+import csv
 import json
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nfweave.cli.client.calling import group
+from nfweave.cli.client.calling import PATIENCE, OfTenant, Timeout, command, group
+from nfweave.cli.client.chains import ChainName, chain_id
 from nfweave.cli.client.display import print_table
-from nfweave.cli.client.service import say
-from nfweave.cli.options import JsonFlag
+from nfweave.cli.client.inputs import body
+from nfweave.cli.client.service import Service, path, say, stop
+from nfweave.cli.client.waiting import settled
+from nfweave.cli.options import INCOMPLETE, JsonFlag
 
 if TYPE_CHECKING:
     from nfweave.lab.synapses.run import Choice
@@ -93,3 +99,38 @@ def _print_choice(choice: "Choice") -> None:
         },
     )
     print(f"\n{choice.to_yaml()}", end="")
+
+
+@command(_synapses, "export")
+def export(
+    service: Service,
+    chain: ChainName,
+    min_packets: Annotated[int, typer.Option(metavar="N", min=1, help="Leave out shorter flows.")] = 1,
+    function: Annotated[str | None, typer.Option(metavar="NAME", help="If several keep synapses.")] = None,
+    tenant: OfTenant = None,
+    timeout: Timeout = PATIENCE,
+) -> None:
+    """Print the histograms of a chain's live flows, as CSV."""
+    where = path("chains", chain_id(service, chain, tenant), "synapses")
+    asked = body(min_packets=min_packets, function=function)
+    operation = settled(service, "operation", lambda: service.call("POST", where, asked), timeout, wait=True)
+    if operation["error"]:
+        stop(INCOMPLETE, operation["error"])
+    summary, flows = operation["result"], _flows(service, where, operation["id"])
+    if service.as_json:
+        print(json.dumps(summary | {"items": list(flows)}))
+    else:
+        table = csv.writer(sys.stdout, lineterminator="\n")
+        table.writerow([*_KEYS, *(f"{each['histogram']} {each['range']}" for each in summary["bins"])])
+        table.writerows([*map(each.get, _KEYS), *each["counts"]] for each in flows)
+    if not summary["complete"]:
+        stop(INCOMPLETE, f"The chain has more than these {summary['flows']:,} flows. --min-packets leaves some out.")
+
+
+def _flows(service: Service, where: str, operation: str) -> Iterator[Any]:
+    page: dict[str, Any] = {"next": ""}
+    while page["next"] is not None:
+        page = service.get(where, limit=1000, cursor=page["next"] or None)
+        if page["operation"] != operation:
+            stop(INCOMPLETE, "Another export of the chain has replaced this one.")
+        yield from page["items"]

@@ -23,7 +23,7 @@ R = TypeVar("R")
 T = TypeVar("T")
 N = TypeVar("N", bound=_Named)
 
-_BAD_CURSOR = Fault("cursor: it does not come from this list", "pass the `next` of the page before")
+BAD_CURSOR = Fault("cursor: it does not come from this list", "pass the `next` of the page before")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Window:
     ) -> Page[T]:
         if self.after is not None:
             if key.type.python_type is int and not re.fullmatch(r"[0-9]{1,18}", self.after):
-                raise InputError(_BAD_CURSOR)
+                raise InputError(BAD_CURSOR)
             after = key.type.python_type(self.after)
             query = query.where(key < after if newest_first else key > after)
         rows = connection.execute(query.order_by(key.desc() if newest_first else key).limit(self.limit + 1)).all()
@@ -54,8 +54,11 @@ class Window:
 
     def _page(self, rows: Sequence[R], key: Callable[[R], str], show: Callable[[R], T]) -> Page[T]:
         last = key(rows[self.limit - 1]) if len(rows) > self.limit else None
-        cursor = last and base64.urlsafe_b64encode(last.encode()).decode().rstrip("=")
-        return Page(items=[show(each) for each in rows[: self.limit]], next=cursor)
+        return Page(items=[show(each) for each in rows[: self.limit]], next=last and cursor_of(last))
+
+
+def cursor_of(key: str) -> str:
+    return base64.urlsafe_b64encode(key.encode()).decode().rstrip("=")
 
 
 def _natural(name: str) -> tuple[str, str]:
@@ -70,9 +73,9 @@ async def _window(
     try:
         after = base64.b64decode(cursor + "=" * (-len(cursor) % 4), "-_", validate=True).decode()
     except ValueError:
-        raise InputError(_BAD_CURSOR) from None
+        raise InputError(BAD_CURSOR) from None
     if "\0" in after:
-        raise InputError(_BAD_CURSOR)
+        raise InputError(BAD_CURSOR)
     return Window(limit, after or None)
 
 
