@@ -39,7 +39,7 @@ class Status(NamedTuple):
     emptied: bool = False
     """It has come back in another epoch: what was written before may be gone."""
     reason: str = ""
-    """Why it is away."""
+    """Why it is away. There is none before the first attempt has ended."""
 
     @property
     def reached(self) -> str:
@@ -56,7 +56,7 @@ class StateProxy:
     def __init__(self, store: Store, *, cache_entries: int = 1 << 18, cache_seconds: float = 10) -> None:
         self.store, self._access = store, Access(store)
         self.cache = Cache(cache_entries, cache_seconds)
-        self.status = Status(False, reason="it has not been reached yet")
+        self.status = Status(False)
         self._watchers: dict[Callable[[Status], None], bool] = {}
         """With whether each has been told anything."""
         self._shards: Shards | None = None
