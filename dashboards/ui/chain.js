@@ -7,6 +7,7 @@ import { eventList } from "./history.js";
 import { LiveMap, routeMarks } from "./livemap.js";
 import { measure, outageList, PERIODS, slaCards, slaChart, uptime } from "./sla.js";
 import { specOf } from "./spec.js";
+import { synapseSection } from "./synapses.js";
 import { ask, button, counted, heading, link, moment, muted, note, row, section, select, tell } from "./widgets.js";
 
 const ROUTES_SHOWN = 8;
@@ -67,6 +68,7 @@ export function chainView({ page, me, id, refresh }) {
   const edges = element("div");
   const map = new LiveMap();
   const defences = defencesOf(id, refresh);
+  const synapses = synapseSection(id);
   const body = element(
     "div",
     { hidden: true },
@@ -75,6 +77,7 @@ export function chainView({ page, me, id, refresh }) {
     section(null, row(element("h2", {}, "Against its SLA"), period), history),
     me.operator && section("Routes", element("div", { className: "split" }, map.node, element("aside", {}, routes))),
     edges,
+    synapses.node,
     element(
       "div",
       { className: "pair" },
@@ -121,6 +124,6 @@ export function chainView({ page, me, id, refresh }) {
       recent,
       eventList(8, (event) => event.chain === id),
     );
-    await Promise.all([showMeasured(chain), defences.load(), me.operator && showRoutes(chain)]);
+    await Promise.all([showMeasured(chain), defences.load(), synapses.show(chain), me.operator && showRoutes(chain)]);
   };
 }

@@ -166,6 +166,8 @@ class NetworkView(Part):
     """Edits of the scenario file that would have broken a booking."""
     revisions: dict[str, Any]
     """Of functions' profiles, from what was observed."""
+    cut_off: list[str]
+    """From the store of shared state: `service`, and devices."""
     driver: str
     width: int
     height: int

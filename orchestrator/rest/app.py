@@ -20,6 +20,7 @@ from nfweave.orchestrator.rest import (
     programs,
     scaling,
     studies,
+    synapses,
     ui,
 )
 from nfweave.orchestrator.rest.access import Access
@@ -33,6 +34,7 @@ from nfweave.orchestrator.store.database import Database
 _ROUTERS = (
     chains.router,
     defences.router,
+    synapses.router,
     programs.router,
     activity.router,
     network.router,

@@ -14,6 +14,7 @@ from nfweave.models.service.records import State
 from nfweave.orchestrator.rest import scaling
 from nfweave.orchestrator.rest.branch_gauges import branch_gauges
 from nfweave.orchestrator.rest.defences import defence_gauges
+from nfweave.orchestrator.rest.sharing import store_gauge
 from nfweave.orchestrator.service import operations, views
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.desk import BusyError, Desk
@@ -97,6 +98,7 @@ def _network(books: Books) -> Iterator[Metric]:
     parts = [(name.partition(":")[0], each) for name, each in books.parts.items() if each.use != "removed"]
     down = Counter(kind for kind, each in parts if each.down)
     yield _gauges("parts_down", "Parts that do not answer.", ["kind"], {(each,): down[each] for each in _PARTS})
+    yield store_gauge(books)
     closed = Counter(kind for kind, each in parts if each.use != "open")
     yield _gauges("parts_drained", "Parts drained or draining.", ["kind"], {(each,): closed[each] for each in _PARTS})
 

@@ -9,7 +9,7 @@ from nfweave.models.service.records import ChainRecord, new_id
 from nfweave.orchestrator.service.keeper import Session
 from nfweave.orchestrator.store import tables
 
-Kind = Literal["change", "delete", "drain", "whatif", "optimise", "apply", "rebalance"]
+Kind = Literal["change", "delete", "drain", "whatif", "optimise", "apply", "synapses", "rebalance"]
 _COLUMNS = tables.operations.c
 
 
@@ -47,6 +47,7 @@ def conclude(session: Session, chains: Mapping[str, ChainRecord]) -> None:
     """The changes and deletions that waited for these chains, as far as they are now settled."""
     asked = {name: each for name, each in chains.items() if each.revision > 1 or each.state == "deleted"}
     query = select(tables.operations).where(_COLUMNS.state == "pending", _COLUMNS.target.in_(asked))
+    query = query.where(_COLUMNS.kind.in_(("change", "delete")))
     for operation in session.connection.execute(query).all() if asked else ():
         chain = asked[operation.target]
         if operation.kind == "delete":

@@ -24,6 +24,7 @@ from nfweave.orchestrator.service.keeper import Keeper, Session, UnverifiedError
 from nfweave.orchestrator.service.lease import Lease
 from nfweave.orchestrator.service.mediator import Mediator
 from nfweave.orchestrator.service.moving import Mover
+from nfweave.orchestrator.service.synapses import Exporter
 from nfweave.orchestrator.store import tables
 
 _WATCH_SECONDS = 0.5
@@ -69,6 +70,7 @@ class Term:
         self._defender = Defender(books, mediator, self._writing, self._applier.refresh)
         self._mover = Mover()
         self._inserter = Inserter(self._writing)
+        self._exporter = Exporter(keeper, mediator, self._writing, partial(lease.confirm, token=token))
         self._scaler = Scaler(keeper.database, self._writing, lambda: mediator.start(mediator.counters, "look"))
         self._gauge = measuring.Gauge(clock())
         self._excess = measuring.Excess()
@@ -94,6 +96,7 @@ class Term:
                 measuring.sweep(connection, time.time())
                 stored.sweep(connection, time.time())
         self._operate()
+        self._exporter.step(self._clock())
         return worked
 
     def close(self) -> None:

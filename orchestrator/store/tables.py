@@ -123,6 +123,14 @@ defences = Table(
     Index(None, "chain_id", "id"),
 )
 
+synapses = Table(
+    "synapses",
+    metadata,
+    Column("export", Text, primary_key=True),  # its operation
+    Column("number", Integer, primary_key=True),
+    _required("flows", Text),  # packed rows, in base64
+)
+
 operations = Table(
     "operations",
     metadata,

@@ -47,6 +47,7 @@ def test_every_call_is_described_and_every_example_works(start_api):
     upload = document["paths"]["/v1/programs/{name}"]["put"]["requestBody"]["content"]["application/json"]
     api.operator.expect(201, "PUT", "/programs/guard", upload["examples"]["a_filter"]["value"])
     table = f"{api.operator.book(chain(functions=['guard'], rate='1Mbps'))}/tables/kinds"
+    counted = f"{api.operator.book(chain(2, functions=['synapses'], rate='1Mbps'))}/synapses"
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
             assert operation["description"], (method, path)
@@ -54,7 +55,8 @@ def test_every_call_is_described_and_every_example_works(start_api):
             examples = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("examples")
             assert examples or "requestBody" not in operation
             for example in (examples or {}).values():
-                target = re.sub(r"\{\w+\}", lambda found: known[found[0]], path.replace("{id}/tables/{table}", table))
+                target = path.replace("{id}/tables/{table}", table).replace("{id}/synapses", counted)
+                target = re.sub(r"\{\w+\}", lambda found: known[found[0]], target)
                 answer = api.operator.request(method, api.url + target, json=example["value"])
                 assert answer.is_success, (method, path, answer.text)
 

@@ -21,6 +21,7 @@ from nfweave.orchestrator.service.mediator.members import was_refused
 from nfweave.orchestrator.service.mediator.path_ids import Compiled, Installed, PathIds, compiled
 from nfweave.orchestrator.service.mediator.roster import Roster
 from nfweave.orchestrator.service.mediator.sentinel import Sentinel
+from nfweave.orchestrator.service.mediator.sharing import Sharing
 from nfweave.orchestrator.service.mediator.watch import Watch
 from nfweave.southbound.compiler import compile_fixed
 
@@ -210,8 +211,9 @@ class Mediator:
         """The part that waits for nothing: what is down, and the notices since the last time."""
         lease = self._roster.lease
         lease.check()
+        down = self._watch.down() | self._sharing.look()
         notices = [lease.notices.popleft() for _ in range(len(lease.notices))]
-        return replace(look or Observation(), down=self._watch.down(), notices=notices)
+        return replace(look or Observation(), down=down, notices=notices)
 
     def counters(self) -> Mapping[str, Counters]:
         """By chain, over the switches that answer."""
@@ -229,6 +231,7 @@ class Mediator:
         self._running: dict[str, Compiled] = {}
         self._failing_over = FailingOver(self._roster, self._running)
         self._watch = Watch(self._roster, self._failing_over)
+        self._sharing = Sharing(self._roster, self._driver)
         self._ids = PathIds(token)
 
     def _beat(self) -> None:

@@ -26,3 +26,10 @@ def upgrade() -> None:
     op.create_index(op.f("defences_by_chain_id_id"), "defences", ["chain_id", "id"], unique=False)
     op.create_index(op.f("defences_by_ended"), "defences", ["ended"], unique=False)
     op.create_index(op.f("defences_by_version"), "defences", ["version"], unique=False)
+    op.create_table(
+        "synapses",
+        sa.Column("export", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("flows", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("export", "number", name=op.f("synapses_key")),
+    )
