@@ -1,7 +1,7 @@
 """The real drivers, on a network that is built as it is needed."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, cast
 
 from sqlalchemy import select
@@ -20,6 +20,7 @@ from nfweave.orchestrator.store.database import Database
 from nfweave.southbound.agent import AgentDevice
 from nfweave.southbound.network import NetworkDriver
 from nfweave.southbound.openflow.switch import OpenFlowSwitch
+from nfweave.southbound.simulated.device import SLOWDOWN
 
 _START_SECONDS = 120
 
@@ -38,9 +39,16 @@ class _Passing:
 
 
 class _Device(_Passing):
+    def __init__(self, part: AgentDevice, driver: "LabDriver") -> None:
+        super().__init__(part)
+        self._driver = driver
+
     def get_state(self, *chains: Collection[str] | None, **options: Any) -> DeviceState:
         """How fast a node is on a shared core says nothing of the scenario's devices, so no profile learns from it."""
-        return cast(DeviceState, self._part.get_state(*chains, **options))._replace(load={})
+        state = cast(DeviceState, self._part.get_state(*chains, **options))
+        if any(each.kind == "server" for each in state.load.values()):
+            self._driver.slow(self._part)
+        return state._replace(load={name: each._replace(typical=False) for name, each in state.load.items()})
 
 
 class _Switch(_Passing):
@@ -64,6 +72,9 @@ class LabDriver(NetworkDriver):
         self._database = Database(control.DATABASE)
         self._served: dict[str, tuple[int, bool]] = {}
         self._ready: set[str] = set()
+        self._faults: Mapping[str, str] = {}
+        self._sound: set[str] = set()
+        """The servers that are known not to be slowed."""
         super().__init__(scenario, _wiring(scenario))
 
     def use(self, scenario: Scenario) -> None:
@@ -74,10 +85,23 @@ class LabDriver(NetworkDriver):
     def device(self, name: str) -> AgentDevice:
         if name not in self._ready:
             self._start(name)
-        return cast(AgentDevice, _Device(super().device(name)))
+        return cast(AgentDevice, _Device(super().device(name), self))
 
     def switch(self, site: str) -> OpenFlowSwitch:
         return cast(OpenFlowSwitch, _Switch(super().switch(site), self))
+
+    def set_faults(self, faults: Mapping[str, str]) -> None:
+        """Only `slow` has an effect, and only on servers."""
+        self._faults = faults
+
+    def slow(self, server: AgentDevice) -> None:
+        """At each look at its load, so that new instances are slowed too."""
+        if self._faults.get(f"device:{server.name}") == "slow":
+            self._sound.discard(server.name)
+            server.slow(SLOWDOWN)
+        elif server.name not in self._sound:
+            server.slow(0)
+            self._sound.add(server.name)
 
     def prepare_hosts(self, chain: str) -> None:
         columns = tables.chains.c

@@ -156,20 +156,22 @@ _routes_for(
     openapi_extra=body(Injection, take_it_down={"fault": "down"}),
 )
 async def inject_fault(request: Request, call: Operator, part: PartName) -> None:
-    """With the simulated driver only. It lasts until it is cleared."""
+    """With the simulated driver, or `slow` for a lab's server. It lasts until it is cleared."""
     await _set_fault(call, part, as_model(Injection, await read_object(request)).fault)
 
 
 @router.delete("/faults/{part:path}", status_code=204, responses=problems(404, 409))
 async def clear_fault(call: Operator, part: PartName) -> None:
-    """With the simulated driver only."""
+    """With the simulated driver, or in a lab."""
     await _set_fault(call, part, None)
 
 
 async def _set_fault(call: Call, part: str, fault: Fault | None) -> None:
     def work(session: Session) -> None:
-        if call.replica.driver != "simulated":
-            raise RejectedError("conflict", "Only the simulated driver takes faults.")
+        device = session.books.names.described(part.removeprefix("device:"))
+        slows_a_server = fault in ("slow", None) and device and device.kind == "server"
+        if call.replica.driver != "simulated" and not (call.replica.driver == "lab" and slows_a_server):
+            raise RejectedError("conflict", "Only the simulated driver takes faults, and a lab's servers take `slow`.")
         steering.inject(session, call.caller, part, fault)
 
     await call.change(f"fault.{fault or 'clear'}", part, work)

@@ -56,6 +56,8 @@ static uint64_t process(struct job *job, const struct step *step, unsigned shard
     } else {
         block->process(burst, &context);
     }
+    if (step->unit->octet_ns > 0)
+        unit_dawdle(step->unit, burst->count, octets);
     add_to(&step->tally->cycles, rte_rdtsc() - start);
     add_to(&step->tally->packets, burst->count);
     add_to(&step->tally->octets, octets);

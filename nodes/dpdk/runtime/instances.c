@@ -125,47 +125,6 @@ json_t *call_deploy(json_t *request, struct nf_error *error)
     return json_object(); // NOLINT(clang-analyzer-unix.Malloc): it is kept under its name
 }
 
-static bool read_placement(json_t *numbers, struct placement *placement, struct nf_error *error)
-{
-    if (!json_is_array(numbers) || json_array_size(numbers) > MAX_WORKERS)
-        return nf_refuse(error, "a block is placed on a list of up to %d workers", MAX_WORKERS);
-    size_t index;
-    json_t *number;
-    placement->count = 0;
-    json_array_foreach (numbers, index, number) {
-        if (!json_is_integer(number) || (uint64_t)json_integer_value(number) >= worker_count)
-            return nf_refuse(error, "workers are numbered from 0 to %u", worker_count - 1);
-        placement->workers[placement->count++] = (uint8_t)json_integer_value(number);
-    }
-    return true;
-}
-
-json_t *call_place(json_t *request, struct nf_error *error)
-{
-    const char *name;
-    json_t *lists;
-    if (!nf_unpack(request, error, "{s:s, s:o}", "instance", &name, "workers", &lists))
-        return NULL;
-    struct instance *instance = instance_named(name, error);
-    if (!instance)
-        return NULL;
-    const unsigned count = instance->unit_count;
-    if (json_array_size(lists) != count)
-        return nf_refuse(error, "the instance has %u blocks to place", count);
-    struct placement wanted[MAX_BLOCKS] = {0}, *old[MAX_BLOCKS];
-    for (unsigned i = 0; i < count; i++)
-        if (!read_placement(json_array_get(lists, i), &wanted[i], error))
-            return NULL;
-    for (unsigned i = 0; i < count; i++) {
-        struct placement *fresh = wanted[i].count ? memcpy(zeroed(1, sizeof *fresh), &wanted[i], sizeof *fresh) : NULL;
-        old[i] = atomic_exchange(&instance->units[i].placement, fresh);
-    }
-    workers_synchronise();
-    for (unsigned i = 0; i < count; i++)
-        free(old[i]);
-    return json_object();
-}
-
 json_t *call_destruct(json_t *request, struct nf_error *error)
 {
     const char *name;
