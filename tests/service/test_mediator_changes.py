@@ -72,6 +72,17 @@ def flows_by_function(rig):
     return found
 
 
+def check_holds(found, wanted, *, spare_records):
+    """With `spare_records`, a device may also have copies of flows that are served elsewhere."""
+    if not spare_records:
+        assert found == wanted
+    assert {name: each[:2] if "-" in name else each for name, each in found.items()} == {
+        name: each[:2] if "-" in name else each for name, each in wanted.items()
+    }
+    for name in (name for name in wanted if "-" in name):
+        assert all(flows.items() <= found[name][2][owner].items() for owner, flows in wanted[name][2].items())
+
+
 @changes
 @pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
 def test_a_call_that_fails_at_each_step_leaves_every_device_as_it_was(old, new, after):
@@ -88,18 +99,26 @@ def test_a_call_that_fails_at_each_step_leaves_every_device_as_it_was(old, new, 
         refused.append(failure is not None)
         if failure:
             assert (failure.part, failure.transient) == (part, True)
-            assert rig.everything() == before
+            check_holds(rig.everything(), before, spare_records=old is PROTECTED)
             assert not rig.look().notices
-            assert rig.everything() == before
+            check_holds(rig.everything(), before, spare_records=old is PROTECTED)
             rig.mediator.apply("web", new)
             assert follows(rig.driver, "web", new)
         else:
             assert new is None or follows(rig.driver, "web", new)
             rig.look()
-            assert rig.everything() == done
-    # Only clearing up, which follows the last read-back, may fail without undoing the change.
-    decisive = max(step for step, (call, _) in enumerate(calls, 1) if call == "get_state") if new else 0
-    assert refused == [step < decisive for step in range(len(calls))]
+            check_holds(rig.everything(), done, spare_records=new is SPLIT)
+    # Only what follows the last read-back and the release may fail without undoing the change.
+    assert refused == sorted(refused, reverse=True)
+    clearing = {
+        "passage",
+        "steer",
+        "configure",
+        "destruct",
+        *(("get_state", "migrate") if new in (SPLIT, None) else ()),
+    }
+    assert {call for call, _ in calls[sum(refused) :]} <= clearing
+    assert new or not any(refused)
 
 
 @changes
@@ -126,16 +145,7 @@ def test_a_part_that_dies_at_each_step_is_repaired_when_it_returns(old, new):
             assert rig.driver.trace("web")[0].instances == list(route.backup.instances)
             continue
         assert not rig.look({}).down
-        found = rig.everything()
-        assert {name: each[:2] if "-" in name else each for name, each in found.items()} == {
-            name: each[:2] if "-" in name else each for name, each in wanted.items()
-        }
-        assert all(
-            flows.items() <= found[name][2][owner].items()
-            for name in wanted
-            if "-" in name
-            for owner, flows in wanted[name][2].items()
-        )
+        check_holds(rig.everything(), wanted, spare_records=True)
 
 
 class Crash(BaseException):

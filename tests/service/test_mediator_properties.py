@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from nfweave.orchestrator.service.mediator import ApplyError
 from nfweave.orchestrator.service.mediator.watch import PROBES
-from tests.service.test_mediator_changes import Crash, sizes
+from tests.service.test_mediator_changes import Crash, check_holds, sizes
 from tests.southbound.deployments import Rig, deployed, follows, network, packet, route, walk
 
 SCENARIO = network()
@@ -72,7 +72,8 @@ class Network(RuleBasedStateMachine):
             self.apply(*change)
             failed = False
         if failed and self.sound:
-            assert self.rig.everything() == before
+            old = self.running.get(change[0])
+            check_holds(self.rig.everything(), before, spare_records=old and old.routes[0].backup)
         self.rig.look()
 
     @rule(change=deployments(), nth=st.integers(0, 60))

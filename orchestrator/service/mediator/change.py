@@ -1,11 +1,15 @@
 """One chain's change, make before break."""
 
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
+from nfweave.models.deployment import Notice
 from nfweave.models.holdings import ChainConfig, InstanceSpec, Layout, Steering
+from nfweave.models.holds import Hold
+from nfweave.orchestrator.service.mediator.emptying import await_empty, can_hold, passage, working_paths
 from nfweave.orchestrator.service.mediator.errors import ApplyError
 from nfweave.orchestrator.service.mediator.handover import Handover
 from nfweave.orchestrator.service.mediator.journal import AnyMember, Journal
@@ -18,7 +22,13 @@ def _both(old: ChainConfig | None, new: ChainConfig) -> ChainConfig:
     if old is None:
         return new
     tentative = any(name in old.roles and old.roles[name].settings != role.settings for name, role in new.roles.items())
-    return ChainConfig({**old.roles, **new.roles}, {**old.paths, **new.paths}, new.branches, tentative or old.tentative)
+    roles, paths = {**old.roles, **new.roles}, {**old.paths, **new.paths}
+    return new._replace(roles=roles, paths=paths, tentative=tentative or old.tentative)
+
+
+def _first_device(layout: Layout, path: int) -> str | None:
+    visits = ((visit.position, name) for name, each in layout.configs.items() for visit in each.paths.get(path, ()))
+    return min(visits, default=(0, None))[1]
 
 
 def want(roster: Roster, chain: str, old: Layout, new: Layout) -> None:
@@ -54,25 +64,31 @@ class Change:
         )
 
     def make(self, essential: Callable[[AnyMember], bool], *, urgent: bool) -> None:
-        """Build the new beside the old, and move the traffic. On failure, undo it all and raise ApplyError."""
-        journal = Journal(essential)
+        """Build the new beside the old, and move the traffic. On failure, undo it all and raise ApplyError.
+
+        Unless it is urgent, packets wait on the new paths until the old are empty and the last records have come.
+        """
+        journal, began = Journal(essential), time.monotonic()
         handover = Handover(self._roster, journal, self._chain, self._old, self._new, urgent=urgent)
-        try:
-            self._deploy(journal)
-            for device, config in self._new.configs.items():
-                self._write(journal, self._roster.device(device), _both(self._old.configs.get(device), config))
-            handover.copy()
-            self._steer_transit(journal)
-            # Before any packet depends on it, as a full table may have accepted entries and dropped them.
-            self._read_back(journal)
-            handover.prepare_return()
-            self._steer_classifiers(journal)
-            handover.copy()
-            self._read_back(journal)
-        except (ApplyError, KeyboardInterrupt):
-            journal.roll_back()
-            raise
-        self._made = journal, handover
+        with ExitStack() as claims:
+            try:
+                self._deploy(journal)
+                for device, config in self._new.configs.items():
+                    self._write(journal, self._roster.device(device), _both(self._old.configs.get(device), config))
+                self._steer_transit(journal)
+                # Before any packet depends on it, as a full table may have accepted entries and dropped them.
+                self._read_back(journal)
+                handover.begin()
+                handover.prepare_return()
+                if holds := {} if urgent else self._holds():
+                    claims.enter_context(self._roster.lease.turns.claim(Hold))  # a device has room for one
+                switched = self._switch(journal, handover, holds)
+            except (ApplyError, KeyboardInterrupt):
+                journal.roll_back()
+                raise
+            self._made = journal, handover
+            if not urgent:
+                self._report(handover, holds, time.monotonic() - began, *switched)
 
     def undo(self) -> None:
         """Take back a change that was made, and not yet cleared up."""
@@ -96,6 +112,64 @@ class Change:
             for name, role in config.roles.items():
                 if not member.needs(name, role.function):
                     member.attempt(partial(member.destruct, name))
+        if self._made:
+            self._made[1].forget_moved()
+
+    def _holds(self) -> dict[str, Hold]:
+        """By device. Packets wait at the first that their new path visits, so those of a flow wait in one line."""
+        old, new = working_paths(self._old), working_paths(self._new)
+        paths: dict[str, list[int]] = {}
+        for path in sorted(new.keys() - old) if old.keys() - new else ():
+            if (name := _first_device(self._new, path)) and self._roster.device(name).call(can_hold):
+                paths.setdefault(name, []).append(path)
+        return {name: Hold(tuple(each)) for name, each in paths.items()}
+
+    def _switch(self, journal: Journal, handover: Handover, holds: dict[str, Hold]) -> tuple[float, bool]:
+        """How long packets waited, and whether every flow is known to have kept its order."""
+        roster, old, new = self._roster, working_paths(self._old), working_paths(self._new)
+        members = {roster.device(name): hold for name, hold in holds.items()}
+        if members:
+            # On the way back, what was held must get through before the new paths go.
+            drain = partial(self._drain_if_possible, new.keys() - old)
+            journal.on_undo(next(iter(members)), drain)
+        began = time.monotonic()
+        for member, hold in members.items():
+            config = self._held[member]
+            write = partial(member.write, self._chain)
+            journal.do(member, partial(write, config._replace(hold=hold)), partial(write, config))
+        if members:
+            journal.on_undo(next(iter(members)), handover.copy_if_possible)
+        self._steer_classifiers(journal)
+        self._read_back(journal)
+        emptied = bool(members) and await_empty(roster, self._chain, self._old, old.keys() - new)
+        handover.copy()
+        for member in members:
+            journal.do(member, partial(member.write, self._chain, self._held[member]))
+        waited = time.monotonic() - began if members else 0
+        return waited, emptied and all(waited < hold.seconds for hold in holds.values())
+
+    def _drain_if_possible(self, paths: set[int]) -> None:
+        with suppress(ApplyError):
+            await_empty(self._roster, self._chain, self._new, paths)
+
+    def _report(self, handover: Handover, holds: dict[str, Hold], seconds: float, waited: float, ordered: bool) -> None:
+        sources, targets = handover.devices
+        if not targets:
+            return
+        asked = (self._roster.device(name).attempt(partial(passage, self._roster, name, self._chain)) for name in holds)
+        passages = [each for each in asked if each]
+        detail = {
+            "from": sources,
+            "to": targets,
+            "flows": handover.flows,
+            "records": handover.records,
+            "seconds": round(seconds, 4),
+            "held_seconds": round(waited, 4),
+            "packets_held": sum(each.held for each in passages),
+            "packets_dropped": sum(each.dropped for each in passages),
+            "in_order": ordered,
+        }
+        self._roster.lease.tell(Notice("migrated", f"device:{targets[0]}", self._chain, detail))
 
     def _deploy(self, journal: Journal) -> None:
         for device, config in self._new.configs.items():

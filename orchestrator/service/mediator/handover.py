@@ -1,20 +1,30 @@
 """Carrying a chain's flow state from the instances that have it to those that will need it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
-from nfweave.models.drivers import DeviceState
-from nfweave.models.flows import FlowRecord
+from nfweave.models.edges import remembers
+from nfweave.models.flow_pages import FROM_NOW
+from nfweave.models.flows import BRANCH_MEMORY
 from nfweave.models.holdings import Bucket, Layout
-from nfweave.orchestrator.service.mediator.feeds import Holder
+from nfweave.orchestrator.service.mediator.errors import ApplyError
+from nfweave.orchestrator.service.mediator.feeds import Feed, Flows, Holder
 from nfweave.orchestrator.service.mediator.journal import Journal
-from nfweave.orchestrator.service.mediator.members import DeviceMember
 from nfweave.orchestrator.service.mediator.roster import Roster
+
+FEW = 1000
+"""So many records are copied in about a millisecond, so packets may wait for them."""
+MOST_ROUNDS = 6
+
+_Use = tuple[str, int]
+"""A function, and which of the chain's uses of it."""
 
 
 class _Move(NamedTuple):
+    use: _Use
     hashes: range
     source: Holder
     standby: Holder | None
@@ -22,10 +32,13 @@ class _Move(NamedTuple):
     target: Holder
     working: bool
     """The target will get packets, and is no backup."""
+    foreign: bool
+    """The target has had no part in these flows, not even as a backup."""
+    leaves: bool
+    """The source will have none."""
 
 
-Holders = Mapping[tuple[str, int], Holder]
-"""By function, and which of the chain's uses of it."""
+Holders = Mapping[_Use, Holder]
 
 
 def buckets_of(layout: Layout) -> tuple[Bucket, ...]:
@@ -51,20 +64,43 @@ def holders_of(layout: Layout) -> dict[int | None, Holders]:
     return holders
 
 
+def memories_of(layout: Layout, path: int | None) -> list[Holder]:
+    """Where the branches that the path's flows took may be remembered. Only a server has such a table."""
+    configs = layout.configs.items()
+    return [Holder(name, BRANCH_MEMORY) for name, config in configs if path in config.paths and remembers(config)]
+
+
 def _moves(old: Layout, new: Layout) -> Iterator[_Move]:
     before, after = buckets_of(old), buckets_of(new)
     if not before or before == after:
         return
     had, has = holders_of(old), holders_of(new)
-    for was in before:
-        for now in (each for each in after if each.low < was.high and was.low < each.high):
-            hashes = range(max(was.low, now.low), min(was.high, now.high))
-            for use, source in had.get(was.path, {}).items():
+
+    def parts(layout: Layout, holders: Mapping[int | None, Holders], bucket: Bucket) -> set[Holder]:
+        paths = bucket.path, bucket.backup
+        return {each for path in paths for each in (*holders.get(path, {}).values(), *memories_of(layout, path))}
+
+    for was, now in product(before, after):
+        if not (hashes := range(max(was.low, now.low), min(was.high, now.high))):
+            continue
+        earlier, later = parts(old, had, was), parts(new, has, now)
+        for path, working in ((now.path, True), (now.backup, False)):
+            pairs = [(use, source, has.get(path, {}).get(use)) for use, source in had.get(was.path, {}).items()]
+            memories = product(memories_of(old, was.path), memories_of(new, path))
+            pairs += [((BRANCH_MEMORY, 1), source, target) for source, target in memories]
+            for use, source, target in pairs:
                 standby = had.get(was.backup, {}).get(use)
-                if (target := has.get(now.path, {}).get(use)) and target != source:
-                    yield _Move(hashes, source, standby, target, working=True)
-                if (target := has.get(now.backup, {}).get(use)) and target not in (source, standby):
-                    yield _Move(hashes, source, standby, target, working=False)
+                if target and target != source and (working or target != standby):
+                    yield _Move(
+                        use, hashes, source, standby, target, working, target not in earlier, source not in later
+                    )
+
+
+def _has_role(layout: Layout, holder: Holder) -> bool:
+    config = layout.configs.get(holder.device)
+    return config is not None and (
+        remembers(config) if holder.instance == BRANCH_MEMORY else holder.instance in config.roles
+    )
 
 
 class Handover:
@@ -72,59 +108,89 @@ class Handover:
 
     def __init__(self, roster: Roster, journal: Journal, chain: str, old: Layout, new: Layout, *, urgent: bool) -> None:
         self._roster, self._journal, self._chain, self._urgent = roster, journal, chain, urgent
+        self._old, self._new = old, new
+        self._flows = Flows(roster, chain)
         self._moves = list(_moves(old, new))
-        self._marks: dict[str, int] = {}
+        self._feeds: dict[_Move, Feed] = {}
+        self.flows = 0
+        """How many there were to move, on the function that had most."""
+        self.records = 0
+        """Those that have been copied, for every function and each time that they changed."""
 
-    def copy(self) -> None:
+    @property
+    def devices(self) -> tuple[list[str], list[str]]:
+        """Those that flows leave, and those that they go to."""
+        moves = [each for each in self._moves if each.working]
+        return sorted({each.source.device for each in moves}), sorted({each.target.device for each in moves})
+
+    def begin(self) -> None:
+        """Copy every record, and then catch up for as long as that helps."""
+        self._moves = [each for each in self._moves if self._is_kept(each.target)]
+        counts: Counter[_Use] = Counter()
+        for move in self._moves:
+            # A target that serves other flows of the chain may have stale records of these, with any version.
+            shared = move.foreign and _has_role(self._old, move.target)
+            if shared:
+                forget = partial(self._flows.forget, move.target, [move.hashes])
+                self._journal.on_undo(self._roster.device(move.target.device), forget)
+            self._feeds[move] = feed = self._feed(move.source, move.target, move.hashes)
+            feed.replace = shared and not self._urgent
+            counts[move.use] += self._flush(move) * (move.working and move.use[0] != BRANCH_MEMORY)
+            feed.replace = False
+        self.flows, last = max(counts.values(), default=0), self.records
+        for _ in range(0 if self._urgent else MOST_ROUNDS):
+            if last <= FEW or (changed := self.copy()) > last * 3 // 4:
+                break
+            last = changed
+
+    def copy(self) -> int:
         """Copy what has changed since the last copy."""
-        states: dict[str, DeviceState | None] = {}
+        return sum(map(self._flush, self._moves))
 
-        def records_of(holder: Holder) -> Sequence[FlowRecord] | None:
-            if holder.device not in states:
-                member = self._roster.device(holder.device)
-                read = partial(self._read, member, self._marks.get(holder.device, 0))
-                states[holder.device] = self._journal.do(member, read, optional=self._urgent)
-            state = states[holder.device]
-            return state.flows.get((holder.instance, self._chain), ()) if state else None
-
-        arriving: dict[Holder, list[FlowRecord]] = {}
-        for hashes, source, standby, target, _ in self._moves:
-            records = records_of(source)
-            if records is None and standby and standby != target:
-                records = records_of(standby)
-            if chosen := [record for record in records or () if record.hash in hashes]:
-                arriving.setdefault(target, []).extend(chosen)
-        self._marks |= {device: state.mark for device, state in states.items() if state}
-        for target, records in arriving.items():
-            self._deliver(target, records)
+    def copy_if_possible(self) -> None:
+        for feed in self._feeds.values():
+            self._flush_if_possible(feed)
 
     def prepare_return(self) -> None:
         """Targets are about to get packets. If the change is undone, what they learn from now on goes back."""
-        for device in dict.fromkeys(move.target.device for move in self._moves if move.working):
-            member = self._roster.device(device)
-            if state := self._journal.do(member, partial(self._read, member, None)):
-                self._journal.on_undo(member, partial(self._give_back, device, state.mark))
+        for move in (each for each in self._moves if each.working):
+            member, back = self._roster.device(move.target.device), self._feed(move.target, move.source, move.hashes)
+            self._journal.do(member, back.skip)
+            self._journal.on_undo(member, partial(self._flush_if_possible, back))
 
-    def _give_back(self, device: str, since: int) -> None:
-        flows = self._read(self._roster.device(device), since).flows
-        for hashes, source, _, target, working in self._moves:
-            if working and target.device == device:
-                records = [each for each in flows.get((target.instance, self._chain), ()) if each.hash in hashes]
-                if records:
-                    self._roster.device(source.device).attempt(partial(self._migrate, source, records))
+    def forget_moved(self) -> None:
+        """A source that goes on with other flows of the chain has no use for these."""
+        left = dict.fromkeys((each.source, each.hashes) for each in self._moves if each.leaves)
+        for source, hashes in left:
+            if _has_role(self._new, source):
+                self._roster.device(source.device).attempt(partial(self._flows.forget, source, [hashes]))
 
-    def _deliver(self, target: Holder, records: Sequence[FlowRecord]) -> None:
-        member = self._roster.device(target.device)
-        if state := self._journal.do(member, partial(self._read, member, 0), optional=self._urgent):
-            keys = {record.key for record in records}
-            earlier = [each for each in state.flows.get((target.instance, self._chain), ()) if each.key in keys]
-            undo = partial(self._migrate, target, earlier, records)
-            self._journal.do(member, partial(self._migrate, target, records), undo, optional=self._urgent)
+    def _feed(self, source: Holder, target: Holder, hashes: range) -> Feed:
+        return Feed(self._roster, self._chain, source, {target: [hashes]})
 
-    def _read(self, member: DeviceMember, since: int | None) -> DeviceState:
-        return member.call(lambda device: device.get_state([self._chain], flows_since=since))
+    def _is_kept(self, holder: Holder) -> bool:
+        if holder.instance != BRANCH_MEMORY:
+            return True
+        read = partial(self._flows.read, holder, FROM_NOW)
+        reading = self._journal.do(self._roster.device(holder.device), read, optional=self._urgent)
+        return bool(reading and reading.cursor)
 
-    def _migrate(self, holder: Holder, arriving: Sequence[FlowRecord], leaving: Sequence[FlowRecord] = ()) -> None:
-        token, keys = self._roster.lease.token, [record.key for record in leaving]
-        member = self._roster.device(holder.device)
-        member.call(lambda device: device.migrate(token, holder.instance, self._chain, arriving, keys))
+    def _flush(self, move: _Move) -> int:
+        feed = self._feeds[move]
+        count = self._flush_if_possible(feed) if self._urgent else feed.flush()
+        if count is None and move.standby and move.standby not in (feed.source, move.target):
+            self._feeds[move] = feed = self._feed(move.standby, move.target, move.hashes)
+            count = self._flush_if_possible(feed)
+        self.records += count or 0
+        return count or 0
+
+    def _flush_if_possible(self, feed: Feed) -> int | None:
+        members = [self._roster.device(each.device) for each in (feed.source, *feed.targets)]
+        if any(each.silent for each in members):
+            return None
+        try:
+            return feed.flush()
+        except ApplyError as error:
+            member = self._roster.named(error.part)
+            member.dirty, member.silent = True, error.transient
+            return None
