@@ -94,22 +94,24 @@ class Feed:
         """Leave out what the source holds now."""
         self._cursor = self._flows.read(self.source, FROM_NOW).cursor
 
-    def rewind(self) -> None:
-        """The next pass has every flow again."""
-        self._cursor, self.caught_up = None, False
+    def pruning(self) -> Iterator[None]:
+        """Make the targets forget the flows that the source has ended, a page at a time. Steps may come in between.
 
-    def prune(self) -> None:
-        """Make the targets forget the flows that the source has ended. It takes 8 bytes of memory for each flow.
-
-        No step may run meanwhile.
+        The targets are read first, so a flow that opens meanwhile is not taken for one that has ended.
         """
-        digests = [_digests(page) for page in self._flows.pages(self.source, [range(HASHES)])]
-        alive = np.sort(np.concatenate([*digests, np.array([np.iinfo(np.uint64).max], np.uint64)]))
-        for target, ranges in self.targets.items():
+        held, alive = [np.zeros(0, np.uint64)], [np.zeros(0, np.uint64)]
+        for digests, holders in ((held, self.targets), (alive, {self.source: [range(HASHES)]})):
+            for holder, ranges in holders.items():
+                for page in self._flows.pages(holder, ranges):
+                    digests.append(_digests(page))
+                    yield
+        ended = np.setdiff1d(np.concatenate(held), np.concatenate(alive))
+        for target, ranges in self.targets.items() if ended.size else ():
             for page in self._flows.pages(target, ranges):
                 own = _digests(page)
-                if (ended := _some(page, alive[np.searchsorted(alive, own)] != own)) and self._valid():
-                    self._flows.write(target, (), [ended])
+                if (gone := _some(page, ended.take(ended.searchsorted(own), mode="clip") == own)) and self._valid():
+                    self._flows.write(target, (), [gone])
+                yield
 
 
 def within(pages: Sequence[Page], ranges: Ranges) -> list[Page]:
