@@ -2,10 +2,14 @@
 
 import time
 from collections.abc import Callable
+from itertools import takewhile
+
+from nfweave.orchestrator.service.mediator.turns import Turns
 
 
 class Draining:
-    def __init__(self) -> None:
+    def __init__(self, turns: Turns | None = None) -> None:
+        self._turns = turns or Turns()
         self._waiting: dict[str, tuple[float, Callable[[], None]]] = {}
         """By chain, oldest first: when its change can be finished, and how."""
 
@@ -16,15 +20,19 @@ class Draining:
         self._waiting[chain] = time.monotonic() + seconds, finish
 
     def finish(self, chain: str, *, wait: bool) -> None:
-        if chain in self._waiting:
-            due, finish = self._waiting.pop(chain)
-            if wait:
-                time.sleep(max(due - time.monotonic(), 0))
-            finish()
+        with self._turns.claim(chain):
+            if chain in self._waiting:
+                due, finish = self._waiting.pop(chain)
+                if wait:
+                    self._turns.pause(due - time.monotonic())
+                finish()
 
     def finish_due(self) -> None:
-        while self._waiting and self._waiting[oldest := next(iter(self._waiting))][0] <= time.monotonic():
-            self.finish(oldest, wait=False)
+        """A chain that another thread is busy with is left to it."""
+        now = time.monotonic()
+        for chain in list(takewhile(lambda each: self._waiting[each][0] <= now, self._waiting)):
+            if chain in self._waiting and self._waiting[chain][0] <= now and not self._turns.is_in_use(chain):
+                self.finish(chain, wait=False)
 
     def finish_all(self) -> None:
         for chain in list(self._waiting):
