@@ -160,3 +160,7 @@ def template_data() -> dict[str, dict[str, Any]]:
     text = files("nfweave.models").joinpath("templates.yaml").read_text("utf-8")
     data: dict[str, dict[str, Any]] = yaml.load(text, yaml.CSafeLoader)
     return data
+
+
+def is_built_in(block: Block) -> bool:
+    return block.type in template_data()["blocks"]

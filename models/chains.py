@@ -78,8 +78,8 @@ class Terms(Strict):
     skippable: Functions = ()
     """These may let a flow pass them by from then on."""
     signals: Annotated[tuple[Signal, ...], Field(max_length=MAX_BRANCHES)] = ()
-    mice_first: bool | None = None
-    """On servers, its elephants wait for its other flows. Default: if its `elephant_detector` runs on a server."""
+    mice_first: bool = False
+    """On servers, the flows that its `elephant_detector` finds wait for other packets."""
     traffic: Traffic = Traffic.model_construct()
     match: Match | None = None
     """Default: the two sites' prefixes."""

@@ -1,25 +1,20 @@
 """The edges that a chain declares for its functions' messages, and what those ask of the devices that run it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from nfweave.models.blocks import FIELD_GROUPS, Behaviour
+from nfweave.models.blocks import FIELD_GROUPS, Behaviour, is_built_in
 from nfweave.models.chains import Chain
 from nfweave.models.errors import BadValueError, shorten, suggest
 from nfweave.models.holdings import ChainConfig
 from nfweave.models.on_demand import absent, declared
 from nfweave.models.policies import MAX_BRANCHES, Branch, Edges, locate
 
-DETECTOR = "elephant_detector"
+_DETECTOR = "detect_elephants"
 
 
-def edges_of(chain: Chain, *, detector_marks: bool = True) -> Edges:
-    """Only on a server does the detector mark packets."""
+def edges_of(chain: Chain) -> Edges:
     whole = declared(chain)
-    mice_first = whole.mice_first
-    if mice_first is None:
-        room = len(whole.branches) + len(whole.signals) < MAX_BRANCHES
-        mice_first = DETECTOR in whole.functions and len(whole.functions) > 1 and room and detector_marks
-    return Edges(whole.skippable, whole.signals, mice_first)
+    return Edges(whole.skippable, whole.signals, whole.mice_first)
 
 
 def talkers(branches: Sequence[Branch], edges: Edges) -> set[str]:
@@ -39,16 +34,16 @@ def gated_in(chain: Chain) -> set[str]:
     }
 
 
-def on_servers(chain: Chain) -> Collection[str]:
-    """The functions that need what only a server does with labels and messages."""
+def needs_server(chain: Chain, function: str, behaviour: Behaviour) -> bool:
+    """Whether it needs what only a server does with labels and messages."""
     whole = declared(chain)
     parts = {name for branch in whole.branches for name in (branch.source, *branch.to)}
-    return parts | talkers((), edges_of(whole)) | ({DETECTOR} if whole.mice_first else set())
+    return function in parts | talkers((), edges_of(whole)) or (whole.mice_first and _may_find_elephants(behaviour))
 
 
 def carries_marks(chain: Chain) -> bool:
     """Whether its packets may have labels or signals in their NSH."""
-    return bool(declared(chain).branches or chain.signals or edges_of(chain).mice_first)
+    return bool(declared(chain).branches or chain.signals or chain.mice_first)
 
 
 def remembers(config: ChainConfig) -> bool:
@@ -61,13 +56,19 @@ def remembers(config: ChainConfig) -> bool:
 
 def check_edges(chain: Chain, behaviours: Mapping[str, Behaviour]) -> None:
     """Raises BadValueError."""
-    if len(chain.branches) + len(chain.signals) + bool(chain.mice_first) > MAX_BRANCHES:
+    if len(chain.branches) + len(chain.signals) + chain.mice_first > MAX_BRANCHES:
         cause = f"branches, signals and mice_first need more than the {MAX_BRANCHES} marks that a packet has"
         raise BadValueError(cause, "use fewer", "signals" if chain.signals else "mice_first")
+    if chain.mice_first and not any(_may_find_elephants(behaviours[name]) for name in chain.functions):
+        cause = "none of the chain's functions tells elephants from mice"
+        raise BadValueError(cause, "put elephant_detector first among them", "mice_first")
     for index, name in enumerate(chain.skippable):
         locate(chain.functions, [name], "skippable", ("skippable", index))
     for index, signal in enumerate(chain.signals):
-        locate(chain.functions, (signal.source, signal.to), signal, ("signals", index))
+        sender, hearer = locate(chain.functions, (signal.source, signal.to), signal, ("signals", index))
+        if hearer < sender and not chain.rate_back:
+            cause = f"{signal} goes back with a reply, and the chain is one way"
+            raise BadValueError(cause, f"give it a reverse_rate, or put '{signal.to}' later", "signals", index)
         if signal.label not in (labels := behaviours[signal.source].labels):
             fix = suggest(signal.label, labels) if labels else "add it to the function's labels"
             cause = f"'{signal.source}' gives no label {shorten(signal.label)}"
@@ -98,3 +99,8 @@ def _keeping_keys(chain: Chain) -> Iterator[tuple[str, str, tuple[str, int]]]:
 def _changes_keys(behaviour: Behaviour) -> bool:
     parts = behaviour.blocks or ([behaviour.actions] if behaviour.actions else [])
     return any(each.reshapes or {"length", *FIELD_GROUPS["five_tuple"]} & set(each.writes) for each in parts)
+
+
+def _may_find_elephants(behaviour: Behaviour) -> bool:
+    """A plug-in's block may."""
+    return not behaviour.blocks or any(each.type == _DETECTOR or not is_built_in(each) for each in behaviour.blocks)

@@ -8,7 +8,7 @@ from nfweave.models.chains import Chain
 from nfweave.models.claims import rewrites_of
 from nfweave.models.defence import FIREWALL, INJECTION_DETECTOR, Lineup
 from nfweave.models.devices import Profile
-from nfweave.models.edges import on_servers
+from nfweave.models.edges import needs_server
 from nfweave.models.rules import FirewallConfig
 from nfweave.models.scenario import Scenario
 from nfweave.models.settings import block_settings, check_settings
@@ -27,8 +27,8 @@ def is_limited(profile: Profile | None) -> bool:
 
 
 def fit(chain: Chain, function: str, profile: Profile, scenario: Scenario) -> Fit:
-    if "branches" in profile.lacks and function in on_servers(chain):
-        return Fit(obstacle="it cannot take part in a branch, be skipped or signal")
+    if "branches" in profile.lacks and needs_server(chain, function, scenario.functions[function]):
+        return Fit(obstacle="it cannot take part in a branch, be skipped, signal or put mice first")
     if "ipv6" in profile.lacks and _carries_ipv6(chain, scenario):
         return Fit(obstacle="it cannot handle IPv6, which the chain's match or its sites' prefixes include")
     shares = [Fraction(1, profile.max_chains) if profile.max_chains else Fraction(0)]

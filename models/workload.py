@@ -76,9 +76,8 @@ class Arrivals(DemandClass):
         if self.daily and not any(self.daily.values()):
             raise BadValueError("nothing would ever arrive", "give a factor above zero", "daily")
         apart = self.anti_affinity and self.anti_affinity.functions
-        if self.length and (
-            self.config or self.pin or self.policies or self.branches or self.skippable or self.signals or apart
-        ):
+        edges = self.branches or self.skippable or self.signals or self.mice_first
+        if self.length and (self.config or self.pin or self.policies or edges or apart):
             raise BadValueError("length may leave out a function that a rule names", "use a class for each", "length")
         return self
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nfweave.models.claims import Prefix
 from nfweave.models.deployment import Deployment, FixedDeployment
-from nfweave.models.edges import DETECTOR, edges_of
+from nfweave.models.edges import edges_of
 from nfweave.models.holdings import (
     POSITIONS,
     Bucket,
@@ -94,13 +94,12 @@ def compile_chain(deployment: Deployment, id_of: Callable[[Path], int]) -> Layou
         for route, hashes in zip(deployment.routes, ranges, strict=True)
     ]
     classifiers = _classifiers(deployment, routes)
-    roles, branches = _roles(deployment), declared(deployment.chain).branches
-    detectors = (name for each in roles.values() for name, role in each.items() if role.function == DETECTOR)
-    edges = edges_of(
-        deployment.chain, detector_marks=any(deployment.hosts[name].kind == "server" for name in detectors)
-    )
+    branches, edges = declared(deployment.chain).branches, edges_of(deployment.chain)
     return Layout(
-        {device: ChainConfig(each, visits[device], branches, edges=edges) for device, each in roles.items()},
+        {
+            device: ChainConfig(each, visits[device], branches, edges=edges)
+            for device, each in _roles(deployment).items()
+        },
         {site: Steering(paths, classifiers.get(site, ())) for site, paths in rules.items()},
     )
 

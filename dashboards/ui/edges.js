@@ -17,8 +17,7 @@ function branchItem({ from, label, to, sticky, on_demand, meanwhile, idle_timeou
 }
 
 export function edgesOf(chain) {
-  const functions = listed(chain.functions);
-  const mice = holds(chain.mice_first ?? (functions.includes("elephant_detector") && functions.length > 1));
+  const mice = holds(chain.mice_first);
   const items = [
     ...(chain.branches ?? []).map((branch) => branchItem(branch, chain.inserted ?? [])),
     ...listed(chain.skippable).map((name) => [badge("skip", ""), `${name} may let a flow pass it by`]),

@@ -27,7 +27,7 @@ class ChainChecker:
         self._check_config(chain)
         if chain.match and port_protocols(chain.match) == ():
             raise BadValueError("packets of this protocol have no ports", "use tcp, udp or sctp", "match", "proto")
-        if not (chain.policies or chain.branches or chain.skippable or chain.signals):
+        if not (chain.policies or chain.branches or chain.skippable or chain.signals or chain.mice_first):
             return chain
         functions = self._arrange(chain.functions, chain.policies, chain.branches)
         check_labels(chain.branches, self._functions)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from nfweave.models.blocks import Behaviour, Block, template_data
+from nfweave.models.blocks import Behaviour, Block, is_built_in
 from nfweave.models.policies import Branch
 from nfweave.solvers import graph
 
@@ -60,10 +60,6 @@ class Lane(NamedTuple):
 
 
 Step = Run | tuple[Lane, ...]
-
-
-def is_built_in(block: Block) -> bool:
-    return block.type in template_data()["blocks"]
 
 
 def is_light(blocks: Sequence[Block]) -> bool:

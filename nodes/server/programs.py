@@ -4,14 +4,14 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from nfweave.models.blocks import Behaviour, Block
+from nfweave.models.blocks import Behaviour, Block, is_built_in
 from nfweave.models.edges import remembers
 from nfweave.models.errors import BadValueError
 from nfweave.models.flows import BRANCH_MEMORY as BRANCH_MEMORY
 from nfweave.models.holdings import ChainConfig, Role, Visit
 from nfweave.models.settings import block_settings
 from nfweave.nodes.server.edges import Marks
-from nfweave.nodes.server.layouts import Declared, Fork, Member, Run, is_built_in, lay_out
+from nfweave.nodes.server.layouts import Declared, Fork, Member, Run, lay_out
 
 Message = dict[str, Any]
 
