@@ -145,7 +145,8 @@ def init(
     example: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="starter, hybrid-chain, regional-isp, abilene, germany50, busy-day, lab or hybrid-lab."
+            metavar="NAME",
+            help="starter, hybrid-chain, regional-isp, abilene, germany50, busy-day, lab, hybrid-lab or sandbox.",
         ),
     ] = "starter",
 ) -> None:

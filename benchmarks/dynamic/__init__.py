@@ -1,0 +1,1 @@
+"""Graphs that change as they run: see __main__.py."""

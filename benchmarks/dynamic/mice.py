@@ -1,0 +1,131 @@
+"""Mice beside elephants on one worker of the node, which gets packets at set times whether or not it keeps up."""
+
+import os
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from nfweave.lab.calibration.memif import SLOTS, Memif
+from nfweave.lab.calibration.traffic import NSH
+from nfweave.lab.conformance.frames import Frame
+from nfweave.lab.replay import nsh
+from nfweave.lab.replay.server import ServerRig
+from nfweave.lab.replay.targets import Trial
+from nfweave.models.policies import Edges
+from nfweave.models.templates import template
+from nfweave.nodes.server.process import Node
+
+_FUNCTIONS = ["elephant_detector", "ids"]
+_ELEPHANTS, _MICE = 4, 4096
+_TRAIN = 128
+"""The packets that an elephant sends at once."""
+_MICE_PER_TRAIN = 16
+_LOADS = 0.5, 0.8, 1.2
+_NUMBER = slice(NSH + 42, NSH + 46)
+_NSH_WORDS, _MARKS = 15, 8
+"""Where NSH gives its length, and the bytes that an elephant's mark adds."""
+_PAGE = b'<p class="offer">Select a product for delivery, or search the list of garden and kitchen items.</p>\n'
+_QUIET_NS = 200_000_000
+
+
+class Batch:
+    """Trains of elephants and single mice, each a Poisson stream. A packet holds its own number."""
+
+    def __init__(self, rng, path):
+        trains = SLOTS // (_TRAIN + _MICE_PER_TRAIN)
+        flows = [rng.integers(_ELEPHANTS, size=trains), _ELEPHANTS + rng.integers(_MICE, size=trains * _MICE_PER_TRAIN)]
+        self._senders = rng.permutation(np.concatenate(flows))
+        self._sizes = np.where(self._senders < _ELEPHANTS, _TRAIN, 1)
+        self._moments = np.sort(rng.random(len(self._senders)))
+        self.flows = np.repeat(self._senders, self._sizes)
+        self._path = path
+
+    def _write(self, port):
+        lengths = np.zeros(len(self.flows), int)
+        for flow in np.unique(self.flows).tolist():
+            payload = (_PAGE * 15)[: 1458 if flow < _ELEPHANTS else 158]
+            packet = Frame("10.0.0.1", "198.18.0.1", src_port=1024 + flow, dst_port=443, payload=payload)
+            frame = np.frombuffer(nsh.wrap(packet.but(no_checksum=True).build(), self._path), np.uint8)
+            own = np.flatnonzero(self.flows == flow)
+            port.frames[own, : len(frame)], lengths[own] = frame, len(frame)
+        port.frames[: len(self.flows), _NUMBER] = np.arange(len(self.flows), dtype="u4").view(np.uint8).reshape(-1, 4)
+        port.stage(len(self.flows), lengths)
+
+    def play(self, port, span):
+        """Over `span` ns. Gives each packet's ns from when it was sent until it was seen again, or NaN."""
+        self._write(port)
+        clock, release, count = time.perf_counter_ns, port.release, len(self.flows)
+        due = list(zip((self._moments * span).astype(int).tolist(), self._sizes.tolist(), strict=True))[::-1]
+        sent, seen, back = [], [], 0
+        start = latest = clock()
+        while back < count and ((now := clock()) < latest + _QUIET_NS or due):
+            if due and due[-1][0] <= now - start:
+                release(due.pop()[1])
+                sent.append(now)
+            if (returned := port.returned) > back:
+                back, latest = returned, clock()
+                seen.append((back, latest))
+        counts, times = np.array(seen).T
+        numbers = _numbers(port.received(_NUMBER.stop + _MARKS))
+        assert _in_order(numbers, self.flows[numbers]), "a packet overtook another of its flow"
+        taken = np.full(count, np.nan)
+        taken[numbers] = np.repeat(times, np.diff(counts, prepend=0)) - np.repeat(sent, self._sizes)[numbers]
+        return taken
+
+
+def _numbers(frames):
+    marked = frames[:, _NSH_WORDS, None] % 64 > 2
+    return np.where(marked, frames[:, -4:], frames[:, _NUMBER]).view("u4")[:, 0]
+
+
+def _in_order(numbers, flows):
+    order = np.argsort(flows, kind="stable")
+    return ((np.diff(flows[order]) > 0) | (np.diff(numbers[order].astype(int)) > 0)).all()
+
+
+@contextmanager
+def _chain(*, mice_first):
+    """The worker takes the last core, and this thread keeps off it."""
+    cores = os.sched_getaffinity(0)
+    behaviours = {name: template(name) for name in _FUNCTIONS}
+    configs = {"elephant_detector": {"elephant_bytes": 100_000}}
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "port")
+        ports = [f"net_memif0,role=server,socket={path},socket-abstract=no"]
+        with Node(ports, cores=[max(cores)], mtu=1800) as node, closing(Memif(path)) as port:
+            rig = ServerRig(node, Trial(_FUNCTIONS, behaviours, configs, edges=Edges(mice_first=mice_first)))
+            rig.start()
+            os.sched_setaffinity(0, cores - {max(cores)})
+            try:
+                yield rig.paths[0], port
+            finally:
+                os.sched_setaffinity(0, cores)
+
+
+def mice(options):
+    with _chain(mice_first=False) as (path, port):
+        rng = np.random.default_rng(0)
+        full = np.median([np.nanmax(Batch(rng, path).play(port, 0)) for _ in range(5)])
+    packets = len(Batch(rng, path).flows)
+    print(f"\nElephant detector and IDS on one worker, which carries {1000 * packets / full:.2f} Mpps of this mix")
+    print(f"{'load':>6}{'mice_first':>12}{'mice, us: p50':>16}{'p99':>8}{'lost':>8}", end="")
+    print(f"{'elephants, us: p50':>22}{'p99':>8}{'lost':>8}")
+    for load in _LOADS:
+        for mice_first in (False, True):
+            with _chain(mice_first=mice_first) as (path, port):
+                rng = np.random.default_rng(1)
+                Batch(rng, path).play(port, 4 * full)  # so that the elephants are known
+                batches = [Batch(rng, path) for _ in range(4 * options.rounds)]
+                taken = np.concatenate([each.play(port, full / load) for each in batches]) / 1000
+            elephant = np.concatenate([each.flows for each in batches]) < _ELEPHANTS
+            print(
+                f"{load:6.0%}{mice_first!s:>12}{_cells(taken[~elephant], 16)}{_cells(taken[elephant], 22)}", flush=True
+            )
+
+
+def _cells(taken, width):
+    median, tail = np.nanpercentile(taken, [50, 99])
+    return f"{median:{width},.0f}{tail:8,.0f}{np.isnan(taken).mean():8.1%}"
