@@ -10,6 +10,9 @@ from nfweave.models.devices import Kind
 from nfweave.models.plan import Device, Graph, Route
 from nfweave.models.rules import Match
 
+SATURATED, RECOVERED = 0.95, 0.8
+"""A device reports overload when it is as busy as the first, and not again until it has been below the second."""
+
 
 class Claim(NamedTuple):
     """Packets that enter the network at a site and belong to one chain."""

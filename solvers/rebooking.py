@@ -101,6 +101,12 @@ class Rebooking:
         chains = [each.chain.name for each in steering.users(instance) if steering.move(each, instance, target)]
         return Move(instance, target, chains) if chains else None
 
+    def divisible(self, chain: Chain, instance: int) -> bool:
+        """Each instance polices by itself, so a limit that the chain has set would be multiplied."""
+        name = self._ledger.inventory.describe_profile(int(self._ledger.accounts.queues["profile"][instance]))[0]
+        polices = any(block.type == "police" for block in self._scenario.functions[name].blocks or ())
+        return not (polices and chain.configs.get(name))
+
     def _speeds_of(self, profile: int) -> tuple[Kind, list[tuple[Kind, float, float]]]:
         function, kind = self._ledger.inventory.describe_profile(profile)
         profiles = self._scenario.functions[function].profiles.items()
@@ -128,15 +134,9 @@ class Rebooking:
         share *= sum(rate for _, _, rate in routes) / (sum(rates) or 1)
         parts: dict[Admitted, dict[int, Fraction]] = defaultdict(dict)
         for (admitted, index, _), part in zip(free, scaling.share_out(rates, share), strict=True):
-            if part == 1 or (part and self._divisible(admitted.chain, instance)):
+            if part == 1 or (part and self.divisible(admitted.chain, instance)):
                 parts[admitted][index] = part
         return parts
-
-    def _divisible(self, chain: Chain, instance: int) -> bool:
-        """Each instance polices by itself, so a limit that the chain has set would be multiplied."""
-        name = self._ledger.inventory.describe_profile(int(self._ledger.accounts.queues["profile"][instance]))[0]
-        polices = any(block.type == "police" for block in self._scenario.functions[name].blocks or ())
-        return not (polices and chain.configs.get(name))
 
     def _named(self, amounts: Ints) -> dict[str, float]:
         return dict(zip(self._ledger.inventory.resources, (amounts / RESOURCE_UNIT).tolist(), strict=True))

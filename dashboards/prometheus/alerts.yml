@@ -53,6 +53,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.link }} has {{ $value | humanizePercentage }} of its bookable capacity reserved."
+      - alert: NfweaveScalingStuck
+        expr: max by (job) (nfweave_scaling_events{kind="scaling.stuck"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: An instance is overloaded and cannot be relieved. The event scaling.stuck says why.
       - alert: NfweaveServerErrors
         expr: >-
           sum by (job) (rate(nfweave_http_requests_total{status=~"5.."}[5m]))

@@ -3,7 +3,7 @@ import { path } from "./api.js";
 import { events, KEPT } from "./live.js";
 import { badge, heading, link, moment, muted, pagedTable, section } from "./widgets.js";
 
-const BAD = /(failed|down|alert|lost_contact)$/;
+const BAD = /(failed|stuck|overloaded|down|alert|lost_contact)$/;
 const GOOD = /\.(active|up|succeeded)$/;
 
 const kindBadge = (kind) =>

@@ -4,7 +4,7 @@ import { eventList } from "./history.js";
 import { badge, button, cards, counted, heading, muted, section } from "./widgets.js";
 
 const STEPS = { making_way: "making way", loading: "loading the core" };
-const OURS = /^(scaling\.|rebalance\.|notice\.(overload|scaled)$|chain\.(scaled_|rebalanced))/;
+const OURS = /^(scaling\.|rebalance\.|notice\.(overload|scaled)$|chain\.(scaled_|rebalanced|overloaded))/;
 const POLICIES = { scaling: "scaling", rebalancing: "FPGA rebalancing" };
 
 const MEMBER = [

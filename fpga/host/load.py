@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 
 from nfweave.fpga.host.instances import Instance
 from nfweave.fpga.host.logic import Logic
-from nfweave.models.deployment import InstanceLoad
+from nfweave.models.deployment import RECOVERED, SATURATED, InstanceLoad
 from nfweave.models.drivers import Event
 
 CLOCK_HZ = 250_000_000
 """That of the OpenNIC user box, which the shell is made for."""
-
-_SATURATED, _RECOVERED = 0.95, 0.8
 
 
 class _Counts(NamedTuple):
@@ -45,9 +43,9 @@ class Meter:
         pressure = {name: (own, load.busy) for name, (load, own) in looks.items() if own or load.busy}
         busiest = max(pressure, key=pressure.__getitem__, default=None)
         busy = max((load.busy for load, _ in looks.values()), default=0)
-        if busy < _RECOVERED and not lost:
+        if busy < RECOVERED and not lost:
             self._blamed.clear()
-        elif (busy >= _SATURATED or lost) and busiest not in self._blamed:
+        elif (busy >= SATURATED or lost) and busiest not in self._blamed:
             self._blamed.add(busiest)
             yield Event("overload", None, {"instance": busiest, "busy": busy, "lost": lost})
 

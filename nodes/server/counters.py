@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from nfweave.models.deployment import InstanceLoad
+from nfweave.models.deployment import RECOVERED, SATURATED, InstanceLoad
 from nfweave.models.drivers import Event
 from nfweave.nodes.server.hosting import Hosted
 from nfweave.nodes.server.processes import Link, Processes
-
-_SATURATED, _RECOVERED = 0.95, 0.8
 
 
 class Totals(NamedTuple):
@@ -42,7 +40,7 @@ class Totals(NamedTuple):
 
     def crowded_out(self, instances: Mapping[str, Hosted]) -> dict[str | None, int]:
         """A busy process's losses, laid at its costliest instance's door. An idle one's come from bursts."""
-        busy = (link for link in +self.lost if max(self.busy(link), default=0) >= _RECOVERED)
+        busy = (link for link in +self.lost if max(self.busy(link), default=0) >= RECOVERED)
         return {self.heaviest(link, instances): self.lost[link] for link in busy}
 
     def passed(self, instance: str, hosted: Hosted, what: str) -> int:
@@ -91,9 +89,9 @@ class Counters:
         """An event for the instance that costs most in a process that is not keeping up, unless it has had one."""
         for link in self._processes.links:
             busy, lost = max(window.busy(link), default=0), window.lost[link]
-            if busy < _RECOVERED and not lost:
+            if busy < RECOVERED and not lost:
                 self._blamed.pop(link, None)
-            elif busy >= _SATURATED or lost:
+            elif busy >= SATURATED or lost:
                 heaviest = window.heaviest(link, instances)
                 if heaviest not in self._blamed.setdefault(link, set()):
                     self._blamed[link].add(heaviest)

@@ -176,7 +176,7 @@ def test_a_slow_device_shows_in_probes_and_load(rig):
     usual, slow = rig.look(probe=True), rig.look({"device:server-b-1": "slow"}, probe=True)
     assert 100 + 0.9 * 21.6 <= min(usual.probes["web"].latencies_us) < max(usual.probes["web"].latencies_us) <= 121.6
     assert min(slow.probes["web"].latencies_us) > 200
-    assert usual.instances["nat@server-b-1"] == pytest.approx(("nat", "server", 1e9, 125_000, 0.1, 10.8))
+    assert usual.instances["nat@server-b-1"][:6] == pytest.approx(("nat", "server", 1e9, 125_000, 0.1, 10.8))
     assert slow.instances["nat@server-b-1"].latency_us == pytest.approx(108)
     assert slow.instances["firewall@server-a-1"] == usual.instances["firewall@server-a-1"]
 

@@ -6,8 +6,10 @@ Every simulated chain sends half of its rate, and a `slow` device takes ten time
 from ipaddress import ip_address
 
 import pytest
+from typer.testing import CliRunner
 
 import nfweave
+from nfweave.cli import app
 from nfweave.models.deployment import Counters, InstanceLoad, Observation
 from nfweave.models.flows import FlowKey
 from nfweave.orchestrator.service import bookings, steering
@@ -78,6 +80,10 @@ def shares(service, chain_id):
 
 def told(service, *prefixes):
     return [each.kind for each in service.rows("events") if each.kind.startswith(prefixes or ("scaling", "rebalance"))]
+
+
+def obstacles(service):
+    return " ".join(each.detail["reason"] for each in service.rows("events") if each.kind == "scaling.stuck")
 
 
 def dropped(service):
@@ -204,6 +210,21 @@ def test_no_copy_is_made_where_it_would_break_the_sla(database):
     service, web = started(database, scenario, busy(max_latency="1ms"))
     slow(service, FIRST, 8)
     assert (shares(service, web), told(service)) == ([(FIRST, 1)], ["scaling.stuck"])
+    assert "within every SLA" in obstacles(service)
+
+
+@no_revisions
+@pytest.mark.parametrize(("key", "reason"), [("max_instances", "max_instances, which is 1"), ("enabled", "is off")])
+def test_what_cannot_be_relieved_is_told_with_its_reason_and_again_much_later(database, key, reason):
+    service = with_tenants(Stepped(database, farm(**{key: key != "enabled" and 1})))
+    service.create(busy(), ALICE)
+    service.settle()
+    slow(service, FIRST, 30)
+    assert (told(service), reason in obstacles(service)) == (["scaling.stuck"], True)
+    assert [each.tenant for each in service.rows("events") if each.kind == "chain.overloaded"] == ["alice"]
+    service.now += 300
+    service.settle()
+    assert told(service) == ["scaling.stuck"] * 2
 
 
 @no_revisions
@@ -213,7 +234,7 @@ def test_a_tenants_copies_are_bounded_and_its_neighbour_is_still_relieved(databa
     service.settle()
     service.reconciler.driver.slow_function("g", 30)
     service.settle(60)
-    assert (len({device for device, _ in shares(service, hog)}), "scaling.stuck" in told(service)) == (3, True)
+    assert (len({device for device, _ in shares(service, hog)}), "tenant_copies" in obstacles(service)) == (3, True)
     small = service.create(busy(2, rate="100Mbps"), BOB)
     service.settle(30)
     assert len({device for device, _ in shares(service, hog)}) == 3
@@ -233,7 +254,7 @@ def test_a_limit_that_a_chain_has_set_is_not_multiplied(database):
     scenario["functions"]["limit"] = {"blocks": ["parse", "police"], "server": profile()}
     service, web = started(database, scenario, busy(functions=["limit"], config={"limit": {"rate": "1Gbps"}}))
     slow(service, FIRST)
-    assert (shares(service, web), told(service)) == ([(FIRST, 1)], ["scaling.stuck"])
+    assert (shares(service, web), "polices" in obstacles(service)) == ([(FIRST, 1)], True)
 
 
 @no_revisions
@@ -375,7 +396,7 @@ def test_the_policies_come_from_the_scenario_and_the_api_and_the_last_edit_wins(
     assert (settings.scaling.max_instances, settings.overload.sustained) == (3, 10**9)
 
 
-def test_operators_see_it_in_the_api_and_the_metrics(start_api):
+def test_operators_see_it_in_the_api_the_metrics_and_the_commands_and_turn_it_off(start_api):
     functions = {"g": {"server": profile()}}
     api = start_api(scenario=SCENARIO | {"functions": functions})
     assert "unknown key" in api.operator.expect(422, "PATCH", "/scaling/policies", {"scaling": {"no": 1}})["detail"]
@@ -392,3 +413,16 @@ def test_operators_see_it_in_the_api_and_the_metrics(start_api):
     assert (family["origin"], [each["reserved_bps"] for each in family["members"]]) == (origin, [1.5e9] * 2)
     metrics = api.operator.get(f"{api.url}/metrics").text.splitlines()
     assert {"nfweave_scaled_copies 1.0", 'nfweave_scaling_events{kind="scaling.out"} 1.0'} <= set(metrics)
+
+    def run(*arguments, token=api.operator.token):
+        done = CliRunner().invoke(app, ["scaling", *arguments], env={"NFWEAVE_URL": api.url, "NFWEAVE_TOKEN": token})
+        return done.output if done.exit_code == 0 else done.exit_code
+
+    def enabled():
+        return [api.operator.read("/scaling")["policies"][each]["enabled"] for each in ("scaling", "rebalancing")]
+
+    assert run("show").count(f"shares {origin}'s load") == 2
+    assert "in_after=1min" in run("set", "--set", "scaling.in_after=1min")
+    assert (run("off", token=tenant.token), enabled()) == (3, [True, True])
+    assert ("in_after=1min" in run("off"), enabled()) == (True, [False, False])
+    assert ("in_after=1min" in run("on", "--only", "scaling"), enabled()) == (True, [True, False])

@@ -78,7 +78,7 @@ _commands_for(
     {"latency": figure("latency_us", "us")},
 )
 
-_faults = group(commands, "faults", "Break and mend a running service's simulated devices.")
+_faults = group(commands, "faults", "Break and mend a running service's simulated devices, or slow a lab's servers.")
 
 
 @command(_faults, "inject")

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row
 
-from nfweave.models.deployment import Counters, InstanceLoad, Observation
+from nfweave.models.deployment import RECOVERED, Counters, InstanceLoad, Observation
 from nfweave.models.service.scaling import SwapProgress
-from nfweave.models.units import SECOND
+from nfweave.models.units import MINUTE, SECOND
 from nfweave.orchestrator.service import operations
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.elastic import moves, swaps
@@ -23,11 +23,12 @@ from nfweave.solvers.policies import overload, scaling
 from nfweave.solvers.policies.overload import NEVER, Reading, Watch
 from nfweave.solvers.rebooking import Move
 
-_SATURATED = 0.95
 _MOST_CHANGES = 8
 """At one look. Requests wait while the books are locked."""
 _SHUN = 60 * SECOND
 """A device that has turned a change down is not tried again for so long."""
+_REMIND = 5 * MINUTE
+"""How often it is said again that an instance cannot be relieved."""
 
 log = logging.getLogger("nfweave.reconciler")
 
@@ -56,17 +57,18 @@ class Scaler:
         self._wariness: dict[str, scaling.Wariness] = {}
         self._loads: Mapping[str, InstanceLoad] = {}
         self._reported: dict[str, int] = {}
-        """When a device said that an instance is overloaded, for as long as it stays that busy."""
+        """When a device said that an instance is overloaded, until it recovers."""
         self._changes: list[_Change] = []
         self._swaps: list[tuple[Row[Any], SwapProgress]] = []
         self._shunned: dict[str, int] = {}
-        self._stuck: set[str] = set()
+        self._stuck: dict[str, int] = {}
+        """When it was last said of each that nothing can relieve it."""
         self._read_swaps()
 
     @property
     def tending(self) -> set[str]:
         """The instances that are overloaded, and that it has not yet failed to relieve."""
-        return self._watch.dropping_since.keys() - self._stuck
+        return self._watch.dropping_since.keys() - self._stuck.keys()
 
     def observe(self, books: Books, seen: Observation, now: float) -> None:
         """After each look at the devices. One with no loads only gives their events."""
@@ -79,7 +81,7 @@ class Scaler:
             return
         self._take(seen.instances, settings.overload.drops)
         dropping = [name for name, each in self._loads.items() if each.dropped > settings.overload.drops]
-        self._stuck.intersection_update(dropping)
+        self._stuck = {name: self._stuck[name] for name in self._stuck.keys() & dropping}
         self._sending.look(now, wanted=bool(dropping))
         self._shunned = {name: until for name, until in self._shunned.items() if until > self._now}
         self._wariness = {
@@ -92,9 +94,9 @@ class Scaler:
             self._quiet_since = NEVER
 
     def _take(self, loads: Mapping[str, InstanceLoad], drops: float) -> None:
-        """A deep queue drops nothing for a while, so an instance that was reported and has no time left counts too."""
+        """A deep queue drops nothing for a while, so an instance that was reported and is still busy counts too."""
         self._reported = {
-            name: since for name, since in self._reported.items() if name in loads and loads[name].busy >= _SATURATED
+            name: since for name, since in self._reported.items() if name in loads and loads[name].busy >= RECOVERED
         }
         least = math.nextafter(drops, 1)
         self._loads = {
@@ -128,12 +130,22 @@ class Scaler:
     def _relieve(self, instance: str) -> None:
         if self._attempt(instance, self._swap):
             self._read_swaps()
-        elif not self._attempt(instance, self._scale_out) and instance not in self._stuck:
-            self._stuck.add(instance)
-            with self._writing() as session:
-                session.tell_operators(
-                    "scaling.stuck", target=instance, dropped=round(self._loads[instance].dropped, 4)
-                )
+        elif self._attempt(instance, self._scale_out):
+            self._stuck.pop(instance, None)
+        elif self._now >= self._stuck.get(instance, -_REMIND) + _REMIND:
+            self._attempt(instance, self._tell_stuck)
+
+    def _tell_stuck(self, session: Session, survey: Survey, busy: Reading) -> bool:
+        """Unless its chains are only in the middle of another change."""
+        records = [session.books.records[name] for name in survey.users(survey.rows[busy.instance])]
+        if all(each.due for each in records):
+            return False
+        dropped, function = round(busy.dropped, 4), moves.function_of(session.books, survey.rows[busy.instance])
+        session.tell_operators("scaling.stuck", target=busy.instance, dropped=dropped, reason=survey.obstacle(busy))
+        for record in records:
+            session.tell(record, "chain.overloaded", function=function)
+        self._stuck[busy.instance] = self._now
+        return True
 
     def _attempt(self, instance: str, change: Callable[[Session, Survey, Reading], bool]) -> bool:
         """On the books as they are under the lock. Whatever comes of it, the instance is then left alone a while."""

@@ -58,8 +58,8 @@ class Survey:
 
         def may_spread(chain: str, target: int) -> bool:
             record, name = books.records[chain], books.names.instances[target]
-            free = record.tenant is None or self.families.get(name) == name or name in used[record.tenant]
-            return not record.due and (free or len(used[record.tenant]) < books.stated.timeline.scaling.tenant_copies)
+            free = self.families.get(name) == name or name in used[record.tenant]
+            return not record.due and (free or self._may_add(record.tenant, used))
 
         return Sight(
             lambda rows: [self._reading(books.names.instances[row], row) for row in rows],
@@ -68,6 +68,24 @@ class Survey:
             may_spread,
             self.rows.__getitem__,
         )
+
+    def obstacle(self, busy: Reading) -> str:
+        """Why it could not be scaled out."""
+        books, row, used = self.books, self.rows[busy.instance], self._copies_used()
+        settings = books.stated.timeline.scaling
+        chains = [name for name in self.users(row) if self._may_add(books.records[name].tenant, used)]
+        if not settings.enabled:
+            return "Scaling is off, and no FPGA can take it."
+        if (len(self.relatives(busy.family)) or 1) >= settings.max_instances:
+            return f"It has grown to scaling.max_instances, which is {settings.max_instances}."
+        if not chains:
+            return f"Its tenants have reached scaling.tenant_copies, which is {settings.tenant_copies}."
+        if not any(self.rebooking.divisible(books.chains[name], row) for name in chains):
+            return "It polices a rate that its chain has set, which copies would multiply."
+        return "No other device can take its traffic within every SLA and placement rule."
+
+    def _may_add(self, tenant: str | None, used: Mapping[str | None, set[str]]) -> bool:
+        return tenant is None or len(used[tenant]) < self.books.stated.timeline.scaling.tenant_copies
 
     def _copies_used(self) -> dict[str | None, set[str]]:
         used: dict[str | None, set[str]] = defaultdict(set)
