@@ -1,0 +1,198 @@
+"""Scaling across servers, and swaps on an FPGA, in one lab.
+
+The lab cannot send what would overload a real node, so every server has the fault `slow`, and then carries 600 packets
+a second. The board is the RTL, and takes the paper's 2.5 s to load a core.
+"""
+
+import json
+import socket
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from itertools import cycle
+
+import nfweave
+from benchmarks.lab import report
+from nfweave.lab.session import Lab
+from nfweave.lab.traffic import Stream, bound, until
+from nfweave.models.catalogue import catalogue
+from nfweave.models.written import entry
+from tests.builders import profile
+from tests.lab.campus import chain, devices_of, far_address
+
+BOARD = "board-b-1"
+_SURGE_PPS, _SURGE_FLOWS, _CONNECTIONS = 720, 128, 6
+_MOVE = (
+    "{from} to {to}: {flows} flows in {seconds:.1f} s; {packets_held} packets held for {held_seconds:.2f} s, "
+    "{packets_dropped} dropped"
+)
+_FUNCTION = {
+    "server": profile(packet_rate="6kpps", needs={"cores": 1}),
+    "fpga": profile("1us", needs={"luts": 100}, max_flows=1536),
+}
+SCENARIO = {
+    "topology": {
+        "sites": ["a", "b", "c"],
+        "link_capacity": "10Gbps",
+        "link_latency": "10us",
+        "links": [{"between": ["a", "b"]}, {"between": ["b", "c"]}],
+    },
+    "devices": [
+        {"name": "server", "count": {"b": 3}, "cost": 1, "capacity": {"cores": 1}},
+        {"name": "board", "kind": "fpga", "site": "b", "owned": 1, "cost": 0, "capacity": {"luts": 100}},
+    ],
+    "functions": {
+        name: _FUNCTION | {"blocks": entry(catalogue().functions[name])["blocks"]} for name in ("firewall", "nat")
+    },
+    "timeline": {"overload": {"cool_down": "5s"}, "scaling": {"in_after": "3s"}, "rebalancing": "off"},
+}
+
+
+class Users:
+    """A chain's established flows: TCP connections, and numbered UDP packets that are sent back."""
+
+    def __init__(self, lab, stack, booked):
+        self.id, self.address = booked["id"], far_address(booked)
+        self.streams = [stack.enter_context(Stream(lab, "a", "c", self.address, pps=8)) for _ in range(_CONNECTIONS)]
+        listener = stack.enter_context(bound(lab, "c", socket.SOCK_STREAM, self.address, 0))
+        listener.listen()
+        self._connections = []
+        for _ in range(_CONNECTIONS):
+            near = stack.enter_context(lab.socket("a"))
+            near.settimeout(30)
+            near.connect(listener.getsockname())
+            self._connections.append((near, stack.enter_context(listener.accept()[0])))
+
+    def check(self):
+        """The far end speaks first, so only state that has followed the flow lets it through."""
+        for near, far in self._connections:
+            far.sendall(b"?")
+            assert near.recv(1) == b"?"
+        assert all(len(each.senders) == 1 for each in self.streams), "a flow's binding has changed"
+
+    def marks(self):
+        return [each.sent for each in self.streams]
+
+    def fate(self, start, end=None):
+        """Of the packets that were sent between two marks: how many, those lost, and those overtaken."""
+        end = end or self.marks()
+        assert all(each.flows() for each in self.streams)
+        back = [
+            [number for number in each.returned if first <= number < last]
+            for each, first, last in zip(self.streams, start, end, strict=True)
+        ]
+        sent, overtaken = sum(end) - sum(start), sum(sum(map(int.__gt__, each, each[1:])) for each in back)
+        return sent, sent - sum(map(len, back)), overtaken
+
+    def keeps_up(self):
+        return all(each.returned and each.returned[-1] >= each.sent - 2 for each in self.streams)
+
+
+@contextmanager
+def surge(lab, address):
+    """More flows than a server can carry, one way."""
+    with ExitStack() as stack:
+        sinks = [stack.enter_context(bound(lab, "c", socket.SOCK_DGRAM, address, 0)) for _ in range(_SURGE_FLOWS)]
+        source, over = stack.enter_context(lab.socket("a", kind=socket.SOCK_DGRAM)), threading.Event()
+
+        def send():
+            started = time.monotonic()
+            for sent, end in enumerate(cycle([each.getsockname() for each in sinks])):
+                if over.wait(max(started + sent / _SURGE_PPS - time.monotonic(), 0)):
+                    return
+                source.sendto(bytes(58), end)
+
+        (sender := threading.Thread(target=send)).start()
+        stack.callback(sender.join)
+        stack.callback(over.set)
+        yield
+
+
+class Bench:
+    def __init__(self, lab, api):
+        self.lab, self.api = lab, api
+        self._start = time.time()
+
+    def start(self, title):
+        print(title)
+        self._start = time.time()
+
+    def events(self):
+        lines = self.api.get("events", params={"follow": False}).text.splitlines()
+        items = [json.loads(line.removeprefix("data:")) for line in lines if line.startswith("data:")]
+        return [each | {"after": datetime.fromisoformat(each["time"]).timestamp() - self._start} for each in items]
+
+    def await_event(self, kind, label):
+        def found():
+            time.sleep(0.2)
+            return [each["after"] for each in self.events() if each["kind"] == kind and each["after"] >= 0]
+
+        assert until(found), f"no {kind}, but: {self.events()[-12:]}\n{self.lab.log()[-3000:]}"
+        report(f"  {label}", min(found()), unit="s", digits=1)
+
+    def await_relief(self, users):
+        assert until(users.keeps_up)
+        report("  the backlog is gone", time.time() - self._start, unit="s", digits=1)
+
+    def places(self, users):
+        return [devices_of(route)[0] for route in self.api.get(f"chains/{users.id}").json()["routes"]]
+
+    def conclude(self, marks):
+        for each in self.events():
+            if each["kind"] == "notice.migrated" and each["after"] >= 0:
+                print("  " + _MOVE.format_map(each["detail"]["about"]))
+        for name, (users, start) in marks.items():
+            users.check()
+            sent, lost, overtaken = users.fate(start)
+            places = " and ".join(self.places(users))
+            print(f"  {name} on {places}: TCP alive; of {sent} UDP packets {lost} lost, {overtaken} out of order")
+        assert (audit := self.api.get("ledger/audit").json())["clean"], audit
+
+
+def _out_and_in(bench, both):
+    nat, marks = both["nat"], {name: (each, each.marks()) for name, each in both.items()}
+    bench.start(f"Across servers: the NAT gets {_SURGE_PPS} more packets a second")
+    with surge(bench.lab, nat.address):
+        bench.await_event("notice.overload", "its agent reports overload")
+        bench.await_event("scaling.out", "a copy is booked")
+        bench.await_event("chain.scaled_out", "the copy has half of the flows")
+        bench.await_relief(nat)
+        bench.conclude(marks)
+    marks = {name: (each, each.marks()) for name, each in both.items()}
+    bench.start("The surge ends (in_after is 3 s, and cool_down 5 s)")
+    bench.await_event("scaling.in", "the way back is booked")
+    bench.await_event("chain.scaled_in", "one instance has all the flows")
+    bench.conclude(marks)
+
+
+def _swap(bench, both, name):
+    marks = {name: (each, each.marks()) for name, each in both.items()}
+    bench.start(f"On the FPGA: the {name} gets {_SURGE_PPS} more packets a second, in software")
+    with surge(bench.lab, both[name].address):
+        bench.await_event("notice.overload", "its agent reports overload")
+        bench.await_event("rebalance.started", "1. the swap is decided")
+        bench.await_event("rebalance.loading", "2. the other function is in software")
+        bench.await_event("operation.succeeded", "3, 4. the core is loaded, and has the traffic")
+        bench.await_relief(both[name])
+        bench.conclude(marks)
+    assert bench.places(both[name]) == [BOARD]
+
+
+def run():
+    with Lab.up(nfweave.load(SCENARIO)) as lab, lab.client() as api, ExitStack() as stack:
+        bench, sizes = (
+            Bench(lab, api),
+            {"rate": "2Mbps", "traffic": {"packet_size": 100}, "reverse_rate": "200kbps", "flows": 500},
+        )
+        both = {name: Users(lab, stack, lab.book(chain(name, **sizes))) for name in ("firewall", "nat")}
+        assert bench.places(both["firewall"]) == [BOARD] != bench.places(both["nat"])
+        for number in (1, 2, 3):
+            api.put(f"faults/device:server-b-{number}", json={"fault": "slow"}).raise_for_status()
+        time.sleep(1.5)
+        _out_and_in(bench, both)
+        api.patch("scaling/policies", json={"rebalancing": "on"}).raise_for_status()
+        _swap(bench, both, "nat")
+        _swap(bench, both, "firewall")
+        changes = [each["kind"] for each in bench.events() if each["kind"].startswith(("scaling.", "rebalance.s"))]
+        print("Every change that was made:", ", ".join(changes))
