@@ -2,8 +2,8 @@
 
 import typer
 
-from nfweave.cli.client import accounts, activity, chains, defences, live, network, programs
+from nfweave.cli.client import accounts, activity, chains, defences, live, network, programs, scaling
 
 commands = typer.Typer()
-for _each in (chains, defences, programs, activity, live, network, accounts):
+for _each in (chains, defences, programs, activity, live, network, scaling, accounts):
     commands.add_typer(_each.commands)
