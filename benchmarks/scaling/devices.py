@@ -22,7 +22,8 @@ from tests.builders import profile
 from tests.lab.campus import chain, devices_of, far_address
 
 BOARD = "board-b-1"
-_SURGE_PPS, _SURGE_FLOWS, _CONNECTIONS = 720, 128, 6
+_SURGE_PPS, _SURGE_FLOWS, _CONNECTIONS = 550, 128, 6
+_SIZES = {"rate": "2Mbps", "reverse_rate": "200kbps", "traffic": {"packet_size": 100}, "flows": 500}
 _MOVE = (
     "{from} to {to}: {flows} flows in {seconds:.1f} s; {packets_held} packets held for {held_seconds:.2f} s, "
     "{packets_dropped} dropped"
@@ -181,11 +182,8 @@ def _swap(bench, both, name):
 
 def run():
     with Lab.up(nfweave.load(SCENARIO)) as lab, lab.client() as api, ExitStack() as stack:
-        bench, sizes = (
-            Bench(lab, api),
-            {"rate": "2Mbps", "traffic": {"packet_size": 100}, "reverse_rate": "200kbps", "flows": 500},
-        )
-        both = {name: Users(lab, stack, lab.book(chain(name, **sizes))) for name in ("firewall", "nat")}
+        bench = Bench(lab, api)
+        both = {name: Users(lab, stack, lab.book(chain(name, **_SIZES))) for name in ("firewall", "nat")}
         assert bench.places(both["firewall"]) == [BOARD] != bench.places(both["nat"])
         for number in (1, 2, 3):
             api.put(f"faults/device:server-b-{number}", json={"fault": "slow"}).raise_for_status()

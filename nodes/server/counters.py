@@ -31,6 +31,10 @@ class Totals(NamedTuple):
         workers = sorted(worker for at, worker, what in self.workers if (at, what) == (link, "cycles"))
         return [self.workers[link, each, "busy_cycles"] / self.workers[link, each, "cycles"] for each in workers]
 
+    def received(self, link: Link) -> dict[int, int]:
+        """By each worker that took packets from a port."""
+        return {worker: count for (at, worker, what), count in self.workers.items() if (at, what) == (link, "received")}
+
     def cycles(self, instance: str, hosted: Hosted) -> int:
         return sum(self.blocks[instance, index, "cycles"] for index in range(len(hosted.blocks)))
 
