@@ -15,6 +15,8 @@ from nfweave.models.errors import Fault, InputError, shorten
 DEFAULT = "default"
 INSIDE = "."
 """The lab's name in its own network."""
+SERVICE = "service"
+"""For `lab kill`, `pause` and `resume`. A device's name ends in a number, so none has this one."""
 
 FOLDER = Path("/dev/shm")
 """Inside the lab, this is a file system of its own, and holds all that it writes."""

@@ -22,6 +22,7 @@ class Daemon:
         self, log: str, *arguments: str, network: int, descriptors: Sequence[int] = (), program: Sequence[str] = _PYTHON
     ) -> None:
         self.log = FOLDER / f"{log}.log"
+        self.paused = False
         self._command = [*program, *arguments]
         self._network = network
         self._descriptors = descriptors
@@ -31,22 +32,27 @@ class Daemon:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def signal(self, number: int) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, number)
+    def pause(self, *, paused: bool) -> None:
+        self.paused = paused and self.alive
+        self._signal(signal.SIGSTOP if paused else signal.SIGCONT)
 
     def kill(self) -> None:
-        """With its descendants, as a node has a group of its own."""
-        descendants = psutil.Process(self._process.pid).children(recursive=True) if self.alive else []
-        self.signal(signal.SIGKILL)
-        for each in descendants:
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
+        self.paused = False
+        self._signal(signal.SIGKILL)
         self._process.wait()
 
     def restart(self) -> None:
         self.kill()
         self._process = self._started()
+
+    def _signal(self, number: int) -> None:
+        """To its descendants too, as a node has a group of its own."""
+        descendants = psutil.Process(self._process.pid).children(recursive=True) if self.alive else []
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, number)
+        for each in descendants:
+            with suppress(psutil.NoSuchProcess):
+                each.send_signal(number)
 
     def _started(self) -> "subprocess.Popen[bytes]":
         with self.log.open("ab") as log, inside(self._network):

@@ -45,7 +45,6 @@ class Keeper:
         self._service = Daemon(
             "service", *command, network=namespaces.current("net"), descriptors=[order["api_socket"]]
         )
-        self._paused = False
         self._store = store.Store()
         self._agents: dict[str, Daemon] = {}
         self._fabric = Fabric(FOLDER / "ovs", order["scenario"]["topology"])
@@ -57,7 +56,7 @@ class Keeper:
             "api": order["api"],
             "token": control.TOKEN.read_text() if control.TOKEN.exists() else None,
             "hosts": {site: str(owned[0]) for site, owned in fabric.addresses.owned.items()},
-            "controller": "dead" if not self._service.alive else "paused" if self._paused else "running",
+            "controller": "dead" if not self._service.alive else "paused" if self._service.paused else "running",
             "store": "running" if self._store.alive else "dead",
             "links": {name: "cut" if name in fabric.cut else "up" for name in fabric.links},
             "devices": {name: self._state(name) for name in self._agents},
@@ -100,19 +99,14 @@ class Keeper:
     def set_device(self, device: str, up: bool) -> None:
         if device == store.NAME:
             self._store.set(up=up)
-            return
-        if not (agent := self._agents.get(device)):
-            fix = suggest(device, self._agents) if self._agents else "a device starts when a chain is placed on it"
-            raise BadValueError(f"the lab has started no device {shorten(device)}", fix)
-        if not up:
-            agent.kill()
-        elif not agent.alive:
+        elif not up:
+            self._daemon(device).kill()
+        elif device != control.SERVICE and not (agent := self._daemon(device)).alive:
             self._agent_socket(device).unlink(missing_ok=True)
             agent.restart()
 
-    def set_controller(self, up: bool) -> None:
-        self._paused = not up
-        self._service.signal(signal.SIGCONT if up else signal.SIGSTOP)
+    def set_paused(self, part: str, paused: bool) -> None:
+        self._daemon(part).pause(paused=paused)
 
     def log(self, part: str) -> str:
         files = {"service": self._service.log, "switches": self._fabric.ovs.folder / "ovs-vswitchd.log"}
@@ -135,6 +129,12 @@ class Keeper:
         with namespaces.inside(self._fabric.hosts[self._known(site)].network):
             return Lent([socket.socket(family, kind).detach()])
 
+    def _daemon(self, part: str) -> Daemon:
+        if daemon := {control.SERVICE: self._service, store.NAME: self._store, **self._agents}.get(part):
+            return daemon
+        fix = suggest(part, self._agents) if self._agents else "a device starts when a chain is placed on it"
+        raise BadValueError(f"the lab has started no device {shorten(part)}", fix)
+
     def _known(self, site: str) -> str:
         check_known("site", [site], self._fabric.hosts)
         return site
@@ -145,6 +145,8 @@ class Keeper:
     def _state(self, device: str) -> str:
         if not self._agents[device].alive:
             return "dead"
+        if self._agents[device].paused:
+            return "paused"
         return "running" if self._agent_socket(device).exists() else "starting"
 
     def _tend(self) -> None:
@@ -152,7 +154,6 @@ class Keeper:
         self._store.tend()
         self._fabric.ovs.revive()
         if not self._service.alive and control.TOKEN.exists():
-            self._paused = False
             self._service.restart()
         for log in FOLDER.rglob("*.log"):
             if log.stat().st_size > 2 * _LOG_BYTES:  # they are in memory

@@ -148,12 +148,12 @@ class Lab:
     def revive(self, device: str) -> None:
         self._ask("set_device", device=device, up=True)
 
-    def pause(self) -> None:
-        """Freezes the service and its reconciler. Switches and devices carry on."""
-        self._ask("set_controller", up=False)
+    def pause(self, part: str = control.SERVICE) -> None:
+        """Freezes the service and its reconciler, a device or the store. The rest carries on."""
+        self._ask("set_paused", part=part, paused=True)
 
-    def resume(self) -> None:
-        self._ask("set_controller", up=True)
+    def resume(self, part: str = control.SERVICE) -> None:
+        self._ask("set_paused", part=part, paused=False)
 
     def log(self, part: str = "service") -> str:
         """Of `service`, `switches`, `store`, `lab` or a device."""

@@ -1,6 +1,7 @@
 """Traffic for trying a lab: numbered packets, a web server, and iperf3."""
 
 import json
+import math
 import socket
 import subprocess
 import threading
@@ -46,6 +47,8 @@ class Stream:
         self.returned: list[int] = []
         self.senders: set[tuple[str, int]] = set()
         """As the far end saw them."""
+        self.longest_silence = 0.0
+        """In seconds, between two packets that came back."""
         self._gap, self._size = 1 / pps, size
         self._far = bound(lab, sink, socket.SOCK_DGRAM, dst, port)
         self._near = lab.socket(source, self._far.family, socket.SOCK_DGRAM)
@@ -92,6 +95,7 @@ class Stream:
 
     def _receive(self, end: socket.socket, numbers: list[int]) -> None:
         end.settimeout(_POLL_SECONDS)
+        last = math.inf
         while not self._closed.is_set():
             with suppress(OSError):
                 data, sender = end.recvfrom(65536)
@@ -99,6 +103,9 @@ class Stream:
                 if end is self._far:
                     self.senders.add(sender[:2])
                     end.sendto(data, sender)
+                else:
+                    now = time.monotonic()
+                    self.longest_silence, last = max(self.longest_silence, now - last), now
 
 
 @contextmanager

@@ -23,6 +23,7 @@ commands.add_typer(group, name="lab", help="Run a scenario on this machine, with
 Name = Annotated[str, typer.Option("--lab", metavar="NAME", envvar="NFWEAVE_LAB", help="Which lab, to run several.")]
 Site = Annotated[str, typer.Argument(metavar="SITE")]
 Link = Annotated[str, typer.Argument(metavar="LINK")]
+Part = Annotated[str, typer.Argument(metavar="[PART]", help="service, store or a device.")]
 Device = Annotated[str, typer.Argument(metavar="DEVICE")]
 _DEFAULT = "default"
 _SHOWN_ADDRESSES = 3
@@ -132,7 +133,7 @@ def mend(link: Link, name: Name = _DEFAULT) -> None:
 
 @group.command()
 def kill(device: Device, name: Name = _DEFAULT) -> None:
-    """End a device's agent and node with SIGKILL. `store` names the store of shared state."""
+    """End a device's agent and node with SIGKILL. Or the `store`, or the `service`, which starts again by itself."""
     with _lab(name) as lab:
         lab.kill(device)
 
@@ -145,17 +146,17 @@ def revive(device: Device, name: Name = _DEFAULT) -> None:
 
 
 @group.command()
-def pause(name: Name = _DEFAULT) -> None:
-    """Freeze the service. Switches and devices carry on by themselves."""
+def pause(part: Part = "service", name: Name = _DEFAULT) -> None:
+    """Freeze the service, a device or the store. The rest carries on by itself."""
     with _lab(name) as lab:
-        lab.pause()
+        lab.pause(part)
 
 
 @group.command()
-def resume(name: Name = _DEFAULT) -> None:
-    """Let the service go on."""
+def resume(part: Part = "service", name: Name = _DEFAULT) -> None:
+    """Let what was paused go on, with all that it held."""
     with _lab(name) as lab:
-        lab.resume()
+        lab.resume(part)
 
 
 @group.command()

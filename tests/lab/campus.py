@@ -65,7 +65,7 @@ def delete_all(api):
 
 
 def all_is_up(api):
-    network = api.get("network").json()
+    network = api.get("network").raise_for_status().json()
     return not any(each["down"] for kind in ("sites", "links", "devices") for each in network[kind])
 
 
