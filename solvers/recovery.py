@@ -5,7 +5,7 @@ last, so a chain may be carried below its availability. It is then *exposed*, an
 `min_availability`.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -53,11 +53,16 @@ class Recovery:
         short = (chain for name, chain in self._asked.items() if name in admitted and admitted[name].chain != chain)
         return sorted(short, key=by_urgency)
 
-    def strike(self, down: Elements) -> list[Casualty]:
-        """Take out of the solution each chain whose routes or backups depend on something that is down."""
+    def strike(self, down: Elements, besides: Mapping[str, Elements] | None = None) -> list[Casualty]:
+        """Take out of the solution each chain whose routes or backups depend on something that is down.
+
+        `besides` has, by chain, what has failed only that one.
+        """
+        own = {name: down | each for name, each in (besides or {}).items()}
 
         def unless_cut(chain: Chain, path: Ints | None) -> Ints | None:
-            return None if path is None or down & self._ledger.footprint(chain.source, path) else path
+            failed = own.get(chain.name, down)
+            return None if path is None or failed & self._ledger.footprint(chain.source, path) else path
 
         casualties = []
         for admitted in list(self._solution.admitted.values()):

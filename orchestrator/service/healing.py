@@ -1,6 +1,6 @@
 """Finds new routes for chains that a failure has cut, and better ones for those that are short of their SLA."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -18,14 +18,21 @@ from nfweave.solvers.recovery import Casualty, Recovery, by_urgency
 _PACKING_SECONDS = 1
 
 
-def heal(session: Session, shunned: Iterable[str]) -> None:
-    """Chains that no failure touches keep their routes. Nothing new goes on the `shunned` devices."""
+def heal(session: Session, shunned: Iterable[str], culprits: Mapping[str, Iterable[str]] | None = None) -> None:
+    """Chains that no failure touches keep their routes. Nothing new goes on the `shunned` devices.
+
+    `culprits` has, by chain, the devices that it has left for its backups. They may be up.
+    """
     books, solution = session.books, session.books.solution
     elements = {
         name: element for name in books.parts if books.closed(name) and (element := books.element(name)) is not None
     }
     down = frozenset(element for name, element in elements.items() if books.parts[name].down)
     drained = [element for element in elements.values() if element not in down]
+    left = {
+        chain: frozenset(each for name in names if (each := books.element(f"device:{name}")) is not None)
+        for chain, names in (culprits or {}).items()
+    }
     before = dict(solution.admitted)
     waiting = sorted((chain for name, chain in books.chains.items() if name not in before), key=by_urgency)
     exposed = [books.chains[name] for name, each in before.items() if each.chain is not books.chains[name]]
@@ -33,7 +40,7 @@ def heal(session: Session, shunned: Iterable[str]) -> None:
         recovery = Recovery(solution, exposed)
         # What runs on a draining part may stay there, though nothing new may go on it.
         books.ledger.outages.lift(drained)
-        casualties = recovery.strike(down) if down else []
+        casualties = recovery.strike(down, left) if down or left else []
         stranded = recovery.hold_on(casualties)
         books.ledger.outages.add([*drained, *(each for each in map(books.element, shunned) if each is not None)])
         for casualty in (*stranded, *(Casualty(chain, ()) for chain in waiting)):
@@ -52,7 +59,6 @@ def heal(session: Session, shunned: Iterable[str]) -> None:
 
 
 def tell_of_failover(session: Session, notice: Notice) -> None:
-    """The tenant learns how long it took, and not which device it was."""
     if record := session.books.records.get(notice.chain or ""):
         session.tell(record, "chain.failed_over", **notice.detail)
 

@@ -40,22 +40,22 @@ class Diversions:
     def chains(self) -> list[str]:
         return list(self._diverted)
 
-    def culprits(self) -> set[str]:
-        """They count as down, even if they answer, until the books have moved those chains."""
+    def culprits(self) -> dict[str, set[str]]:
+        """By chain: the devices that it has left, and may not use again until the books have moved it."""
         with self._lock:
-            return {device for buckets in self._diverted.values() for device in buckets.values()}
+            return {chain: set(buckets.values()) for chain, buckets in self._diverted.items()}
 
     def add(self, chain: str, layout: Layout, device: str, dead: Collection[str]) -> bool:
-        """Divert both directions of the routes through `device` whose backups avoid the `dead`, if there are any."""
+        """Divert both directions of the routes through `device` whose backups avoid the `dead`. Says if any is new."""
         cut, useless = _paths_through(layout, [device]), _paths_through(layout, {device, *dead})
         buckets = list(_buckets(layout))
         routes = {each.low for each in buckets if each.path in cut}
         routes &= {each.low for each in buckets if each.backup and each.backup not in useless}
-        if routes:
-            with self._lock:
-                new = {each: device for each in buckets if each.low in routes}
-                self._diverted[chain] = {**new, **self._diverted.get(chain, {})}
-        return bool(routes)
+        with self._lock:
+            before = self._diverted.get(chain, {})
+            if new := {each: device for each in buckets if each.low in routes and each not in before}:
+                self._diverted[chain] = {**new, **before}
+        return bool(new)
 
     def keep_only(self, chain: str, layout: Layout) -> None:
         """The chain now has this layout."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
+from typing import NamedTuple
 
 from nfweave.models.deployment import Notice
 from nfweave.models.holdings import NOWHERE, Layout
@@ -13,6 +14,19 @@ from nfweave.orchestrator.service.mediator.path_ids import Compiled
 from nfweave.orchestrator.service.mediator.roster import Roster
 
 
+class Left(NamedTuple):
+    """What the books must know besides what is down."""
+
+    culprits: Mapping[str, set[str]]
+    """For each chain that is on its backups, and booked on its routes: the devices that failed it."""
+    unfit: set[str]
+    """Devices that have fallen silent, and have not been repaired since."""
+
+    @property
+    def shunned(self) -> set[str]:
+        return {f"device:{name}" for name in self.unfit.union(*self.culprits.values())}
+
+
 class FailingOver:
     """It needs no baton, so nothing that the mediator computes can hold it up."""
 
@@ -21,17 +35,28 @@ class FailingOver:
         self._lease, self._diversions = roster.lease, roster.lease.diversions
         self._coming: dict[str, Layout] = {}
 
-    def leave(self, device: DeviceMember) -> None:
-        """Point the classifiers of its protected chains at their backups."""
-        dead, coming = self._lease.dead.copy(), self._coming.copy()
-        running = {chain: each.layout for chain in device.wanted.copy() if (each := self._running.get(chain))}
-        coming, running = (
-            {chain: each for chain, each in layouts.items() if self._diversions.add(chain, each, device.name, dead)}
-            for layouts in (coming, running)
-        )
-        missed = self._steer([*coming.items(), *running.items()])
+    def leave(self, device: DeviceMember, instances: set[str] | None = None) -> None:
+        """Point the classifiers of its protected chains at their backups: all, or those that use these instances."""
+        dead = self._lease.dead.copy()
+
+        def diverted(layouts: Mapping[str, Layout]) -> dict[str, Layout]:
+            return {
+                chain: each
+                for chain, each in layouts.items()
+                if (config := each.configs.get(device.name))
+                and (instances is None or not instances.isdisjoint(config.roles))
+                and self._diversions.add(chain, each, device.name, dead)
+            }
+
+        coming = self._coming.copy()
+        running = diverted({name: each.layout for name in device.wanted.copy() if (each := self._running.get(name))})
+        missed = self._steer([*running.items(), *diverted(coming).items()])
         for chain in (each for each in running if each not in missed):
             self._tell(chain, device, "backup")
+
+    def left(self) -> Left:
+        devices = self._roster.devices.copy().values()
+        return Left(self._diversions.culprits(), {each.name for each in devices if each.returning})
 
     def inherit(self, chain: str, wanted: Layout, found: Layout) -> None:
         """In taking over. A device that is sent packets and holds nothing has died or rebooted unseen."""

@@ -1,6 +1,7 @@
 """Each device and switch as the mediator knows it: what it should hold, and how to bring it there."""
 
 import logging
+import math
 import time
 from abc import ABC, abstractmethod
 from collections import Counter, deque
@@ -54,6 +55,8 @@ class Lease:
     diversions: Diversions = field(default_factory=Diversions)
     dead: set[str] = field(default_factory=set)
     """The devices that are down."""
+    lives: int = 0
+    """Of all parts together."""
     closed: Future[str] = field(default_factory=Future)
 
     def tell(self, *notices: Notice) -> None:
@@ -69,6 +72,11 @@ class Lease:
 def was_refused(error: ApplyError) -> bool:
     """The failed call is known to have changed nothing."""
     return isinstance(error.__cause__, RefusedError)
+
+
+def emptied(pulse: Pulse) -> set[str]:
+    """The instances that have lost their flows, as their process has stopped."""
+    return {name for each in pulse.events if each.kind == "lost_contact" for name in each.detail.get("instances", ())}
 
 
 def remote(switch: Switch) -> RemoteSwitch | None:
@@ -106,8 +114,10 @@ class Member(ABC, Generic[P, H]):
         """It has been down, and has yet to be repaired. Nothing new is placed on it."""
         self.failed_at = 0.0
         """When it last fell silent or rebooted, by `time.monotonic`."""
+        self.excused_until = 0.0
+        """It may only have stalled, so until then it is not reported as down, and its unprotected chains stay."""
         self.lives = 0
-        """Rises whenever it goes down or reboots."""
+        """Rises whenever it goes down or loses flows."""
         self.silent = False
         """Calls that can wait are not made, so that a dead part costs one timeout and not one for each chain."""
         self.dirty = False
@@ -177,11 +187,14 @@ class Member(ABC, Generic[P, H]):
         with self.lease.turns.released():
             return self._call(lambda: self._reach().heartbeat(self.lease.token, cursor))
 
+    def has_rebooted(self, pulse: Pulse) -> bool:
+        return self.pulse is not None and self.pulse.boot != pulse.boot
+
     def hear(self, pulse: Pulse) -> bool:
         """Whether it has rebooted."""
-        last, was_down = self.pulse, self.down
-        rebooted = last is not None and last.boot != pulse.boot
-        self.lives += rebooted
+        last, was_down, rebooted = self.pulse, self.down, self.has_rebooted(pulse)
+        if was_down and time.monotonic() < self.excused_until:
+            self.excused_until = math.inf
         if was_down or rebooted or last is None:
             self.dirty = True
         self.pulse, self.down, self.silent = pulse, False, False
@@ -192,9 +205,15 @@ class Member(ABC, Generic[P, H]):
         self.lease.tell(*(Notice(kind, self.part, chain, detail) for kind, chain, detail in pulse.events))
         return rebooted
 
-    def lose(self, reason: str, since: float) -> None:
+    def end_life(self) -> None:
+        self.lives += 1
+        self.lease.lives += 1
+
+    def lose(self, reason: str, since: float, grace: float = 0) -> None:
+        self.excused_until = since + grace
         self.down = self.silent = self.returning = True
-        self.failed_at, self.lives = since, self.lives + 1
+        self.failed_at = since
+        self.end_life()
         self.notify("lost_contact", reason=reason, seconds=round(time.monotonic() - since, 3))
 
     @property
@@ -357,9 +376,9 @@ class DeviceMember(Member[Device, ChainConfig]):
             self.lease.dead.discard(self.name)
         return super().hear(pulse)
 
-    def lose(self, reason: str, since: float) -> None:
+    def lose(self, reason: str, since: float, grace: float = 0) -> None:
         self.lease.dead.add(self.name)
-        super().lose(reason, since)
+        super().lose(reason, since, grace)
         self._lost.set_result(reason)
 
     def _ask(self, request: Callable[[Device], R]) -> R:

@@ -2,6 +2,8 @@
 
 A part is dead when its heartbeats have failed for the scenario's `failover.detection`. One that is merely not answered
 may be a slow agent on a busy machine, so probes are sent through the device first, and it lives while they arrive.
+If they do not, it may still only have stalled. Its protected chains leave at once, which costs them nothing, but the
+others would lose their flows, so they wait for half of `failover.reroute`.
 """
 
 import logging
@@ -54,6 +56,8 @@ class _Vigil:
     error: ApplyError | None = None
     """What is known to be wrong since then."""
     probing: bool = False
+    stalled: bool = False
+    """Nothing is known but that it is silent."""
     slowest: float = 0
     answered: int = 0
 
@@ -62,6 +66,7 @@ class Sentinel:
     def __init__(self, roster: Roster, watch: Watch, settings: Failover) -> None:
         self._roster, self._watch, self._lease = roster, watch, roster.lease
         self._settings = Failover.model_construct(detection=settings.detection)
+        self._grace = settings.reroute / 2 / SECOND
         self._tick = min(max(settings.detection // _BEATS, _SHORTEST), _LONGEST)
         self._now = 0
         """It stands still while this thread is kept from running, as the answers are then kept waiting too."""
@@ -105,12 +110,12 @@ class Sentinel:
         for member, since in silent.items():
             if (vigil := vigils[member]).error:
                 if member.part in dead:
-                    self._watch.lose(member, vigil.error, vigil.began)
+                    self._watch.lose(member, vigil.error, vigil.began, self._grace * vigil.stalled)
             elif member in working and not vigil.probing and self._now - since >= self._settings.detection / 3:
                 assert isinstance(member, DeviceMember)
                 patience = self._settings.detection * 2 / 3 + min(2 * vigil.slowest, self._settings.detection)
-                vigil.probing = True
-                self._start(partial(self._forwards, member, patience / SECOND), partial(self._judge, member, since))
+                vigil.probing, judge = True, partial(self._judge, member, since, self._time_lost())
+                self._start(partial(self._forwards, member, patience / SECOND), judge)
 
     def _start(self, work: Callable[[], R], then: Callable[[Future[R]], None]) -> None:
         self._lease.crew.start(work, "call").add_done_callback(lambda done: self._inbox.put(partial(then, done)))
@@ -120,7 +125,7 @@ class Sentinel:
         try:
             pulse = answer.result()
         except ApplyError as error:
-            vigil.error = error
+            vigil.error, vigil.stalled = error, False
             return
         if not (member.down or vigil.error) and member.pulse:
             faded = vigil.slowest * math.exp((vigil.answered - self._now) / _MEMORY)
@@ -129,14 +134,14 @@ class Sentinel:
         self._watch.hear(member, pulse, vigil.began)
 
     def _forwards(self, device: DeviceMember, patience: float) -> bool:
-        """Whether a probe gets through it. With no path to try, there is no traffic to hurry for."""
+        """Whether a probe gets through it. With no path to try, or no switch to ask, there is nothing to hurry for."""
         if not (found := self._paths_through(device)):
             return True
         site, paths = next(iter(found.items()))
         try:
             return self._roster.switch(site).passes(paths, patience)
         except ApplyError:
-            return False
+            return True
 
     def _paths_through(self, device: DeviceMember) -> dict[str, list[int]]:
         """A few, by the site where they start."""
@@ -152,12 +157,17 @@ class Sentinel:
                 break
         return found
 
-    def _judge(self, device: DeviceMember, since: int, forwards: Future[bool]) -> None:
+    def _time_lost(self) -> int:
+        return time.monotonic_ns() - self._now
+
+    def _judge(self, device: DeviceMember, since: int, lost: int, forwards: Future[bool]) -> None:
+        """Probes that were missed while this process stood still are sent again."""
         if vigil := self._vigils.get(device):
             vigil.probing = False
             if vigil.silent_since != since or vigil.error:
                 return
             if forwards.result():
                 vigil.silent_since, vigil.began = self._now, time.monotonic()
-            else:
+            elif self._time_lost() - lost < 2 * self._tick:
+                vigil.stalled = True
                 vigil.error = ApplyError(device.part, "it neither answers nor passes probes", transient=True)

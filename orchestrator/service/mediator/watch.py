@@ -10,7 +10,7 @@ from nfweave.models.deployment import Counters, InstanceLoad, Probes
 from nfweave.models.drivers import Pulse, Switch, UnknownPartError
 from nfweave.orchestrator.service.mediator.errors import ApplyError
 from nfweave.orchestrator.service.mediator.failing_over import FailingOver
-from nfweave.orchestrator.service.mediator.members import DeviceMember, SwitchMember, remote
+from nfweave.orchestrator.service.mediator.members import DeviceMember, SwitchMember, emptied, remote
 from nfweave.orchestrator.service.mediator.roster import Roster
 
 PROBES = 4
@@ -37,25 +37,27 @@ class Watch:
                 self.hear(member, pulse, began)
 
     def hear(self, member: DeviceMember | SwitchMember, pulse: Pulse, since: float) -> None:
-        """A device that has rebooted has lost its flows, and its backups have not."""
-        before = member.pulse
-        if member.hear(pulse) and isinstance(member, DeviceMember) and not member.returning:
-            member.failed_at = since
-            self._leave(member)
+        """A device that has rebooted, or one of whose processes has, has lost flows that its backups still have."""
+        before, rebooted = member.pulse, member.hear(pulse)
+        if isinstance(member, DeviceMember) and (rebooted or (instances := emptied(pulse))):
+            member.end_life()
+            if not member.returning:
+                member.failed_at = since
+                self._leave(member, None if rebooted else instances)
         if before and before.ports_down != pulse.ports_down:
             self._roster.lease.crew.wake.set()
 
-    def lose(self, member: DeviceMember | SwitchMember, error: ApplyError, since: float) -> None:
+    def lose(self, member: DeviceMember | SwitchMember, error: ApplyError, since: float, grace: float = 0) -> None:
         in_use = member.wanted or (isinstance(member, DeviceMember) and member.fixed)
         if isinstance(error.__cause__, UnknownPartError) and not in_use:
             self._roster.drop(member)
         elif not member.down:
-            member.lose(error.reason, since)
+            member.lose(error.reason, since, grace)
             if isinstance(member, DeviceMember):
                 self._leave(member)
 
-    def _leave(self, device: DeviceMember) -> None:
-        self._roster.lease.crew.start(partial(self._failing_over.leave, device), "call")
+    def _leave(self, device: DeviceMember, instances: set[str] | None = None) -> None:
+        self._roster.lease.crew.start(partial(self._failing_over.leave, device, instances), "call")
 
     def repair(self) -> None:
         for member in self._roster:
@@ -75,8 +77,8 @@ class Watch:
                 member.repair()
 
     def down(self) -> frozenset[str]:
-        parts = [member.part for member in self._roster if member.down or member.returning]
-        parts += [f"device:{name}" for name in self._roster.lease.diversions.culprits()]
+        now = time.monotonic()
+        parts = [each.part for each in self._roster if (each.down or each.returning) and now >= each.excused_until]
         pulses = (member.pulse for member in self._switches() if not member.down)
         return frozenset([*parts, *(f"link:{link}" for pulse in pulses if pulse for link in pulse.ports_down)])
 
