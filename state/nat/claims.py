@@ -78,11 +78,11 @@ class Claims:
         self.taken = self.lapsed = 0
         """The ports of others' claims that are in force, and of those that are not."""
 
-    def write(self, ports: int, life: float, due: float | None, epoch: str) -> Future[Any]:
+    def write(self, ports: int, due: float | None, epoch: str) -> Future[Any]:
         """A store that may have lost the others' claims is also given those, as they were last seen."""
         if ports != self._ports:
             self._edition, self._ports, self._packed = self._edition + 1, ports, _pack(ports)
-        rows = _row(self._holder, Claim(self._edition, life, due, epoch, ports), self._packed)
+        rows = _row(self._holder, Claim(self._edition, self._times.lease, due, epoch, ports), self._packed)
         for holder, claim in self.others.items() if epoch != self.epoch else ():
             # One that had stopped writing has claimed nothing since, so no one need wait for it.
             whole = claim.due is None or (claim.due < 0 and claim.epoch == self.epoch)
@@ -116,6 +116,11 @@ class Claims:
     def whole(self) -> bool:
         """False while a holder from before the store's epoch has not written, and so may have more than it shows."""
         return all(self.others[holder].epoch == self.epoch for holder in self.holders)
+
+    @property
+    def punctual(self) -> bool:
+        """False while a holder is overdue, and so may have flows whose ports it has not claimed."""
+        return all(claim.life <= 0 or claim.due is None or claim.due >= 0 for claim in self.others.values())
 
 
 def _row(holder: str, claim: Claim, packed: bytes) -> list[Argument]:

@@ -11,7 +11,8 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from nfweave.models.stocks import Holding, Pool, Seat
+from nfweave.models.rules import NAT_PORTS_PER_ADDRESS
+from nfweave.models.stocks import Holding, Pool, Seat, Stock
 from nfweave.state.nat.claims import Claims
 from nfweave.state.nat.shares import Outlook, Terms, plan
 from nfweave.state.nat.times import Times
@@ -31,6 +32,8 @@ class Lease:
         self.holding = Holding()
         self._resting, self._turned = deque([0], _GENERATIONS + 1), time.monotonic()
         self._asked, self._sent, self._wanted = 0, 0.0, False
+        self._stays = time.monotonic() + times.rest
+        """Its peers may tell an empty store of its last claim, so it says for a while that it has left."""
         self._settled: Outlook | None = None
         """What was last found to need no change."""
         self.until = 0.0
@@ -39,6 +42,7 @@ class Lease:
         """The store could tell which ports are free, when it last answered."""
         self.served = False
         """It has had its turn to ask for ports, or must wait long for it."""
+        self.unanswered = False
 
     @property
     def claimed(self) -> int:
@@ -46,7 +50,21 @@ class Lease:
 
     @property
     def over(self) -> bool:
-        return not (self._wanted or self.claimed) and self.claims.empty
+        return not (self._wanted or self.claimed) and self.claims.empty and self._sent >= self._stays
+
+    @property
+    def within_reach(self) -> int:
+        """How many ports are spare here, or free."""
+        return NAT_PORTS_PER_ADDRESS - (self._taken | self.holding.held).bit_count()
+
+    @property
+    def _taken(self) -> int:
+        return reduce(or_, self._resting, self.claims.taken)
+
+    def lose(self) -> None:
+        """Its seat is lost, and may have given out any spare port. So they all rest."""
+        self._seat = Stock()
+        self._resting[-1] |= self._asked
 
     def begin(self, terms: Terms | None, epoch: Epoch, period: float) -> Future[Any]:
         """With no `terms` for its pool it gives up what is spare, and keeps only what flows have had."""
@@ -59,20 +77,16 @@ class Lease:
         if surplus:
             self._swap(revoke=surplus)
         self._sent = time.monotonic()
-        if not self._wanted:
-            return self.leave(epoch)
-        return self.claims.write(self.claimed | self._asked, self._times.lease, 3 * period, epoch.name)
-
-    def leave(self, epoch: Epoch) -> Future[Any]:
-        """Say that it takes no more. Unless it writes again, its claim lasts while ports rest."""
-        return self.claims.write(self.claimed, self._times.rest if self.claimed else 0, None, epoch.name)
+        if self._wanted:
+            self._stays = self._sent + self._times.rest
+        return self.claims.write(self.claimed | self._asked, 3 * period if self._wanted else None, epoch.name)
 
     def finish(self, reply: list[list[Any]], epoch: Epoch) -> bool:
         """Whether to renew again at once, as it has not had all that it could."""
         times, claims, was_open = self._times, self.claims, self.open and self.claims.epoch == epoch.name
         claims.read(reply, epoch.name)
         age = self._sent - epoch.began
-        self.open = age >= times.grace and (claims.whole or age >= times.rest)
+        self.open, self.unanswered = age >= times.grace and claims.whole, False
         self.served |= not self._wanted or (age >= times.grace and not self.open)
         grant = self._asked & ~claims.taken if self.open else 0
         if not self._wanted:
@@ -80,16 +94,16 @@ class Lease:
         elif self.open or self._sent < self.until:  # a lease that has lapsed may be another's by now
             self.until = self._sent + times.lease * 0.9
         self._swap(grant, self.holding.spare & claims.taken, self.until)
-        # Ports rest only while the store answers, as only then can another device claim them.
-        if self._sent - self._turned >= times.rest / _GENERATIONS:
+        # Ports rest only while every holder is heard, as one that is not may have taken over their flows.
+        if self.open and claims.punctual and self._sent - self._turned >= times.rest / _GENERATIONS:
             self._resting.append(0)
             self._turned = self._sent
         return self._wanted and self.open and (not was_open or grant != self._asked)
 
     def _plan(self, terms: Terms) -> tuple[int, int]:
         claims, busy = self.claims, time.monotonic() - self.ran_low < _BUSY_SECONDS
-        taken = reduce(or_, self._resting, claims.taken)
-        outlook = Outlook(self.pool, terms, self.holding, taken, claims.lapsed, len(claims.holders), busy, self._start)
+        others = len(claims.holders)
+        outlook = Outlook(self.pool, terms, self.holding, self._taken, claims.lapsed, others, busy, self._start)
         change = (0, 0) if outlook == self._settled else plan(outlook)
         self._settled = None if any(change) else outlook
         return change

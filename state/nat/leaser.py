@@ -3,10 +3,11 @@
 import heapq
 import logging
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from itertools import count
 from threading import Condition, Thread
 from typing import Any
@@ -14,8 +15,9 @@ from typing import Any
 from nfweave.models.drivers import DriverError, Event
 from nfweave.models.stocks import News, Pool, Seat
 from nfweave.state.errors import StoreError
+from nfweave.state.nat.alerts import Alerts
 from nfweave.state.nat.lease import Lease
-from nfweave.state.nat.mappings import Channel
+from nfweave.state.nat.post import Post
 from nfweave.state.nat.shares import Terms
 from nfweave.state.nat.tenancy import Tenancy
 from nfweave.state.nat.times import Times
@@ -27,9 +29,8 @@ log = logging.getLogger(__name__)
 _TICK, _BUSY_TICK = 0.01, 0.002
 _AT_ONCE = 32
 """Leases in one round, so that one which runs low is not long behind the others."""
-_RENEWALS_A_SECOND, _PASSES_A_SECOND = 100, 500
-_PASS_SECONDS = 0.025
-_BACKOFF, _REPORT_SECONDS, _PATIENCE = 0.1, 10, 5
+_RENEWALS_A_SECOND = 100
+_BACKOFF, _PATIENCE = 0.1, 5
 
 _Key = tuple[Tenancy, Pool]
 
@@ -42,7 +43,7 @@ class Leaser:
     def __init__(
         self, proxy: StateProxy, news: Callable[[], Mapping[Seat, News]], emit: Callable[[Event], None]
     ) -> None:
-        self._proxy, self._news, self._emit = proxy, news, emit
+        self._proxy, self._news, self._alerts = proxy, news, Alerts(emit)
         self._changed = Condition()
         """It guards the next four. The rest are the thread's."""
         self._wishes: dict[str, dict[Seat, Terms]] = {}
@@ -57,8 +58,7 @@ class Leaser:
         self._serial = count()
         self._barren: dict[_Key, float] = {}
         """Those that last got nothing, and when they may hurry again."""
-        self._channels: dict[str, Channel] = {}
-        self._passed = 0.0
+        self._post = Post(proxy, self.times, self._chains)
         self._epoch: Epoch | None = None
         self._thread = Thread(target=self._run, name="leaser", daemon=True)
         self._thread.start()
@@ -89,7 +89,7 @@ class Leaser:
                     instances[tenancy.instance]["ports"] = dict(ports)
 
     def close(self) -> None:
-        """Spare ports go back to the store, if it answers. Those of flows stay claimed while ports rest."""
+        """Spare ports go back to the store, if it answers. Those of flows stay claimed until the lease lapses."""
         with self._changed:
             self._closing = True
             self._changed.notify_all()
@@ -143,7 +143,7 @@ class Leaser:
             self._hear(tenancy, each, now)
         if epoch:
             self._renew(list(self._take_due(now)), epoch)
-            self._pass_mappings(news, now, epoch)
+            self._post.carry(news, now, epoch.name, partial(self._reply, epoch))
         else:
             self._agenda.clear()
             self._forget_the_departed(now)
@@ -158,19 +158,8 @@ class Leaser:
         for pool in news.wanting:
             self._plan((tenancy, pool), self._barren.get((tenancy, pool), 0))
             tenancy.leases[pool].ran_low = now
-        if news.refused and now - tenancy.reported >= _REPORT_SECONDS:
-            tenancy.reported = now
-            text = f"new flows are dropped, as {self._shortage(tenancy, news)}"
-            where = {"instance": tenancy.instance, "block": "translate_source"}
-            self._emit(Event("alert", tenancy.chain, where | {"kind": "no_ports", "key": None, "text": text}))
-
-    def _shortage(self, tenancy: Tenancy, news: News) -> str:
-        leases = [tenancy.leases[pool] for pool in news.wanting]
-        if not self._epoch:
-            return "the store is away and no leased port is left"
-        if not all(lease.open for lease in leases):
-            return "the store has just started, and waits to hear which ports are in use"
-        return "no leased port is left: flows open faster than leases come, or the public address is used up"
+        if news.refused:
+            self._alerts.refused(tenancy, news.wanting, now, away=not self._epoch)
 
     def _plan(self, key: _Key, when: float) -> None:
         """It is renewed by then."""
@@ -189,25 +178,19 @@ class Leaser:
                 yield key
 
     def _renew(self, keys: list[_Key], epoch: Epoch) -> None:
-        period = min(max(self.times.renewal, len(self._due) / _RENEWALS_A_SECOND), self.times.rest / 4)
+        period = min(max(self.times.renewal, len(self._due) / _RENEWALS_A_SECOND), self.times.slowest_renewal)
         calls: list[tuple[_Key, Lease, Future[Any]]] = []
         for key in keys:
             self._plan(key, time.monotonic() + period)
         for key in keys:
             tenancy, lease = key[0], key[0].leases[key[1]]
-            with self._using(tenancy):
-                if not tenancy.lost:
-                    calls.append((key, lease, lease.begin(tenancy.terms, epoch, period)))
-                    continue
-            calls.append((key, lease, lease.leave(epoch)))
+            with tenancy.using():
+                calls.append((key, lease, lease.begin(tenancy.terms, epoch, period)))
         for key, lease, call in calls:
-            tenancy = key[0]
-            if (reply := self._reply(call, epoch)) is None:
-                lease.served = True
-            elif tenancy.lost:
-                self._drop(key)
+            if (reply := self._reply(epoch, call)) is None:
+                lease.served = lease.unanswered = True
             else:
-                with self._using(tenancy):
+                with key[0].using():
                     self._finish(key, lease, reply, epoch)
 
     def _finish(self, key: _Key, lease: Lease, reply: Any, epoch: Epoch) -> None:
@@ -215,15 +198,16 @@ class Leaser:
         again = lease.finish(reply, epoch)
         tenancy.meet(lease)
         now, opening = time.monotonic(), epoch.began + self.times.grace
+        self._alerts.renewed(tenancy, lease, now)
         self._barren[key] = 0 if lease.holding.spare & ~before else now + _BACKOFF
         if again:
             self._plan(key, now)
-        elif not lease.open and not lease.served:
+        elif not lease.open and now < opening:
             self._plan(key, opening)
         elif lease.over:
             self._drop(key)
 
-    def _reply(self, call: Future[Any], epoch: Epoch) -> Any:
+    def _reply(self, epoch: Epoch, call: Future[Any]) -> Any:
         """None unless the store answered, in this epoch."""
         with suppress(StoreError):
             reply, now = call.result(), self._proxy.status.epoch
@@ -248,31 +232,6 @@ class Leaser:
             for pool in list(tenancy.leases) if now - tenancy.ended > self.times.lease else ():
                 self._drop((tenancy, pool))
 
-    def _pass_mappings(self, news: Mapping[Tenancy, News], read: float, epoch: Epoch) -> None:
-        told: dict[str, list[tuple[str, bytes]]] = defaultdict(list)
-        if read - self._passed >= max(_PASS_SECONDS, len(self._channels) / _PASSES_A_SECOND):
-            self._passed, sharing = read, [each for each in self._tenancies.values() if each.peers and each.terms]
-            self._channels = {
-                each.chain: self._channels.get(each.chain) or Channel(self._proxy, each.chain, self.times)
-                for each in sharing
-            }
-            for tenancy in sharing:
-                own, ready = told[tenancy.chain], self._channels[tenancy.chain].ready(epoch.name)
-                with self._using(tenancy):
-                    if ready and (mappings := tenancy.retold(self.times.hint / 2)):
-                        own.append((tenancy.holder, mappings))
-        for tenancy, each in news.items():
-            if each.mappings and tenancy.chain in self._channels:
-                told[tenancy.chain].append((tenancy.holder, each.mappings))
-        calls = {chain: self._channels[chain].begin(own, read, epoch.name) for chain, own in told.items()}
-        for chain, call in calls.items():
-            reply = self._reply(call, epoch)
-            for holder, mappings, until in self._channels[chain].finish(reply) if reply else ():
-                for tenancy in self._chains.get(chain, ()):
-                    with self._using(tenancy):
-                        if tenancy.terms and tenancy.holder != holder:
-                            tenancy.seat.hint(mappings, until)
-
     def _announce_the_served(self) -> None:
         if not self._unserved:
             return
@@ -282,11 +241,3 @@ class Leaser:
                 if not self._epoch or all(lease.served for lease in leases):
                     self._unserved.remove(chain)
                     self._changed.notify_all()
-
-    @contextmanager
-    def _using(self, tenancy: Tenancy) -> Iterator[None]:
-        """Of a seat that is lost, any spare port may have been given out. So its whole claim is left to run out."""
-        try:
-            yield
-        except DriverError:
-            tenancy.lost, tenancy.terms, tenancy.ended = True, None, time.monotonic()

@@ -2,8 +2,11 @@
 
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 
+from nfweave.models.drivers import DriverError
 from nfweave.models.stocks import Pool, Seat
 from nfweave.state.nat.lease import Lease
 from nfweave.state.nat.shares import Terms
@@ -13,18 +16,28 @@ class Tenancy:
     def __init__(self, chain: str, seat: Seat, terms: Terms) -> None:
         self.chain, self.seat, self.instance = chain, seat, terms.instance
         self.terms: Terms | None = terms
-        """None once its chain has left."""
+        """None once its chain has left, or its seat is lost."""
         self._family = sha256(chain.encode(errors="surrogatepass")).hexdigest()[:12]
         self.holder = self._family + secrets.token_hex(8)
         """New for each seat, so one that starts again takes nothing for granted."""
         self.leases: dict[Pool, Lease] = {}
-        self.lost = False
         self.ended = 0.0
         self.peers: frozenset[str] = frozenset()
         """The chain's other seats, on any device."""
         self.bound = self.refused = 0
-        self.reported = float("-inf")
+        self.quiet: dict[str, float] = {}
+        """By kind of alert: until when it is not raised again."""
         self._cursor, self._retelling = 0, 0.0
+
+    @contextmanager
+    def using(self) -> Iterator[None]:
+        """Around whatever calls the seat."""
+        try:
+            yield
+        except DriverError:
+            self.terms, self.ended = None, time.monotonic()
+            for lease in self.leases.values():
+                lease.lose()
 
     def meet(self, lease: Lease) -> None:
         """Every seat of a chain claims its first pool, so that one shows who they are."""
