@@ -4,7 +4,7 @@ Every move is booked afresh, so it keeps each chain's SLA and rules or does not 
 """
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -72,7 +72,7 @@ class Steering:
 
         Routes keep their order, which gives each its range of flow hashes. So only the flows that move change route.
         """
-        chain, solution = admitted.chain, self._solution
+        chain = admitted.chain
         routes: list[Choice] = []
         try:
             for index, stays in enumerate(leg.choice for leg in admitted.legs):
@@ -86,6 +86,11 @@ class Steering:
                 routes += [each for each in pieces if each.share]
         except LookupError:
             return False
+        return self.rebook(admitted, routes)
+
+    def rebook(self, admitted: Admitted, routes: Sequence[Choice]) -> bool:
+        """Put the chain on these routes instead, if they fit. Neighbours that are alike become one."""
+        chain, solution = admitted.chain, self._solution
         crossed = any(self._hosts(each.path) & self._hosts(each.backup) for each in routes if each.backup is not None)
         routes = _joined([Choice(each.share, each.path) for each in routes] if crossed else routes)
         distinct = {route.path[route.path >= self._ledger.arc_count].tobytes() for route in routes}

@@ -8,7 +8,7 @@ from sqlalchemy import Row, select
 
 from nfweave.dashboards.formats import counted, some
 from nfweave.models.service.records import ChainRecord, PartRecord, Placement
-from nfweave.orchestrator.service import operations
+from nfweave.orchestrator.service import operations, relocating
 from nfweave.orchestrator.service.healing import rehouse
 from nfweave.orchestrator.service.keeper import Session
 from nfweave.orchestrator.service.placing import Placer, moved_to
@@ -27,7 +27,7 @@ class Mover:
         """By operation and chain. A move that the devices refuse is not tried for ever."""
 
     def step(self, session: Session, operation: Row[Any]) -> None:
-        (self._drain if operation.kind == "drain" else self._apply)(session, operation)
+        {"drain": self._drain, "apply": self._apply, "move": relocating.follow}[operation.kind](session, operation)
 
     def _drain(self, session: Session, operation: Row[Any]) -> None:
         books, part = session.books, operation.target

@@ -150,6 +150,23 @@ def change(
     operate(service, lambda: service.call("PATCH", where, patch, guard(if_revision)), timeout, wait=wait)
 
 
+@command(_chains, "move")
+def move(
+    service: Service,
+    chain: ChainName,
+    device: Annotated[str, typer.Argument(metavar="DEVICE", help="Where it goes.")],
+    function: Annotated[str | None, typer.Option(metavar="NAME", help="Move only this function.")] = None,
+    share: Annotated[str, typer.Option(metavar="SHARE", help="Of its flows, such as 25%.")] = "100%",
+    tenant: OfTenant = None,
+    wait: Wait = True,
+    timeout: Timeout = PATIENCE,
+) -> None:
+    """Move a running chain to a device, with its flows and no break. For operators."""
+    where = f"chains/{chain_id(service, chain, tenant)}/move"
+    asked = {"device": device, "function": function, "share": share}
+    operate(service, lambda: service.call("POST", where, asked), timeout, wait=wait)
+
+
 @command(_chains, "delete")
 def delete(
     service: Service,
