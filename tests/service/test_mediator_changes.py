@@ -107,7 +107,7 @@ def test_a_call_that_fails_at_each_step_leaves_every_device_as_it_was(old, new, 
         else:
             assert new is None or follows(rig.driver, "web", new)
             rig.look()
-            check_holds(rig.everything(), done, spare_records=new is SPLIT)
+            check_holds(rig.everything(), done, spare_records=new is SPLIT or (new and new.routes[0].backup))
     # Only what follows the last read-back and the release may fail without undoing the change.
     assert refused == sorted(refused, reverse=True)
     clearing = {
@@ -141,7 +141,8 @@ def test_a_part_that_dies_at_each_step_is_repaired_when_it_returns(old, new):
         assert part in (down := rig.look().down)
         route = now and now.routes[0]
         if route and route.backup and (left := down & {f"device:{each.split('@')[1]}" for each in route.instances}):
-            assert rig.look({}).down == left, "it has been failed over, and stays out until the chain is placed again"
+            assert not rig.look({}).down
+            assert rig.mediator.left().shunned == left, "it stays on its backup until it is placed again"
             assert rig.driver.trace("web")[0].instances == list(route.backup.instances)
             continue
         assert not rig.look({}).down
