@@ -16,6 +16,8 @@ from nfweave.models.units import MICROSECOND, SECOND
 _ROUND = 16 * SECOND // MICROSECOND
 """In which upkeep visits every entry."""
 
+_Outcome = Mapping[str, int]
+
 
 class Entry(NamedTuple):
     slot: int
@@ -71,6 +73,10 @@ class FlowTable:
 
     def __init__(self, registers: Registers, depth: int, clock: Callable[[], int]) -> None:
         self.registers, self.depth, self.clock = registers, depth, clock
+        self._order, self._walker, self._outcome, self._found = (
+            registers[name] for name in ("order", "walk", "outcome", "met")
+        )
+        self._buffered: int | None = None
         self._shares: dict[int, int] = {}
         self._mark = self._tended = 0
         self._kept = clock()
@@ -105,37 +111,40 @@ class FlowTable:
                 self._tended += self._stint("tend", 0, first)["next"] - first
 
     def get(self, slot: int, key: int) -> Entry | None:
-        return self._order("get", slot=slot, key=key)
+        return self._met(self._send("get", slot=slot, key=key))
 
     def delete(self, slot: int, key: int) -> Entry | None:
         """Gives what it deleted."""
-        return self._order("delete", slot=slot, key=key)
+        return self._met(self._send("delete", slot=slot, key=key))
 
     def bar(self, slot: int, key: int, barred: bool) -> None:
         self._send("bar", slot=slot, key=key, barred=barred)
 
-    def put(self, entry: Entry, lifetime: int) -> bool:
-        """For `lifetime` microseconds, unless a version as high is there. False if there is no room."""
-        fields = entry._asdict()
-        del fields["expires"]
-        self._send("put", lifetime=lifetime, **fields)
-        if self.registers["outcome"].fields()["full"]:
-            self.tend()  # the slot's expired entries may still count against it
-            self._send("put", lifetime=lifetime, **fields)
-        return not self.registers["outcome"].fields()["full"]
+    def exchange(
+        self,
+        slot: int,
+        leaving: Collection[int],
+        arriving: Sequence[tuple[Entry, int]],
+        yields: Callable[[Entry], bool] = lambda _: False,
+    ) -> None:
+        """Delete some keys, then put entries with their lifetimes. With no room for one, undo it all and refuse.
 
-    def exchange(self, slot: int, leaving: Collection[int], arriving: Sequence[tuple[Entry, int]]) -> None:
-        """Delete some keys, then put entries with their lifetimes. With no room for one, undo it all and refuse."""
+        An entry whose version is as high stays, unless it `yields`.
+        """
         undo = {key: entry for key in leaving if (entry := self.delete(slot, key))}
         added: set[int] = set()
         for entry, lifetime in arriving:
-            if not self.put(entry, lifetime):
+            own = self._met(outcome := self._put(entry, lifetime))
+            while own and own.version >= entry.version and yields(own):
+                undo.setdefault(entry.key, own)
+                self._send("delete", slot=slot, key=entry.key)
+                own = self._met(outcome := self._put(entry, lifetime))
+            if outcome["full"]:
                 for key in added:
-                    self.delete(slot, key)
+                    self._send("delete", slot=slot, key=key)
                 for old in undo.values():
-                    self.put(old, max(old.expires - self.clock(), 0))
+                    self._put(old, max(old.expires - self.clock(), 0))
                 raise RefusedError(f"the flow table has no room for {len(arriving):,} more flows")
-            own = self._met()
             if own is None or own.version < entry.version:
                 if own and entry.key not in added:
                     undo.setdefault(entry.key, own)
@@ -148,10 +157,10 @@ class FlowTable:
         return self._mark
 
     def entries(self, slot: int, since: int = 0) -> list[Entry]:
-        """The slot's live entries. Marks wrap, so an entry that changed 32,768 marks ago may be given again."""
+        """The slot's live entries. Marks wrap, so one that last changed 65,536 marks earlier is given again."""
         narrow = since > 0 and 0 <= self._mark - since < self._marks // 2
         self.registers["since"].write(mark=since % self._marks, enabled=narrow)
-        return [self._entry() for outcome in self._walk("find", slot) if outcome["found"]]
+        return [entry for outcome in self._walk("find", slot) if (entry := self._met(outcome))]
 
     def count(self, slot: int) -> int:
         return sum(self.registers["tally"].read() for _ in self._walk("count", slot))
@@ -163,30 +172,40 @@ class FlowTable:
         """Do at once what the sweeper does in time: free what has expired, and apply the shares."""
         list(self._walk("tend", 0))
 
-    def _send(self, action: str, **fields: int) -> None:
-        self.registers["order"].write(action=self.registers.block.enums["action"].index(action), **fields)
+    def _put(self, entry: Entry, lifetime: int) -> _Outcome:
+        """For `lifetime` microseconds, unless a version as high is there."""
+        slot, key, value, version, note, barred, _ = entry
+        fields = {"slot": slot, "key": key, "value": value, "version": version, "note": note, "barred": barred}
+        if (outcome := self._send("put", lifetime=lifetime, **fields))["full"]:
+            self.tend()  # the slot's expired entries may still count against it
+            return self._send("put", lifetime=lifetime, **fields)
+        return outcome
 
-    def _order(self, action: str, **fields: int) -> Entry | None:
-        self._send(action, **fields)
-        return self._met()
+    def _send(self, action: str, **fields: int) -> _Outcome:
+        order = self._order.register.layout.pack(action=self.registers.block.enums["action"].index(action), **fields)
+        buffered, self._buffered = self._buffered, None  # in case a write fails halfway
+        self._order.rewrite(order, buffered)
+        self._buffered = order
+        return self._outcome.fields()
 
-    def _met(self) -> Entry | None:
-        return self._entry() if self.registers["outcome"].fields()["found"] else None
+    def _met(self, outcome: _Outcome) -> Entry | None:
+        if not outcome["found"]:
+            return None
+        self._buffered = None
+        self._buffered = packed = self._found.read()
+        key, slot, value, version, note, barred, expires = self._found.register.layout.unpack(packed).values()
+        return Entry(slot, key, value, version, note, bool(barred), expires)
 
-    def _entry(self) -> Entry:
-        fields = self.registers["met"].fields()
-        return Entry(barred=bool(fields.pop("barred")), **fields)
-
-    def _walk(self, errand: str, slot: int) -> Iterator[dict[str, int]]:
+    def _walk(self, errand: str, slot: int) -> Iterator[_Outcome]:
         """The outcome of each stint."""
         first = 0
         while first < self.depth:
             yield (outcome := self._stint(errand, slot, first))
             first = outcome["next"]
 
-    def _stint(self, errand: str, slot: int, first: int) -> dict[str, int]:
-        self.registers["walk"].write(errand=self.registers.block.enums["errand"].index(errand), slot=slot, first=first)
-        outcome = self.registers["outcome"].fields()
+    def _stint(self, errand: str, slot: int, first: int) -> _Outcome:
+        self._walker.write(errand=self.registers.block.enums["errand"].index(errand), slot=slot, first=first)
+        outcome = self._outcome.fields()
         if outcome["next"] <= first:
             raise DriverError("the flow table does not answer")
         return outcome

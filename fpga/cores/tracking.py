@@ -39,6 +39,10 @@ class TrackingCore(Core):
     def admits(self, slot: int, key: int, value: int) -> bool:
         return True
 
+    def waits(self, entry: Entry) -> bool:
+        """It only keeps a flow's place, so any record replaces it."""
+        return False
+
     def prepare(self, slot: int, lease: Lease) -> Commit:
         reserved = self._reserved() | {slot: lease.role.flows}
         self.table.check(self.function, reserved)
@@ -75,7 +79,7 @@ class TrackingCore(Core):
             if (admitted := self.admits(slot, key, value)) or tentative:
                 entry = Entry(slot, key, value, record.version, note_of(record.hash), not admitted)
                 entries.append((entry, self.lifetime(slot, record.key, value)))
-        self.table.exchange(slot, [pack_key(key) for key in leaving if key.src.version == 4], entries)
+        self.table.exchange(slot, [pack_key(key) for key in leaving if key.src.version == 4], entries, self.waits)
 
     def upkeep(self) -> None:
         self.table.upkeep()

@@ -28,20 +28,31 @@ class Cell(NamedTuple):
 
     def read(self) -> int:
         self._check("r", "read")
-        words = range(self.register.words)
-        return sum(self.bus.read(self.address + word) << word * WORD_BITS for word in words)
+        packed, read = 0, self.bus.read
+        for word in range(self.register.words):
+            packed |= read(self.address + word) << word * WORD_BITS
+        return packed
 
     def fields(self) -> dict[str, int]:
         return self.register.layout.unpack(self.read())
 
     def write(self, packed: int = 0, /, **fields: int) -> None:
         """A number, or fields, of which those left out are zero."""
+        self.rewrite(packed | self.register.layout.pack(**fields), None)
+
+    def rewrite(self, packed: int, buffered: int | None) -> None:
+        """It skips the words that the block's buffer has already.
+
+        `buffered` is the last wide value that the block was given or gave. Narrow ones use only the first word.
+        """
         self._check("w", "written")
-        packed |= self.register.layout.pack(**fields)
         if not 0 <= packed < 1 << self.register.layout.bits:
             raise ValueError(f"{self.register.name} has {self.register.layout.bits} bits, which cannot hold {packed}")
-        for word in range(self.register.words):
-            self.bus.write(self.address + word, packed >> word * WORD_BITS & WORD_MASK)
+        differing, last = -1 if buffered is None else packed ^ buffered | 1, self.register.words - 1
+        for word in range(last):
+            if differing >> word * WORD_BITS & WORD_MASK:
+                self.bus.write(self.address + word, packed >> word * WORD_BITS & WORD_MASK)
+        self.bus.write(self.address + last, packed >> last * WORD_BITS)
 
     def _check(self, access: str, done: str) -> None:
         if access not in self.register.access:

@@ -4,7 +4,7 @@ format."""
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -34,24 +34,29 @@ class Layout:
     fields: tuple[Field, ...]
     about: str = ""
 
-    @property
+    @cached_property
     def bits(self) -> int:
         return sum(field.bits for field in self.fields)
 
+    @cached_property
+    def _places(self) -> dict[str, tuple[int, int]]:
+        """Each field's lowest bit, and its largest value."""
+        return {name: (low, (1 << bits) - 1) for name, low, bits, _ in self.fields}
+
     def pack(self, **values: int) -> int:
         """Fields that are left out are zero."""
-        packed = 0
-        for name, low, bits, _ in self.fields:
-            value = values.pop(name, 0)
-            if not 0 <= value < 1 << bits:
-                raise ValueError(f"{name} has {bits} bits, which cannot hold {value}")
+        packed, places = 0, self._places
+        for name, value in values.items():
+            if name not in places:
+                raise ValueError(f"there is no field {name}")
+            low, most = places[name]
+            if not 0 <= value <= most:
+                raise ValueError(f"{name} has {most.bit_length()} bits, which cannot hold {value}")
             packed |= value << low
-        if values:
-            raise ValueError(f"there is no field {', '.join(values)}")
         return packed
 
     def unpack(self, packed: int) -> dict[str, int]:
-        return {name: packed >> low & (1 << bits) - 1 for name, low, bits, _ in self.fields}
+        return {name: packed >> low & most for name, (low, most) in self._places.items()}
 
 
 class Register(NamedTuple):
