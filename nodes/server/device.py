@@ -21,12 +21,13 @@ from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.holds import Passage
 from nfweave.nodes.server.balancer import Balancer
-from nfweave.nodes.server.counters import Counters, load_of
+from nfweave.nodes.server.counters import Counters
 from nfweave.nodes.server.floods import flood_readings
 from nfweave.nodes.server.holds import Holds
 from nfweave.nodes.server.inspection import alerts_of, inspect
 from nfweave.nodes.server.installed import Installed
 from nfweave.nodes.server.leases import Leases
+from nfweave.nodes.server.load import Meter
 from nfweave.nodes.server.options import ServerOptions
 from nfweave.nodes.server.process import Node
 from nfweave.nodes.server.processes import Link, Processes
@@ -64,6 +65,7 @@ class ServerDevice:
         self._processes = processes = Processes(options)
         self._installed = Installed(processes, options)
         self._counters, self._balancer = Counters(processes), Balancer(processes)
+        self._meter = Meter(self._balancer.workers)
         self._supervisor = Supervisor(processes, self._lost, self._restore)
         self._lock, self._closing = RLock(), Flag()
         self._records, self._holds = ServerRecords(processes), Holds(processes, self._lock)
@@ -176,7 +178,7 @@ class ServerDevice:
             instances, earlier = self._installed.instances, self._sampled
             self._sampled = self._counters.read()
             window = self._sampled.since(earlier)
-            for event in self._counters.overloads(window, instances):
+            for event in self._meter.overloads(window, instances, self._processes.links):
                 self._pulses.emit(event)
             if len(self._processes.hellos[None]["workers"]) > 1 and not self._options.run_to_completion:
                 reserved = {name: each.bps for name, each in self._books.instances.items()}
@@ -246,13 +248,7 @@ class ServerDevice:
         instances, earlier, hz = self._installed.instances, self._looked, self._processes.hellos[None]["hz"]
         self._looked = self._counters.read()
         window = self._looked.since(earlier)
-        lost = window.crowded_out(instances)
-        used = {name: {each for block in self._balancer.workers(name) for each in block} for name in names}
-        return {
-            name: load_of(name, instances[name], window, hz, len(used[name]) or 1, lost.get(name, 0))
-            for name in names
-            if name in instances
-        }
+        return {name: each for name, each in self._meter.loads(window, instances, hz).items() if name in names}
 
     def _watch(self) -> None:
         due, floods = time.monotonic() + _SAMPLE_SECONDS, FloodFeed(self.state, self._pulses.emit)
