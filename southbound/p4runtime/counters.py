@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from nfweave.models.agents.messages import in_pages
-from nfweave.models.deployment import InstanceLoad
+from nfweave.models.deployment import RECOVERED, SATURATED, InstanceLoad
 from nfweave.models.drivers import Event
 from nfweave.models.p4.changes import MOST_READ
 from nfweave.models.p4.pipeline import sizes
@@ -13,7 +13,6 @@ from nfweave.southbound.p4runtime.memory import snapshots
 from nfweave.southbound.p4runtime.mirror import Mirror
 
 _TALLIES = "tallies"
-_SATURATED, _RECOVERED = 0.95, 0.8
 
 
 class Tally(NamedTuple):
@@ -70,10 +69,10 @@ class Loads:
 
     def overloads(self, loads: Mapping[str, InstanceLoad]) -> Iterator[Event]:
         """For the busiest instance at the last look, unless it has been named since the load last eased."""
-        if self._busy < _RECOVERED:
+        if self._busy < RECOVERED:
             self._blamed.clear()
         elif (
-            self._busy >= _SATURATED and loads and (name := max(loads, key=lambda n: loads[n].busy)) not in self._blamed
+            self._busy >= SATURATED and loads and (name := max(loads, key=lambda n: loads[n].busy)) not in self._blamed
         ):
             self._blamed.add(name)
             yield Event("overload", None, {"instance": name, "busy": self._busy, "lost": 0})
