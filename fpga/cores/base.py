@@ -64,6 +64,8 @@ class Alert(NamedTuple):
     text: str
     direction: str | None = None
     """Of one that is about what one end has sent: `forward` or `reverse`."""
+    proven: bool = False
+    """That end has shown that it receives what is sent to its address."""
 
 
 class Core(ABC):

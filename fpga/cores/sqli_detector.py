@@ -77,7 +77,9 @@ class SqliDetector(Core):
         printable = "".join(chr(byte) if 32 <= byte < 127 else rf"\x{byte:02x}" for byte in text[:_TEXT_BYTES])
         ends = IPv4Address(event["src"]), IPv4Address(event["dst"])
         key = FlowKey(*ends, int(IPPROTO_TCP), event["src_port"], event["dst_port"])
-        return [Alert("sql_injection", key, printable, "reverse" if event["reverse"] else "forward")]
+        return [
+            Alert("sql_injection", key, printable, "reverse" if event["reverse"] else "forward", bool(event["proven"]))
+        ]
 
     def missed_alerts(self, slot: int) -> int:
         return (self.registers["tallies", slot].fields()["missed"] - self._tenancies[slot].missed_before) % _MISSED_WRAP

@@ -35,6 +35,7 @@ class SynFloodDetector(Core):
     def prepare(self, slot: int, lease: Lease) -> Commit:
         settings = self.settings(lease)
         limits = {"half_open": settings["half_open"], "ceiling": settings["half_open"] + settings["budget"]}
+        limits["retry_ceiling"] = limits["ceiling"] + settings["retries"]
         limits["window"] = microseconds(settings["window"])
 
         def commit() -> None:

@@ -74,11 +74,11 @@ class Instance:
         """Hands the core its events, and gives the alerts among them."""
         while self.signals:
             signal = self.signals.popleft()
-            for kind, key, text, direction in self.core.handle(signal):
+            for kind, key, text, direction, proven in self.core.handle(signal):
                 if (chain := self._chains.get(signal.slot)) is not None:
                     self._alerts[signal.slot] += 1
                     where = {"instance": self.name, "block": self.core.block}
-                    where |= {"direction": direction} if direction else {}
+                    where |= {"direction": direction, "proven": proven} if direction else {}
                     row = key and list(key_rows([key])[0])
                     yield Event("alert", chain, where | {"kind": kind, "key": row, "text": text})
 

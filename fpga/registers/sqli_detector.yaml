@@ -52,3 +52,4 @@ events:
       last: 1
       path: [112, "The next bytes of the path, the earliest highest, after any zeros"]
       reverse: [1, The request came from the chain's far end]
+      proven: [1, It acknowledged the last byte that went to its source]

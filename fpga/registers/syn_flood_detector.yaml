@@ -7,6 +7,7 @@ layouts:
     fields:
       half_open: [15, SYNs are suspect from this count]
       ceiling: [15, And are dropped from this one]
+      retry_ceiling: [15, Or from this one if they were dropped a while ago]
       window: [32, Microseconds]
       tenancy: [16, "A new one ends the slot's window and its proofs. Never 0"]
 

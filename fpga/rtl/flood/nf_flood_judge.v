@@ -114,11 +114,17 @@ module nf_flood_judge #(
         .stamp_7(stamp_7[15:0])
     );
 
+    wire retried_5, drops_6;
+    nf_flood_retries #(.ROW(ROW + 2)) retries (
+        .clk(clk), .row_0({mark_0[ROW+:2], mark_row_0}), .tag_2(mark_2[31:21]), .tick_2(time_2[23:18]),
+        .retried_5(retried_5), .drops_6(drops_6), .row_7({mark_7[ROW+:2], mark_row_7}), .tag_7(mark_7[31:21])
+    );
+
     // ---- Cycles 2 to 6: compare ----
 
     wire [15:0] tenancy_2 = policy_2[`NF_SYN_FLOOD_DETECTOR_POLICY_TENANCY];
     wire [15:0] tenancy_6;
-    wire [LIMIT-1:0] half_open_5, ceiling_5;
+    wire [LIMIT-1:0] half_open_5, ceiling_5, retry_ceiling_5;
     wire [31:0] stamp_6;
     reg [TIME-1:0] closes_3;
     reg [6:3] proven;
@@ -126,9 +132,10 @@ module nf_flood_judge #(
     reg [COUNT-1:0] open_6;
     reg crowded_6, full_6, empty_6, flooded_6, found_6;
 
-    nf_delay #(.BITS(2 * LIMIT), .CYCLES(3)) limits_to_5 (
-        .clk(clk), .out({half_open_5, ceiling_5}),
-        .in({policy_2[`NF_SYN_FLOOD_DETECTOR_POLICY_HALF_OPEN], policy_2[`NF_SYN_FLOOD_DETECTOR_POLICY_CEILING]})
+    nf_delay #(.BITS(3 * LIMIT), .CYCLES(3)) limits_to_5 (
+        .clk(clk), .out({half_open_5, ceiling_5, retry_ceiling_5}),
+        .in({policy_2[`NF_SYN_FLOOD_DETECTOR_POLICY_HALF_OPEN], policy_2[`NF_SYN_FLOOD_DETECTOR_POLICY_CEILING],
+             policy_2[`NF_SYN_FLOOD_DETECTOR_POLICY_RETRY_CEILING]})
     );
     nf_delay #(.BITS(48), .CYCLES(4)) names_to_6 (.clk(clk), .in({tenancy_2, stamp_2}), .out({tenancy_6, stamp_6}));
     nf_delay #(.BITS(TIME), .CYCLES(4)) closes_to_7 (.clk(clk), .in(closes_3), .out(closes_7));
@@ -139,7 +146,7 @@ module nf_flood_judge #(
         proven <= {proven[5:3], proof_2 == ends_2 && proof_tenancy_2 == tenancy_2};
         in_window <= {in_window[5:4], in_window_3};
         crowded_6 <= open_5 >= {{(COUNT - LIMIT) {1'b0}}, half_open_5};
-        full_6 <= open_5 >= {{(COUNT - LIMIT) {1'b0}}, ceiling_5};
+        full_6 <= open_5 >= {{(COUNT - LIMIT) {1'b0}}, retried_5 ? retry_ceiling_5 : ceiling_5};
         {open_6, empty_6, flooded_6, found_6} <= {open_5, open_5 == 0, flooded_5, found_5};
     end
 
@@ -147,7 +154,8 @@ module nf_flood_judge #(
 
     wire syn_6 = valid[6] && !redo_7 && syn[6], completes_6 = valid[6] && !redo_7 && ack[6] && found_6;
     wire suspect_6 = syn_6 && crowded_6 && !proven[6];
-    wire drops_6 = suspect_6 && full_6, alerts_6 = suspect_6 && !flooded_6, opens_6 = syn_6 && !drops_6;
+    assign drops_6 = suspect_6 && full_6;
+    wire alerts_6 = suspect_6 && !flooded_6, opens_6 = syn_6 && !drops_6;
 
     reg [WIPE:0] wiped;
     reg [31:0] next_stamp;

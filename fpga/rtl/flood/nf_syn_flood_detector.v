@@ -46,7 +46,7 @@ module nf_syn_flood_detector #(
 
     wire [3:0] parts;
     wire [7:0] limits_slot, stamps_slot, totals_slot;
-    wire [14:0] half_open, ceiling;
+    wire [14:0] half_open, ceiling, retry_ceiling;
     wire [31:0] window;
     wire [15:0] tenancy;
     wire [TOTALS-1:0] totals, totals_wdata;
@@ -58,7 +58,7 @@ module nf_syn_flood_detector #(
         .clk(clk), .rst(rst), .reg_addr(reg_addr), .reg_wdata(reg_wdata), .reg_write(reg_write), .reg_read(reg_read),
         .reg_rdata(reg_rdata), .reg_done(reg_done), .parts(parts),
         .limits_half_open(half_open), .limits_ceiling(ceiling), .limits_window(window), .limits_tenancy(tenancy),
-        .limits_slot(limits_slot), .limits_start(limiting), .limits_done(1'b1),
+        .limits_retry_ceiling(retry_ceiling), .limits_slot(limits_slot), .limits_start(limiting), .limits_done(1'b1),
         .stamps_index(stamps_slot), .stamps_read(stamps_read), .stamps_rdata(stamp), .stamps_done(stamps_done),
         .totals_index(totals_slot), .totals_write(totals_clear), .totals_wdata(totals_wdata), .totals_read(totals_read),
         .totals_rdata(totals), .totals_done(totals_done)
@@ -136,7 +136,7 @@ module nf_syn_flood_detector #(
     );
     nf_flood_judge #(.SLOT(SLOT), .ROW(ROW), .TARGET(TARGET)) judge (
         .clk(clk), .rst(rst), .ready(ready), .configure(limiting), .configured_slot(limits_slot[SLOT-1:0]),
-        .policy(`NF_SYN_FLOOD_DETECTOR_POLICY_PACK(half_open, ceiling, window, tenancy)),
+        .policy(`NF_SYN_FLOOD_DETECTOR_POLICY_PACK(half_open, ceiling, retry_ceiling, window, tenancy)),
         .valid_0(valid_0), .syn_0(syn_0), .ack_0(ack_0), .slot_0(slot_0), .time_0(time_0), .address_0(address_0),
         .ends_0(ends_0), .mark_0(mark_0), .target_row_0(target_row_0), .proof_row_0(proof_row_0), .mark_row_0(mark_row_0),
         .valid_7(valid_7), .redo_7(redo_7), .syn_7(syn_7), .completes_7(completes_7), .suspect_7(suspect_7),

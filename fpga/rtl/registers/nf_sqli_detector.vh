@@ -79,7 +79,7 @@
 `define NF_SQLI_DETECTOR_TALLY_PACK(told_, missed_) {missed_, told_}
 
 `define NF_SQLI_DETECTOR_EVENT_INJECTION 8'd1
-`define NF_SQLI_DETECTOR_EVENT_INJECTION_BITS 249
+`define NF_SQLI_DETECTOR_EVENT_INJECTION_BITS 250
 `define NF_SQLI_DETECTOR_EVENT_INJECTION_SLOT 7:0
 `define NF_SQLI_DETECTOR_EVENT_INJECTION_SLOT_LOW 0
 `define NF_SQLI_DETECTOR_EVENT_INJECTION_SLOT_BITS 8
@@ -122,6 +122,9 @@
 `define NF_SQLI_DETECTOR_EVENT_INJECTION_REVERSE 248:248
 `define NF_SQLI_DETECTOR_EVENT_INJECTION_REVERSE_LOW 248
 `define NF_SQLI_DETECTOR_EVENT_INJECTION_REVERSE_BITS 1
-`define NF_SQLI_DETECTOR_EVENT_INJECTION_PACK(slot_, dst_port_, src_port_, dst_, src_, edition_, group_, in_form_, told_, first_, last_, path_, reverse_) {7'd0, reverse_, path_, last_, first_, told_, in_form_, group_, edition_, src_, dst_, src_port_, dst_port_, 8'd1, slot_}
+`define NF_SQLI_DETECTOR_EVENT_INJECTION_PROVEN 249:249
+`define NF_SQLI_DETECTOR_EVENT_INJECTION_PROVEN_LOW 249
+`define NF_SQLI_DETECTOR_EVENT_INJECTION_PROVEN_BITS 1
+`define NF_SQLI_DETECTOR_EVENT_INJECTION_PACK(slot_, dst_port_, src_port_, dst_, src_, edition_, group_, in_form_, told_, first_, last_, path_, reverse_, proven_) {6'd0, proven_, reverse_, path_, last_, first_, told_, in_form_, group_, edition_, src_, dst_, src_port_, dst_port_, 8'd1, slot_}
 
 `endif

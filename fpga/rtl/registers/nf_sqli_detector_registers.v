@@ -89,7 +89,7 @@ module nf_sqli_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 0, pa
         if (writing && word == 0) buffer[31:0] <= data;
         if (writing && word == 1) buffer[63:32] <= data;
 
-        if (reading && at_identity) buffer[31:0] <= 32'h2bab6695;
+        if (reading && at_identity) buffer[31:0] <= 32'h3a6fa85b;
 
         if (reading && at_width) buffer[31:0] <= WIDTH;
 

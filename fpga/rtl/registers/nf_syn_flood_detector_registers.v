@@ -13,6 +13,7 @@ module nf_syn_flood_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 
     output reg  [3:0] parts,
     output wire [14:0] limits_half_open,
     output wire [14:0] limits_ceiling,
+    output wire [14:0] limits_retry_ceiling,
     output wire [31:0] limits_window,
     output wire [15:0] limits_tenancy,
     output wire [7:0] limits_slot,
@@ -44,7 +45,7 @@ module nf_syn_flood_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 
     reg at_totals;
 
     wire unused = &{address, waiting, is_read};
-    assign {limits_slot, limits_tenancy, limits_window, limits_ceiling, limits_half_open} = buffer[85:0];
+    assign {limits_slot, limits_tenancy, limits_window, limits_retry_ceiling, limits_ceiling, limits_half_open} = buffer[100:0];
     assign stamps_index = address[7:0];
     assign totals_index = address[10:3];
     assign totals_wdata = buffer[191:0];
@@ -75,7 +76,7 @@ module nf_syn_flood_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 
         if (writing && word == 4) buffer[159:128] <= data;
         if (writing && word == 5) buffer[191:160] <= data;
 
-        if (reading && at_identity) buffer[31:0] <= 32'h93db4594;
+        if (reading && at_identity) buffer[31:0] <= 32'h91f0cf18;
 
         if (reading && at_width) buffer[31:0] <= WIDTH;
 
@@ -88,7 +89,7 @@ module nf_syn_flood_detector_registers #(parameter WIDTH = 0, parameter DEPTH = 
         if (parts_commit) parts <= buffer[3:0];
 
         limits_start <= 1'b0;
-        if (writing && at_limits && word == 2) {limits_start, waiting, answering} <= 3'b110;
+        if (writing && at_limits && word == 3) {limits_start, waiting, answering} <= 3'b110;
         if (waiting && at_limits && limits_done) {waiting, answering} <= 2'b01;
 
         stamps_read <= 1'b0;

@@ -67,7 +67,8 @@ module nf_sqli_alerts #(
         .clk(clk), .rst(rst), .s_valid(sends), .s_ready(unused_ready),
         .s_data(`NF_SQLI_DETECTOR_EVENT_INJECTION_PACK(
             alert[`NF_ALERT_SLOT], flow[15:0], flow[31:16], flow[63:32], flow[95:64], alert[`NF_ALERT_EDITION],
-            alert[`NF_ALERT_GROUP], alert[`NF_ALERT_IN_FORM], now_told, first, last, path, alert[`NF_ALERT_REVERSE])),
+            alert[`NF_ALERT_GROUP], alert[`NF_ALERT_IN_FORM], now_told, first, last, path, alert[`NF_ALERT_REVERSE],
+            alert[`NF_ALERT_PROVEN])),
         .m_data(m_event_data), .m_valid(m_event_valid), .m_ready(m_event_ready), .count(queued)
     );
 

@@ -12,7 +12,8 @@ module nf_sqli_detector #(
     parameter DEPTH = 4096,  // only reported, as it keeps no flows
     parameter CHAINS = 64,
     parameter LANES = WIDTH / 64,
-    parameter TILES = 36
+    parameter TILES = 36,
+    parameter SENDERS = WIDTH / 2  // rows for each chain
 ) (
     input wire clk,
     input wire rst,
@@ -72,26 +73,33 @@ module nf_sqli_detector #(
     // ---- Which packets have a TCP payload, and where ----
 
     wire parsed, unused_early;
-    wire [`NF_HDR_KEY] unused_key;
-    wire [`NF_USER_BITS-1:0] unused_early_user, unused_user;
+    wire [`NF_HDR_KEY] early_key;
+    wire [`NF_USER_BITS-1:0] early_user, parsed_user;
     wire [`NF_HDR_BITS-1:0] header;
     wire [`NF_DROP_BITS-1:0] fault;
     nf_parser #(.WIDTH(WIDTH)) parser (
         .clk(clk), .rst(rst), .in_valid(s_axis_tvalid && s_axis_tready), .in_data(s_axis_tdata), .in_last(s_axis_tlast),
-        .in_user(s_axis_tuser), .early_valid(unused_early), .early_key(unused_key), .early_user(unused_early_user),
-        .out_valid(parsed), .out_header(header), .out_fault(fault), .out_user(unused_user)
+        .in_user(s_axis_tuser), .early_valid(unused_early), .early_key(early_key), .early_user(early_user),
+        .out_valid(parsed), .out_header(header), .out_fault(fault), .out_user(parsed_user)
+    );
+
+    wire vouched;
+    nf_sqli_senders #(.SLOT(SLOT), .ROW($clog2(SENDERS))) senders (
+        .clk(clk), .key_0(early_key), .user_0(early_user), .valid_2(parsed), .header_2(header), .user_2(parsed_user),
+        .proven_4(vouched)
     );
 
     // A first fragment counts. A later one has no transport header, so its payload is where that would be.
     localparam NOTE = 1 + 96 + 14 + 8;
     wire [`NF_HDR_KEY] key = header[`NF_HDR_KEY];
     wire is_segment = fault == `NF_DROP_NONE && header[`NF_HDR_PROTO] == TCP && header[`NF_HDR_PAYLOAD] != header[`NF_HDR_L4];
-    reg [NOTE-1:0] note;
-    reg [`NF_DROP_BITS-1:0] noted_fault;
-    reg noted;
+    reg [NOTE-1:0] draft, note;
+    reg [`NF_DROP_BITS-1:0] drafted_fault, noted_fault;
+    reg drafted, noted;
     always @(posedge clk) begin
-        {noted, noted_fault} <= {parsed && !rst, fault};
-        note <= {
+        {drafted, drafted_fault} <= {parsed && !rst, fault};
+        {noted, noted_fault, note} <= {drafted && !rst, drafted_fault, draft};
+        draft <= {
             is_segment && header[`NF_HDR_END] != {6'd0, header[`NF_HDR_PAYLOAD]},
             key[103:8], header[`NF_HDR_END], header[`NF_HDR_PAYLOAD]
         };
@@ -102,14 +110,14 @@ module nf_sqli_detector #(
     wire [`NF_USER_BITS-1:0] user;
     wire [95:0] flow;
     wire [21:0] span;
-    wire valid, last, has_payload, open, has_room;
-    nf_gate #(.WIDTH(WIDTH), .LATENCY(`NF_PARSER_LATENCY + 1), .NOTE_BITS(NOTE), .USUAL_HOLD(64)) sorting (
+    wire valid, last, has_payload, proven, open, has_room;
+    nf_gate #(.WIDTH(WIDTH), .LATENCY(`NF_PARSER_LATENCY + 2), .NOTE_BITS(NOTE + 1), .USUAL_HOLD(64)) sorting (
         .clk(clk), .rst(rst), .pause(1'b0),
         .s_axis_tdata(s_axis_tdata), .s_axis_tkeep(s_axis_tkeep), .s_axis_tvalid(s_axis_tvalid),
         .s_axis_tready(s_axis_tready), .s_axis_tlast(s_axis_tlast), .s_axis_tuser(s_axis_tuser),
-        .verdict_valid(noted), .verdict_drop(noted_fault), .verdict_label(4'd0), .verdict_note(note),
+        .verdict_valid(noted), .verdict_drop(noted_fault), .verdict_label(4'd0), .verdict_note({vouched, note}),
         .m_axis_tdata(data), .m_axis_tkeep(keep), .m_axis_tvalid(valid), .m_axis_tready(open && has_room),
-        .m_axis_tlast(last), .m_axis_tuser(user), .m_note({has_payload, flow, span})
+        .m_axis_tlast(last), .m_axis_tuser(user), .m_note({proven, has_payload, flow, span})
     );
 
     // ---- The verdicts ----
@@ -154,7 +162,7 @@ module nf_sqli_detector #(
 
     reg [WIDTH-1:0] fill_data;
     reg [`NF_JOB_BITS-1:0] fill_job;
-    always @(posedge clk) {fill_data, fill_job} <= {data, user[`NF_USER_REVERSE], flow, user[`NF_USER_SLOT], span};
+    always @(posedge clk) {fill_data, fill_job} <= {data, proven, user[`NF_USER_REVERSE], flow, user[`NF_USER_SLOT], span};
 
     reg write_row, write_symbol;
     reg [13:0] write_index;

@@ -19,17 +19,18 @@
 // A packet for a lane: where its payload begins and ends, and whose it is.
 `define NF_JOB_FROM 7:0
 `define NF_JOB_TO 21:8
-`define NF_JOB_OWNER 126:22
-`define NF_JOB_BITS 127
+`define NF_JOB_OWNER 127:22
+`define NF_JOB_BITS 128
 
-// An alert, less its path. SLOT, FLOW and REVERSE are a job's OWNER.
+// An alert, less its path. SLOT, FLOW, REVERSE and PROVEN are a job's OWNER.
 `define NF_ALERT_SLOT 7:0
 `define NF_ALERT_FLOW 103:8
 `define NF_ALERT_REVERSE 104
-`define NF_ALERT_EDITION 112:105
-`define NF_ALERT_GROUP 121:113
-`define NF_ALERT_IN_FORM 122
-`define NF_ALERT_BITS 123
+`define NF_ALERT_PROVEN 105
+`define NF_ALERT_EDITION 113:106
+`define NF_ALERT_GROUP 122:114
+`define NF_ALERT_IN_FORM 123
+`define NF_ALERT_BITS 124
 
 `define NF_FINDING_NONE 2'd0
 `define NF_FINDING_INJECTION 2'd1
