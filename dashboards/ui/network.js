@@ -35,9 +35,15 @@ function summary({ states, links, devices, sites, max_utilization }) {
   );
 }
 
-function warnings({ held_back, revisions }) {
+function warnings({ held_back, revisions, cut_off }) {
   const revised = Object.keys(revisions);
+  const others = cut_off.length > 5 ? ` and ${count(cut_off.length - 5)} more` : "";
   return [
+    cut_off.length > 0 &&
+      note(
+        `Cut off from the shared state: ${cut_off.slice(0, 5).join(", ")}${others}. `,
+        "Known flows go on, and new NAT flows get only ports that are already leased.",
+      ),
     held_back.length > 0 &&
       element(
         "details",
