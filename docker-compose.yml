@@ -33,7 +33,7 @@ services:
       interval: 5s
       start_period: 1m
 
-  # Shared state, at tcp:store:6379. It publishes no port, and saves nothing: devices give it their state again.
+  # Shared state, at tcp:store:6379, and for agents at port 6380. It saves nothing: devices give it their state again.
   store:
     <<: *confined
     image: redis:7.2-bookworm
@@ -52,6 +52,7 @@ services:
       - store
     command: [--save, "", --maxmemory, 1gb]
     networks: [state]
+    ports: ["127.0.0.1:6380:6379"]
     healthcheck:
       test: [CMD-SHELL, 'REDISCLI_AUTH="$$STORE_PASSWORD" redis-cli ping | grep -q PONG']
       interval: 5s
@@ -119,6 +120,6 @@ services:
 
 networks:
   database: {internal: true}
-  state: {internal: true}
+  state: {}
 
 volumes: {postgres: {}, token: {}, cache: {}, prometheus: {}, grafana: {}}

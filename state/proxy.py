@@ -11,23 +11,25 @@ import os
 import ssl
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from functools import partial
 from itertools import cycle
 from threading import Lock, Thread
 from typing import Any, NamedTuple, Self, TypeVar
 
 from nfweave.models.wiring import Store
-from nfweave.state import keys
 from nfweave.state.access import Access
-from nfweave.state.cache import Cache
 from nfweave.state.errors import StoreAwayError, StoreError
-from nfweave.state.shards import Epoch, Shards
-from nfweave.state.wire import command
+from nfweave.state.shards import Epoch, Shard, Shards
+from nfweave.state.wire import Replies
 
 T = TypeVar("T")
 
 MOST_WAITING_BYTES = 64 << 20
+_CLOSED = "the proxy is closed"
 _CHECK_SECONDS = 0.25
 _REDIAL_SECONDS = 0.2
+_TOGETHER = 32
+"""Calls that share one look at the marker. With few, some are answered while the store works on the next."""
 
 log = logging.getLogger(__name__)
 
@@ -47,20 +49,28 @@ class Status(NamedTuple):
         return self.epoch.name if self.up and self.epoch else ""
 
 
+class _Call(NamedTuple):
+    slot: int
+    commands: bytes
+    replies: int
+    then: Callable[[list[Any]], Any]
+    future: Future[Any]
+
+
 class StateProxy:
     """Any thread may call it. Callbacks run in the proxy's thread, so they must not wait for one of its futures.
 
     Raises InputError if the password or certificate cannot be read.
     """
 
-    def __init__(self, store: Store, *, cache_entries: int = 1 << 18, cache_seconds: float = 10) -> None:
+    def __init__(self, store: Store) -> None:
         self.store, self._access = store, Access(store)
-        self.cache = Cache(cache_entries, cache_seconds)
         self.status = Status(False)
         self._watchers: dict[Callable[[Status], None], bool] = {}
         """With whether each has been told anything."""
         self._shards: Shards | None = None
         self._lock, self._waiting_bytes, self._closed = Lock(), 0, False
+        self._calls: list[_Call] = []
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._loop = self._runner.get_loop()
         self._tried, self._closing = asyncio.Event(), asyncio.Event()
@@ -88,46 +98,28 @@ class StateProxy:
         """A round trip to every shard."""
 
         async def ask() -> Epoch:
-            await asyncio.gather(*(each.send(b"", 0) for each in (await self._connected()).nodes.values()))
-            assert self.status.epoch
-            return self.status.epoch
+            await self._tried.wait()
+            if not (self._shards and (epoch := self.status.epoch)):
+                raise StoreAwayError(self.status.reason)
+            await self._shards.check()
+            return epoch
 
         return self.start(ask())
 
-    def forget(self, *chains: str) -> Future[int]:
-        """Remove all of these chains' state, for every device, and count its keys. It scans the whole store once."""
-        prefixes = set(map(keys.chain_prefix, chains))
-        pattern = (min(prefixes) if len(prefixes) == 1 else b"nfweave:") + b"*"
-
-        async def remove() -> int:
-            removed = 0
-            for shard in (await self._connected()).nodes.values():
-                cursor = None
-                while cursor != b"0":
-                    cursor, found = await shard.wire.call("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 4096)
-                    found = [key for key in found if keys.chain_part(key) in prefixes]
-                    removed += sum(await shard.send(b"".join(command("UNLINK", key) for key in found), len(found)))
-            self.cache.drop([key for key in self.cache if keys.chain_part(key) in prefixes])
-            return removed
-
-        return self.start(remove())
-
-    def send(self, slot: int, commands: list[bytes], then: Callable[[list[Any]], T]) -> Future[T]:
+    def send(self, slot: int, commands: bytes, count: int, then: Callable[[list[Any]], T]) -> Future[T]:
         """For tables: send packed commands, after those of earlier calls, and make the result from their replies."""
-        packed, count = b"".join(commands), len(commands)
-
-        async def exchange() -> T:
-            try:
-                return then(await (await self._connected()).holding(slot).send(packed, count))
-            finally:
-                with self._lock:
-                    self._waiting_bytes -= len(packed)
-
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()  # what has been queued cannot be taken back
         with self._lock:
-            if self._waiting_bytes + len(packed) > MOST_WAITING_BYTES:
+            if self._closed:
+                return _failed(StoreAwayError(_CLOSED))
+            if self._waiting_bytes + len(commands) > MOST_WAITING_BYTES:
                 return _failed(StoreError(f"over {MOST_WAITING_BYTES >> 20} MiB of calls would wait for the store"))
-            self._waiting_bytes += len(packed)
-        return self.start(exchange())
+            self._waiting_bytes += len(commands)
+            if not self._calls:
+                self._loop.call_soon_threadsafe(self._dispatch)
+            self._calls.append(_Call(slot, commands, count, then, future))
+        return future
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         """Run it in the proxy's thread. It is cancelled when the proxy closes."""
@@ -135,7 +127,7 @@ class StateProxy:
             if not self._closed:
                 return asyncio.run_coroutine_threadsafe(work, self._loop)
         work.close()
-        return _failed(StoreAwayError("the proxy is closed"))
+        return _failed(StoreAwayError(_CLOSED))
 
     def close(self) -> None:
         with self._lock:
@@ -150,11 +142,46 @@ class StateProxy:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    async def _connected(self) -> Shards:
-        await self._tried.wait()
+    def _dispatch(self) -> None:
+        """Calls wait only for the first attempt to reach the store."""
+        if not self._tried.is_set():
+            return
+        with self._lock:
+            calls, self._calls = self._calls, []
         if not self._shards:
-            raise StoreAwayError(self.status.reason)
-        return self._shards
+            self._fail(calls, self.status.reason)
+            return
+        by_shard: dict[Shard, list[_Call]] = {}
+        for call in calls:
+            by_shard.setdefault(self._shards.holding(call.slot), []).append(call)
+        for shard, own in by_shard.items():
+            for some in (own[at : at + _TOGETHER] for at in range(0, len(own), _TOGETHER)):
+                sent = shard.send(b"".join([each.commands for each in some]), sum([each.replies for each in some]))
+                sent.add_done_callback(partial(self._answer, shard, some))
+
+    def _answer(self, shard: Shard, calls: list[_Call], sent: "asyncio.Future[Replies]") -> None:
+        try:
+            values, refused = shard.trusted(sent.result())
+        except StoreAwayError as error:
+            self._fail(calls, str(error))
+            return
+        self._make_room(calls)
+        end = 0
+        for _, _, count, then, future in calls:
+            own, end = values[end : end + count], end + count
+            if refused and (refusal := next((each for each in own if isinstance(each, StoreError)), None)):
+                future.set_exception(refusal)
+            else:
+                future.set_result(then(own))
+
+    def _fail(self, calls: list[_Call], why: str) -> None:
+        self._make_room(calls)
+        for call in calls:
+            call.future.set_exception(StoreAwayError(why))
+
+    def _make_room(self, calls: list[_Call]) -> None:
+        with self._lock:
+            self._waiting_bytes -= sum([len(each.commands) for each in calls])
 
     def _run(self) -> None:
         async def until_closed() -> None:
@@ -162,8 +189,9 @@ class StateProxy:
             await self._closing.wait()
             dialling.cancel()
             await asyncio.wait([dialling])
-            self.status = self.status._replace(up=False, reason="the proxy is closed")
+            self.status = self.status._replace(up=False, reason=_CLOSED)
             self._tried.set()
+            self._dispatch()
             await asyncio.sleep(0.001)  # calls fail as the store's absence makes them, rather than being cancelled
 
         with self._runner:
@@ -172,15 +200,13 @@ class StateProxy:
     async def _dial(self) -> None:
         seeds = cycle([self._access.address])
         while True:
-            shards, last = Shards(), self.status.epoch
-            why = "the proxy is closed"
+            shards, last = Shards(next(seeds)), self.status.epoch
+            why = _CLOSED
             try:
-                epoch = await shards.open(self._access, next(seeds))
+                epoch = await shards.open(self._access)
                 seeds = cycle(dict.fromkeys([self._access.address, *shards.nodes]))
-                if emptied := bool(last and last.name != epoch.name):
-                    self.cache.clear()
                 self._shards = shards
-                self._become(Status(True, epoch, emptied))
+                self._become(Status(True, epoch, emptied=bool(last and last.name != epoch.name)))
                 why = await shards.watch(_CHECK_SECONDS)
             except (OSError, StoreError) as error:
                 why = _why(error)
@@ -198,6 +224,7 @@ class StateProxy:
         self._tried.set()
         for callback in list(self._watchers) if changed else ():
             self._tell(callback, status)
+        self._dispatch()
 
     def _tell(self, callback: Callable[[Status], None], status: Status) -> None:
         self._watchers[callback] = True

@@ -5,7 +5,8 @@ import logging
 import math
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from itertools import takewhile
 from threading import Lock
 
@@ -20,6 +21,7 @@ STEPS = 5
 MOST_KEYS = 4096
 """In one step, of all devices together. Counts for further keys are left out."""
 _FLUSH_SECONDS = 0.1
+_RING = [b"step:%d" % number for number in range(STEPS)]
 
 # A ring of hashes, each stamped with its step, by the store's clock. ARGV is the step's length in ms, the counts to a
 # key, the most fields, and then each key with its counts.
@@ -52,6 +54,12 @@ return totals
 """
 
 log = logging.getLogger(__name__)
+
+
+def add_counts(table: Table, counts: Mapping[bytes, Totals], step_ms: int, width: int) -> Future[list[int]]:
+    """Gives each key's totals over the window, one key after another."""
+    rows = [each for key, amounts in counts.items() for each in (key, *amounts)]
+    return table.run(_ADD, _RING, [step_ms, width, MOST_KEYS * width, *rows])
 
 
 class Trigger:
@@ -116,9 +124,8 @@ class Trigger:
             log.exception("A trigger failed")
 
     async def _merge(self, table: Table, counts: dict[bytes, Totals]) -> dict[bytes, Totals]:
-        ring, width = [b"step:%d" % number for number in range(STEPS)], self._width
-        rows = [each for key, amounts in counts.items() for each in (key, *amounts)]
-        flat = await asyncio.wrap_future(table.run(_ADD, ring, [self._step_ms, width, MOST_KEYS * width, *rows]))
+        width = self._width
+        flat = await asyncio.wrap_future(add_counts(table, counts, self._step_ms, width))
         return {key: tuple(flat[at * width : (at + 1) * width]) for at, key in enumerate(counts)}
 
     async def _decide(self, table: Table, merged: dict[bytes, Totals]) -> None:

@@ -1,14 +1,14 @@
 """One pipelined connection to one node of the store.
 
-A batch is written as one piece, and no Python code runs for each reply. A client library spends several times
-the server's own time on each command (benchmarks/state.py).
+A batch is written as one piece, and no Python code runs for each reply. A client library would spend several times
+the server's own time on each command.
 """
 
 import asyncio
 from collections import deque
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 from hiredis import ProtocolError, Reader, pack_command
 
@@ -28,15 +28,22 @@ def command(*arguments: Argument) -> bytes:
     return cast(bytes, pack_command(arguments))  # type: ignore[arg-type]
 
 
+class Replies(NamedTuple):
+    values: list[Any]
+    """A command that was refused has a StoreError."""
+    refused: bool
+    """Whether any was."""
+
+
 class Wire(asyncio.Protocol):
     """Only its event loop's thread may use it."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._reader = Reader(replyError=self._refused, notEnoughData=_INCOMPLETE)
-        self._waiting: deque[tuple[int, asyncio.Future[list[Any]]]] = deque()
+        self._waiting: deque[tuple[int, asyncio.Future[Replies]]] = deque()
         self._unsent: list[bytes] = []
-        self._refusal: StoreError | None = None
+        self._refusal = False
         self._replies: list[Any] = []
         self._heard = False
         self.lost: asyncio.Future[str] = self._loop.create_future()
@@ -57,9 +64,9 @@ class Wire(asyncio.Protocol):
             raise
         return wire
 
-    def send(self, commands: bytes, count: int) -> "asyncio.Future[list[Any]]":
-        """The replies, or the first refusal among them. What is sent in one turn of the loop leaves together."""
-        future: asyncio.Future[list[Any]] = self._loop.create_future()
+    def send(self, commands: bytes, count: int) -> "asyncio.Future[Replies]":
+        """What is sent in one turn of the loop leaves together."""
+        future: asyncio.Future[Replies] = self._loop.create_future()
         if self.lost.done():
             future.set_exception(StoreAwayError(self.lost.result()))
             return future
@@ -72,7 +79,10 @@ class Wire(asyncio.Protocol):
         return future
 
     async def call(self, *arguments: Argument) -> Any:
-        return (await self.send(command(*arguments), 1))[0]
+        (reply,), refused = await self.send(command(*arguments), 1)
+        if refused:
+            raise reply if isinstance(reply, StoreError) else StoreError(f"it refused a part of {arguments[0]!s}")
+        return reply
 
     def close(self, why: str) -> None:
         if not self.lost.done():
@@ -101,23 +111,15 @@ class Wire(asyncio.Protocol):
                 if len(self._replies) < count:
                     return
                 self._waiting.popleft()
-                self._answer(future)
+                answer, self._replies, self._refusal = Replies(self._replies, self._refusal), [], False
+                if not future.done():
+                    future.set_result(answer)
         except ProtocolError:
             self.close("what answers is not Redis or Valkey")
 
-    def _answer(self, future: "asyncio.Future[list[Any]]") -> None:
-        replies, refusal, self._replies, self._refusal = self._replies, self._refusal, [], None
-        if future.done():
-            return
-        if refusal:
-            future.set_exception(refusal)
-        else:
-            future.set_result(replies)
-
     def _refused(self, text: str) -> StoreError:
-        error = (StoreAwayError if text.partition(" ")[0] in _PASSING else StoreError)(text[:200])
-        self._refusal = self._refusal or error
-        return error
+        self._refusal = True
+        return (StoreAwayError if text.partition(" ")[0] in _PASSING else StoreError)(text[:200])
 
     def _flush(self) -> None:
         if not self.lost.done():

@@ -1,5 +1,6 @@
 """Fixtures that give a test a Redis of its own, and proxies to it."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -13,19 +14,22 @@ from nfweave.models.wiring import Store
 from nfweave.state.proxy import StateProxy
 from tests.waiting import until
 
+PROGRAM = os.environ.get("NFWEAVE_TEST_STORE", "redis-server")
+"""Such as valkey-server."""
+
 
 class RedisServer:
     """On a private Unix socket. It saves nothing, so it starts again empty. `store` is what a proxy takes."""
 
-    def __init__(self, *options):
+    def __init__(self, *options, program=PROGRAM):
         self.folder = Path(tempfile.mkdtemp(prefix="nfweave-redis-"))
         self.socket = self.folder / "socket"
         self.store = Store(address=f"unix:{self.socket}")
-        self._options = list(map(str, options))
+        self._program, self._options = program, list(map(str, options))
         self.start()
 
     def start(self):
-        command = ["redis-server", "--port", "0", "--save", "", "--unixsocket", self.socket, *self._options]
+        command = [self._program, "--port", "0", "--save", "", "--unixsocket", self.socket, *self._options]
         self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
         until(self._listens)
 
@@ -61,4 +65,4 @@ def redis_server():
 def new_proxy(redis_server):
     """Call it once for each device."""
     with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(StateProxy(redis_server.store, **options))
+        yield lambda: stack.enter_context(StateProxy(redis_server.store))
