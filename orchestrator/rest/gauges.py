@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, or_, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from nfweave.models.service.records import State
-from nfweave.orchestrator.rest import scaling
+from nfweave.orchestrator.rest import protection, scaling
 from nfweave.orchestrator.rest.branch_gauges import branch_gauges
 from nfweave.orchestrator.rest.defences import defence_gauges
 from nfweave.orchestrator.rest.sharing import store_gauge
@@ -43,13 +43,20 @@ class Gauges(Collector):
 
     def _read(self) -> list[Metric]:
         booked = self._desk.look(
-            lambda books: [*_chains(books), *branch_gauges(books), *_network(books), *scaling.booked(books)]
+            lambda books: [
+                *_chains(books),
+                *branch_gauges(books),
+                *_network(books),
+                *scaling.booked(books),
+                *protection.booked(books),
+            ]
         ).result(_PATIENCE_SECONDS)
         with self._database.reading() as connection:
             return [
                 *booked,
                 *_operations(connection),
                 *scaling.recent(connection),
+                *protection.recorded(connection),
                 *defence_gauges(connection),
                 *_control(connection, self._database),
             ]

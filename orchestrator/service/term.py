@@ -13,7 +13,7 @@ from sqlalchemy import Row, update
 
 from nfweave.models.deployment import Counters, Observation
 from nfweave.models.errors import InputError
-from nfweave.orchestrator.service import analyst, healing, measuring, operations
+from nfweave.orchestrator.service import analyst, healing, measuring, operations, protecting
 from nfweave.orchestrator.service.applying import Applier
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.defence import stored
@@ -68,6 +68,7 @@ class Term:
         mediator.take_over(token, running, books.fixed)
         self._applier = Applier(mediator, self._writing, background, simulate=simulate)
         self._defender = Defender(books, mediator, self._writing, self._applier.refresh)
+        self._left = mediator.left()
         self._mover = Mover()
         self._inserter = Inserter(self._writing)
         self._exporter = Exporter(keeper, mediator, self._writing, partial(lease.confirm, token=token))
@@ -140,6 +141,9 @@ class Term:
         if probe:
             self._measure(books, seen, interval)
         self._scaler.observe(books, seen, self._clock())
+        left, self._left = self._left, self._mediator.left()
+        if left != self._left:
+            self._healed, self._due["heal"] = -1, 0
         changed = seen.down ^ {name for name, each in books.parts.items() if each.down}
         if not (changed or seen.notices):
             return
@@ -147,9 +151,9 @@ class Term:
             for name in sorted(changed):
                 session.set_part(name, down=name in seen.down)
                 session.tell_operators(f"{name.partition(':')[0]}.{'down' if name in seen.down else 'up'}", target=name)
+            protecting.record_failovers(session, seen.notices)
             for notice in seen.notices:
                 if notice.kind == "failed_over":
-                    healing.tell_of_failover(session, notice)
                     continue
                 session.tell_operators(
                     f"notice.{notice.kind}", notice.chain, target=notice.source, about=dict(notice.detail)
@@ -172,9 +176,11 @@ class Term:
                         session.tell(record, "chain.over_rate", packets=counted.packets, dropped=counted.over_rate)
 
     def _measure(self, books: Books, seen: Observation, interval: float) -> None:
+        replicated = self._mediator.replicated()
         with self._keeper.database.writing() as connection:
             self._lease.confirm(connection, self.token)
             self._gauge.record(connection, books, seen, interval)
+            protecting.record_replication(connection, replicated)
         if (revisions := self._gauge.revisions(books, seen, self._clock(), self._scaler.tending)) is not None:
             with self._writing() as session:
                 session.set_network(session.books.network.model_copy(update={"revisions": revisions}))
@@ -186,6 +192,7 @@ class Term:
         return (
             first
             or rolled_back
+            or bool(self._left.culprits)
             or any(each.state in ("degraded", "failed") and each.reserved.placed for each in books.records.values())
         )
 
@@ -195,7 +202,7 @@ class Term:
         shunned = [name for name, when in self._applier.refusals.items() if started < when + _SHUN_SECONDS]
         try:
             with self._writing() as session:
-                healing.heal(session, shunned)
+                healing.heal(session, {*shunned, *self._left.shunned}, self._left.culprits)
                 healing.relieve(session)
                 healing.rehouse(session)
         except UnverifiedError:

@@ -41,6 +41,7 @@ leases = Table(
     _required("holder", Text),
     _required("token", BigInteger),
     _required("expires", Double),
+    Column("protection", _Json),
 )
 
 tenants = Table(

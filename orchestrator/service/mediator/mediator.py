@@ -11,14 +11,16 @@ from nfweave.models.deployment import Counters, Deployment, FixedDeployment, Not
 from nfweave.models.drivers import Device, Driver
 from nfweave.models.holdings import NOWHERE, ChainConfig, InstanceSpec, Layout, Steering
 from nfweave.models.scenario import Scenario
+from nfweave.models.service.protection import Replicated
 from nfweave.orchestrator.service.mediator.change import Change, want
 from nfweave.orchestrator.service.mediator.crew import Crew, Lane
 from nfweave.orchestrator.service.mediator.draining import Draining
 from nfweave.orchestrator.service.mediator.errors import ApplyError
-from nfweave.orchestrator.service.mediator.failing_over import FailingOver
+from nfweave.orchestrator.service.mediator.failing_over import FailingOver, Left
 from nfweave.orchestrator.service.mediator.journal import AnyMember
 from nfweave.orchestrator.service.mediator.members import was_refused
 from nfweave.orchestrator.service.mediator.path_ids import Compiled, Installed, PathIds, compiled
+from nfweave.orchestrator.service.mediator.replication import Replication
 from nfweave.orchestrator.service.mediator.roster import Roster
 from nfweave.orchestrator.service.mediator.sentinel import Sentinel
 from nfweave.orchestrator.service.mediator.sharing import Sharing
@@ -59,6 +61,7 @@ class Mediator:
             lease.closed.set_result(lease.replaced)
         if self._sentinel:
             self._sentinel.join()
+            self._replication.join()
         self._crew.close()
 
     def start(self, work: Callable[[], R], lane: Lane) -> Future[R]:
@@ -104,8 +107,10 @@ class Mediator:
             else:
                 self._failing_over.inherit(chain, self._running[chain].layout, found.get(chain, NOWHERE))
                 want(self._roster, chain, NOWHERE, self.layout(chain))
+                self._replication.follow(chain, self._running[chain].layout)
         if self._crew.threaded:
             self._sentinel = Sentinel(self._roster, self._watch, self._scenario.timeline.failover)
+            self._replication.start()
         for chain, layout in found.items():
             if layout != (wanted := self.layout(chain)):
                 # Traffic may be on half a change, so it is moved back as carefully as it was moved there.
@@ -151,6 +156,7 @@ class Mediator:
                 self._change(chain_id, new, before, after, urgent=urgent)
             finally:
                 self._failing_over.conclude(chain_id, before.layout)
+                self._replication.follow(chain_id, self._running.get(chain_id, _NOTHING).layout)
 
     def _change(self, chain_id: str, new: Deployment | None, before: Compiled, goal: Compiled, *, urgent: bool) -> None:
         """It starts from where the packets really go, and leaves them off any device that has died."""
@@ -205,6 +211,8 @@ class Mediator:
             self._draining.finish_due()
             self._watch.audit()
             self._watch.repair()
+            if not self._sentinel:
+                self._replication.catch_up()
             return Observation(probes=self._watch.probes(), instances=self._watch.loads()) if probe else Observation()
 
     def news(self, look: Observation | None = None) -> Observation:
@@ -214,6 +222,13 @@ class Mediator:
         down = self._watch.down() | self._sharing.look()
         notices = [lease.notices.popleft() for _ in range(len(lease.notices))]
         return replace(look or Observation(), down=down, notices=notices)
+
+    def left(self) -> Left:
+        return self._failing_over.left()
+
+    def replicated(self) -> Replicated:
+        with self._turns.taken():
+            return self._replication.report()
 
     def counters(self) -> Mapping[str, Counters]:
         """By chain, over the switches that answer."""
@@ -227,11 +242,12 @@ class Mediator:
     def _begin(self, token: int) -> None:
         self._roster = Roster(self._driver, token, self._crew)
         self._turns, self._diversions = self._roster.lease.turns, self._roster.lease.diversions
-        self._draining = Draining()
+        self._draining = Draining(self._turns)
         self._running: dict[str, Compiled] = {}
         self._failing_over = FailingOver(self._roster, self._running)
         self._watch = Watch(self._roster, self._failing_over)
         self._sharing = Sharing(self._roster, self._driver)
+        self._replication = Replication(self._roster)
         self._ids = PathIds(token)
 
     def _beat(self) -> None:

@@ -33,3 +33,4 @@ def upgrade() -> None:
         sa.Column("flows", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("export", "number", name=op.f("synapses_key")),
     )
+    op.add_column("leases", sa.Column("protection", sa.JSON(none_as_null=True), nullable=True))
