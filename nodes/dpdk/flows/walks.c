@@ -92,10 +92,26 @@ static void end_rival(struct nf_flows *flows, const struct nf_flow *record)
         nf_entry_end(flows->table, rival);
 }
 
+/* False if the flow is not here. */
+static bool merged(struct nf_flows *flows, const struct nf_flow *record)
+{
+    struct nf_flow *own = find(flows, &record->key);
+    if (!own)
+        return false;
+    const uint32_t version = own->version > record->version ? own->version : record->version;
+    flows->table->type->merge(own, record);
+    nf_flow_changed(&(struct nf_context){.settings = flows->settings, .flows = flows}, own);
+    own->version = version;
+    own->expires = flows->table->now + flows->table->type->timeout(flows->settings, own);
+    return true;
+}
+
 bool nf_flows_import(struct nf_flows *flows, const struct nf_flow *record)
 {
     struct nf_table *table = flows->table;
     const struct nf_flow_type *type = table->type;
+    if (type->merge && merged(flows, record))
+        return true;
     enum nf_arrival arrival = nf_flows_weigh(flows, record);
     if (arrival == NF_IGNORED)
         return true;

@@ -233,6 +233,24 @@ static uint64_t timeout(const void *settings, const struct nf_flow *flow)
     return IDLE_TIMEOUT;
 }
 
+/* Whatever sends the flow to a function adds up. A skip may since have ended, so the later record decides on those. */
+static void merge(struct nf_flow *flow, const struct nf_flow *record)
+{
+    struct remembered *own = nf_flow_value(flow);
+    const struct remembered *other = nf_flow_value(record);
+    const bool later = record->version > flow->version;
+    own->branches |= other->branches;
+    if (other->stamp && other->stamp != own->stamp && (later || !own->stamp))
+        *own = (struct remembered){.branches = own->branches, .skips = other->skips, .stamp = other->stamp};
+    if (other->stamp != own->stamp)
+        return;
+    own->signals |= other->signals;
+    own->requested |= other->requested;
+    own->defaults |= other->defaults;
+    if (record->version >= flow->version)
+        own->skips = other->skips | (later ? 0 : own->skips);
+}
+
 #define FIELD(name)                                                                                                    \
     {                                                                                                                  \
 #name, NF_NUMBER, offsetof(struct remembered, name), sizeof(((struct remembered *)0)->name), .optional = true  \
@@ -241,7 +259,8 @@ static uint64_t timeout(const void *settings, const struct nf_flow *flow)
 static const struct nf_field fields[] = {
     FIELD(branches), FIELD(signals), FIELD(requested), FIELD(defaults), FIELD(skips), FIELD(stamp), {NULL},
 };
-static const struct nf_flow_type flows = {.size = sizeof(struct remembered), .fields = fields, .timeout = timeout};
+static const struct nf_flow_type flows = {
+    .size = sizeof(struct remembered), .fields = fields, .timeout = timeout, .merge = merge};
 static const struct nf_module module = {
     .chain_size = sizeof(struct chain), .report = report, .flows = &flows, .by_flow = true};
 

@@ -41,6 +41,9 @@ struct nf_flow_type {
     void (*alias)(const struct nf_flow *flow, struct nf_key *key);
     /* The flow has arrived as a record, and holds its alias. False if there is no room for it. */
     bool (*adopt)(void *shard, void *chain, struct nf_flow *flow);
+    /* A record has come for a flow that is here: take what it adds. NULL: the higher version wins whole. It is for
+     * flows of which several devices each know a part, and must leave any alias as it is. */
+    void (*merge)(struct nf_flow *flow, const struct nf_flow *record);
     /* Free what the value holds. It is called however the flow ends. */
     void (*forget)(void *shard, void *chain, struct nf_flow *flow);
 };
