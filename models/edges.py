@@ -9,7 +9,10 @@ from nfweave.models.holdings import ChainConfig
 from nfweave.models.on_demand import absent, declared
 from nfweave.models.policies import MAX_BRANCHES, Branch, Edges, locate
 
-_DETECTOR = "detect_elephants"
+_DETECTORS = {"detect_elephants"}
+_SPEAKERS = {*_DETECTORS, "inspect"}
+"""The built-in blocks that skip flows, and send signals."""
+_LISTENERS = {"inspect", "police", "track_and_filter"}
 
 
 def edges_of(chain: Chain) -> Edges:
@@ -38,7 +41,7 @@ def needs_server(chain: Chain, function: str, behaviour: Behaviour) -> bool:
     """Whether it needs what only a server does with labels and messages."""
     whole = declared(chain)
     parts = {name for branch in whole.branches for name in (branch.source, *branch.to)}
-    return function in parts | talkers((), edges_of(whole)) or (whole.mice_first and _may_find_elephants(behaviour))
+    return function in parts | talkers((), edges_of(whole)) or (whole.mice_first and _may(behaviour, _DETECTORS))
 
 
 def carries_marks(chain: Chain) -> bool:
@@ -51,6 +54,9 @@ def remembers(config: ChainConfig) -> bool:
     parts = talkers(config.branches, config.edges)
     parts |= {name for branch in config.branches for name in branch.to}
     parts |= {branch.source for branch in config.branches if branch.on_demand}
+    # While a branch stops being on demand, the old paths still lack it.
+    lacking = any(visit.absent for visits in config.paths.values() for visit in visits)
+    parts |= {branch.source for branch in config.branches if lacking}
     return config.edges.mice_first or any(role.function in parts for role in config.roles.values())
 
 
@@ -59,7 +65,7 @@ def check_edges(chain: Chain, behaviours: Mapping[str, Behaviour]) -> None:
     if len(chain.branches) + len(chain.signals) + chain.mice_first > MAX_BRANCHES:
         cause = f"branches, signals and mice_first need more than the {MAX_BRANCHES} marks that a packet has"
         raise BadValueError(cause, "use fewer", "signals" if chain.signals else "mice_first")
-    if chain.mice_first and not any(_may_find_elephants(behaviours[name]) for name in chain.functions):
+    if chain.mice_first and not any(_may(behaviours[name], _DETECTORS) for name in chain.functions):
         cause = "none of the chain's functions tells elephants from mice"
         raise BadValueError(cause, "put elephant_detector first among them", "mice_first")
     for index, name in enumerate(chain.skippable):
@@ -79,6 +85,19 @@ def check_edges(chain: Chain, behaviours: Mapping[str, Behaviour]) -> None:
         if _changes_keys(behaviours[name]):
             cause = f"'{name}' changes addresses, ports or headers, so it cannot {role}"
             raise BadValueError(cause, "give that part to another function", *at)
+    for name, able, lack, at in _speaking(chain):
+        if not _may(behaviours[name], able):
+            fix = f"use a function with a plug-in's block, or with one of {', '.join(sorted(able))}"
+            raise BadValueError(f"'{name}' {lack}", fix, *at)
+
+
+def _speaking(chain: Chain) -> Iterator[tuple[str, set[str], str, tuple[str, int]]]:
+    """An edge that no block uses would do nothing, and say nothing of that."""
+    for index, name in enumerate(chain.skippable):
+        yield name, _SPEAKERS, "never lets a flow pass it by", ("skippable", index)
+    for index, signal in enumerate(chain.signals):
+        yield signal.source, _SPEAKERS, "sends no signals", ("signals", index)
+        yield signal.to, _LISTENERS, "takes no notice of signals", ("signals", index)
 
 
 def _keeping_keys(chain: Chain) -> Iterator[tuple[str, str, tuple[str, int]]]:
@@ -101,6 +120,6 @@ def _changes_keys(behaviour: Behaviour) -> bool:
     return any(each.reshapes or {"length", *FIELD_GROUPS["five_tuple"]} & set(each.writes) for each in parts)
 
 
-def _may_find_elephants(behaviour: Behaviour) -> bool:
-    """A plug-in's block may."""
-    return not behaviour.blocks or any(each.type == _DETECTOR or not is_built_in(each) for each in behaviour.blocks)
+def _may(behaviour: Behaviour, able: set[str]) -> bool:
+    """Whether it has one of these built-in blocks, or a plug-in's, which may do anything."""
+    return not behaviour.blocks or any(each.type in able or not is_built_in(each) for each in behaviour.blocks)

@@ -257,3 +257,17 @@ def test_a_link_that_an_operator_adds_is_laid(lab, api, book):
     booked = book(chain(to="d", avoid="b"))
     assert booked["routes"][0]["links"] == ["a-d"]
     assert pings(lab, "a", far_address(booked))
+
+
+def test_a_suspect_gets_a_sandbox_on_another_server_and_an_elephant_passes_both(lab, api, book):
+    branch = {"from": "ids", "label": "suspect", "to": "monitor", "share": "50%", "on_demand": True}
+    config = {"elephant_detector": {"elephant_bytes": 10_000}}
+    terms = {"branches": [branch], "mice_first": True, "pin": {"elephant_detector": "b", "ids": "b", "monitor": "d"}}
+    booked = book(chain("elephant_detector", "ids", "monitor", config=config, **terms))
+    dst, where = far_address(booked), f"chains/{booked['id']}"
+    with web_server(lab, "c", dst, 80, PAGE):
+        assert lab.run("a", "curl", "-sfm30", f"http://{dst}/").stdout.encode() == PAGE
+        assert "inserted" not in api.get(where).json()
+        assert lab.run("a", "curl", "-sfm60", "-A", "sqlmap", f"http://{dst}/").stdout.encode() == PAGE
+    assert until(lambda: api.get(where).json().get("inserted") == ["monitor"])
+    assert len(set(devices_of(api.get(where).json()["routes"][0]))) == 2

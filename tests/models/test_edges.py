@@ -30,6 +30,13 @@ def load(*functions, **keys):
         ("ids nat", {"branches": [SUSPECTS | {"to": "nat", "on_demand": True}]}, "cannot be inserted on demand"),
         ("ids monitor", {"branches": [SUSPECTS | {"meanwhile": "pass"}]}, "only for a branch on demand"),
         ("ids monitor", {"branches": [SUSPECTS | {"on_demand": True, "idle_timeout": "1s"}]}, "too short"),
+        ("firewall", {"skippable": "firewall"}, "never lets a flow pass it by"),
+        ("ids monitor", {"signals": [WARNING | {"to": "monitor"}]}, "takes no notice of signals"),
+        (
+            "syn_flood_detector rate_limiter",
+            {"signals": [WARNING | {"from": "syn_flood_detector"}]},
+            "sends no signals",
+        ),
         ("ids monitor", {"mice_first": True}, "tells elephants from mice"),
     ],
 )
@@ -48,7 +55,7 @@ def test_a_plugin_may_find_elephants_and_a_one_way_chain_may_signal_forward():
     [
         ({}, set()),
         ({"mice_first": True}, {"elephant_detector"}),
-        ({"skippable": "firewall"}, {"firewall"}),
+        ({"skippable": "elephant_detector"}, {"elephant_detector"}),
         ({"signals": [WARNING | {"to": "firewall"}]}, {"firewall"}),
         ({"branches": [SUSPECTS | {"on_demand": True}]}, {"monitor"}),
     ],

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from nfweave.lab.replay.captures import SECOND, read_frames, write_capture
+from nfweave.models.flow_pages import Records
 from nfweave.models.flows import BRANCH_MEMORY
 from nfweave.models.holdings import InstanceSpec
 from nfweave.models.policies import Branch, Edges, Signal
@@ -174,6 +175,16 @@ def test_a_skip_does_not_pass_to_another_function_when_the_chain_changes(local):
     assert local.declare(skippable=("second",)).send() == "++"
 
 
+def test_what_two_servers_know_of_a_flow_adds_up_when_its_functions_come_together(clean):
+    loaded, isolated = clean
+    apart = Wired((isolated, ["first"]), (loaded, ["second"])).declare(red(sticky=True), skippable=("first",))
+    assert [apart.send("L."), apart.send("SS", back=True), apart.send()] == ["++", "+-", "__"]
+    assert [apart.send("D.", OTHER), apart.send(".R", OTHER), apart.send("U.", OTHER)] == ["+_", "++", "++"]
+    together = Wired((loaded, ["first", "second"])).declare(red(sticky=True), skippable=("first",))
+    loaded.migrate(TOKEN, BRANCH_MEMORY, "web", Records(*isolated.read_flows(BRANCH_MEMORY, "web").pages))
+    assert (together.both_ways(), together.both_ways(OTHER)) == (("__", "_+"), ("++", "++"))
+
+
 def test_with_a_full_table_functions_go_on_seeing_their_packets(local):
     local.declare(skippable=("first",))
     keys = [WEB._replace(dst_port=port, src_port=1000 - port) for port in range(70)]  # of one shard
@@ -197,6 +208,11 @@ def test_more_than_a_branchs_share_raises_an_alert(local):
     assert counts == [0, 0, 0, 0, 1, 1]
     listening = Listening(local.visits[0][0])
     until(lambda: [each for each in listening.of("alert") if "the branch to second" in each.detail["text"]])
+
+
+def test_an_old_path_lacks_a_branch_that_is_no_longer_on_demand(clean):
+    chain = Wired((clean[0], ["first"])).declare(red(), absent=1)
+    assert [chain.send(), chain.send("L.")] == ["+_", None]
 
 
 @pytest.mark.parametrize(("meanwhile", "fate"), [("drop", None), ("pass", "+_")])
