@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 from nfweave.models.capacity.accounts import NONE, first_overdrawn
-from nfweave.models.deployment import Notice
 from nfweave.models.service.records import ChainRecord, Placement
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Session
@@ -56,11 +55,6 @@ def heal(session: Session, shunned: Iterable[str], culprits: Mapping[str, Iterab
         session.put(moved_to(record, placement, abandon=abandon), books.chains[record.id])
         if placement.entry.routes and record.id in cut:
             session.tell(record, "chain.rerouted")
-
-
-def tell_of_failover(session: Session, notice: Notice) -> None:
-    if record := session.books.records.get(notice.chain or ""):
-        session.tell(record, "chain.failed_over", **notice.detail)
 
 
 def _move(books: Books, record: ChainRecord) -> tuple[ChainRecord, Placement] | None:

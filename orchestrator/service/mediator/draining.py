@@ -8,8 +8,8 @@ from nfweave.orchestrator.service.mediator.turns import Turns
 
 
 class Draining:
-    def __init__(self, turns: Turns | None = None) -> None:
-        self._turns = turns or Turns()
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
         self._waiting: dict[str, tuple[float, Callable[[], None]]] = {}
         """By chain, oldest first: when its change can be finished, and how."""
 
