@@ -5,6 +5,7 @@
 import { get, session } from "./api.js";
 import { chainView } from "./chain.js";
 import { chainsView } from "./chains.js";
+import { failoverView } from "./failover.js";
 import { formView } from "./form.js";
 import { auditView, eventsView } from "./history.js";
 import { follow, refresher } from "./live.js";
@@ -24,6 +25,7 @@ const VIEWS = {
   change: { title: "Change a chain", view: formView, under: "chains" },
   devices: { title: "Devices", view: devicesView, operator: true },
   links: { title: "Links", view: linksView, operator: true },
+  failover: { title: "Failover", view: failoverView, operator: true },
   scaling: { title: "Scaling", view: scalingView, operator: true },
   whatif: { title: "What-if", view: whatIfView, operator: true },
   optimise: { title: "Re-optimise", view: optimiseView, operator: true },

@@ -1,6 +1,7 @@
 """`nfweave live`."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -58,6 +59,25 @@ def check(service: Service) -> None:
     service.show(audit, fields({"clean": "clean", "chains": "chains"}))
     if not audit["clean"]:
         stop(INCOMPLETE, "\n".join(audit["faults"]))
+
+
+@command(_live, "protection")
+def protection(service: Service) -> None:
+    """Show how far backups lag, how long failovers took, and the chains that lack a backup."""
+
+    def failovers(key: str) -> Callable[[Any], str]:
+        return lambda now: (
+            f"{now[key]['count']}, the last in {now[key]['last_seconds']} s" if now[key]["count"] else "0"
+        )
+
+    def print_protection(now: Any) -> None:
+        lag: Columns = {"backups lag by": lambda _: f"{now['replicated']['lag_seconds']} s"}
+        moves: Columns = {"onto backups": failovers("onto_backups"), "onto new routes": failovers("onto_new_routes")}
+        print_fields(now, {"protected": "protected", "exposed": "exposed", **lag, **moves})
+        if now["exposed"]:
+            print_table(now["first_exposed"], {"exposed": "name", "tenant": "tenant", "id": "id"})
+
+    service.show(service.get("protection"), print_protection)
 
 
 @command(_live, "whatif")
