@@ -5,6 +5,7 @@ import { defencesOf } from "./defences.js";
 import { edgesOf } from "./edges.js";
 import { eventList } from "./history.js";
 import { LiveMap, routeMarks } from "./livemap.js";
+import { migrationList, moveButton } from "./migrations.js";
 import { measure, outageList, PERIODS, slaCards, slaChart, uptime } from "./sla.js";
 import { specOf } from "./spec.js";
 import { synapseSection } from "./synapses.js";
@@ -64,6 +65,7 @@ function confirmDeletion({ id, name }) {
 export function chainView({ page, me, id, refresh }) {
   const [top, figures, history, facts, recent, routes] = Array.from({ length: 6 }, () => element("div"));
   const period = select(PERIODS, { ariaLabel: "Period", value: 86400, onchange: refresh });
+  const migrations = element("div");
   const written = element("pre");
   const edges = element("div");
   const map = new LiveMap();
@@ -78,6 +80,7 @@ export function chainView({ page, me, id, refresh }) {
     me.operator && section("Routes", element("div", { className: "split" }, map.node, element("aside", {}, routes))),
     edges,
     synapses.node,
+    migrations,
     element(
       "div",
       { className: "pair" },
@@ -106,6 +109,7 @@ export function chainView({ page, me, id, refresh }) {
     if (!chain) return fill(top, heading("No such chain"), muted("It may have been deleted. ", link("chains", "See all chains")));
     const tools = !chain.state.startsWith("delet") && [
       link(path`change/${id}`, "Change", "button"),
+      me.operator && moveButton(chain),
       button("Delete", () => confirmDeletion(chain)),
     ];
     const about = element(
@@ -119,6 +123,7 @@ export function chainView({ page, me, id, refresh }) {
     fill(top, heading(chain.name, tools), about, chain.error && note(chain.error));
     fill(facts, terms(chain));
     fill(edges, edgesOf(chain));
+    fill(migrations, migrationList(id));
     fill(written, JSON.stringify(specOf(chain), null, 2));
     fill(
       recent,

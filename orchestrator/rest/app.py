@@ -16,6 +16,7 @@ from nfweave.orchestrator.rest import (
     chains,
     defences,
     metrics,
+    moves,
     network,
     programs,
     protection,
@@ -34,6 +35,7 @@ from nfweave.orchestrator.store.database import Database
 
 _ROUTERS = (
     chains.router,
+    moves.router,
     defences.router,
     synapses.router,
     programs.router,

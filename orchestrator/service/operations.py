@@ -9,7 +9,7 @@ from nfweave.models.service.records import ChainRecord, new_id
 from nfweave.orchestrator.service.keeper import Session
 from nfweave.orchestrator.store import tables
 
-Kind = Literal["change", "delete", "drain", "whatif", "optimise", "apply", "synapses", "rebalance"]
+Kind = Literal["change", "delete", "drain", "move", "whatif", "optimise", "apply", "synapses", "rebalance"]
 _COLUMNS = tables.operations.c
 
 

@@ -13,7 +13,7 @@ from sqlalchemy import Row, update
 
 from nfweave.models.deployment import Counters, Observation
 from nfweave.models.errors import InputError
-from nfweave.orchestrator.service import analyst, healing, measuring, operations, protecting
+from nfweave.orchestrator.service import analyst, healing, measuring, operations, protecting, relocating
 from nfweave.orchestrator.service.applying import Applier
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.defence import stored
@@ -158,6 +158,8 @@ class Term:
                 session.tell_operators(
                     f"notice.{notice.kind}", notice.chain, target=notice.source, about=dict(notice.detail)
                 )
+                if notice.kind == "migrated":
+                    relocating.tell_tenant(session, notice.chain, notice.detail)
                 if notice.kind == "alert" and (record := session.books.records.get(notice.chain or "")):
                     session.tell(record, "chain.alert", about=dict(notice.detail))
         if changed:
@@ -217,7 +219,7 @@ class Term:
         if self._moved == self._keeper.version:
             return
         with self._keeper.database.reading() as connection:
-            waiting = operations.unfinished(connection, "drain", "apply", "whatif", "optimise")
+            waiting = operations.unfinished(connection, "drain", "apply", "move", "whatif", "optimise")
         studies = [each for each in waiting if each.kind in ("whatif", "optimise")]
         if studies and not self._study:
             work = analyst.study(self._keeper.current(), studies[0].kind, studies[0].request)

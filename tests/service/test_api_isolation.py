@@ -48,7 +48,7 @@ def test_no_route_answers_a_tenant_with_anothers_data(api):
                 for query in queries if not name else [{}]:
                     answer = other.request(method, target, json=body, params={"follow": False, **query})
                     assert not [each for each in secrets if each in answer.text], (method, path, answer.text)
-                    if not path.startswith(OPEN_TO_TENANTS):
+                    if not path.startswith(OPEN_TO_TENANTS) or path.endswith("/move"):
                         assert answer.status_code == 403, (method, path)
                     elif name and (method, path) != ("PUT", "/v1/programs/{name}"):  # it makes the caller's own
                         absent = other.request(method, target.replace(name, "none"), json=body)
