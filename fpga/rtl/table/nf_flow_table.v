@@ -112,7 +112,7 @@ module nf_flow_table #(
     reg putting, deleting, barring, tending;
 
     wire granted = request && !s_valid;
-    wire [MARK-1:0] past_mark = earlier[AT_MARK+:MARK] - since_mark;
+    wire [MARK-1:0] past_mark = earlier[AT_MARK+:MARK] - since_mark, age = mark - earlier[AT_MARK+:MARK];
 
     assign {e_valid, m_valid} = {packets[6], packets[7]};
 
@@ -140,7 +140,7 @@ module nf_flow_table #(
         .key(walker_key), .moment(moment),
         .m_valid(walks[7]), .m_peek(peeks[7]), .m_round(rounds[7]), .m_again(spoilt && (peeks[7] || putting)),
         .m_used(used), .m_found(m_found), .m_room(m_room), .m_key({m_slot, m_key}),
-        .m_recent(!since_enabled || !past_mark[MARK-1]), .m_state({expires, payload})
+        .m_recent(!since_enabled || !(past_mark[MARK-1] || age[MARK-1])), .m_state({expires, payload})
     );
 
     // Stage 7: the core's answer, or the one that the walker's action calls for.
