@@ -73,7 +73,14 @@ blocks:
     alerts: true
     gives_label: true
     cost: 2900
-  validate_url: {type: validate_url, uses: classify_http, reads: payload, drops: true, alerts: true, cost: 1320}
+  validate_url:  # sequence numbers tell whether the sender of an injection is who it claims to be
+    type: validate_url
+    uses: classify_http
+    reads: [five_tuple, fragment, length, tcp_flags, tcp_seq, l4_other, payload]
+    state: senders
+    drops: true
+    alerts: true
+    cost: 1320
 
   encapsulate: &tunnel
     {type: encapsulate, direction: forward, uses: parse, reads: packet, reshapes: true, state: tunnels, drops: true, cost: 2950}

@@ -8,7 +8,7 @@ import pytest
 
 from nfweave.fpga.cores.base import Lease
 from nfweave.lab.conformance.cases.common import DATAGRAM, SEGMENT, SEGMENT6
-from nfweave.lab.conformance.frames import MORE_FRAGMENTS
+from nfweave.lab.conformance.frames import ACK, MORE_FRAGMENTS, RST, SYN
 from nfweave.models.automata import SETS, TILES, compile_patterns
 from nfweave.models.drivers import RefusedError
 from nfweave.models.holdings import Role
@@ -98,13 +98,35 @@ def test_random_traffic_is_judged_as_the_server_judges_it(node, seed):  # noqa: 
             theirs = [(slots[each["chain"]], each) for each in node.call("alerts")["alerts"] if each["chain"] in slots]
             ours, both.bench.alerts = both.bench.alerts, []
             assert Counter(worded(slot, *each) for slot, each in ours) == Counter(
-                worded(slot, each["kind"], each["key"], each["text"], each["direction"]) for slot, each in theirs
+                worded(slot, each["kind"], each["key"], each["text"], each["direction"], each["proven"])
+                for slot, each in theirs
             )
         assert both.reasons() >= {"sql_injection", "cut_url", "malformed"}
 
 
-def worded(slot, kind, key, text, direction):
-    return slot, kind, tuple(map(str, key)), text, direction
+def worded(slot, kind, key, *rest):
+    return slot, kind, tuple(map(str, key)), *rest
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_only_a_sender_that_acknowledges_what_it_was_last_sent_is_proven_as_on_the_server(node, reverse):  # noqa: F811
+    request = SEGMENT.but(payload=get(ATTACK).frame[54:], src_port=4000, ack=0)
+    greeting = request.answer(flags=SYN | ACK, seq=2**32 - 1, payload=b"")
+    with twins(node, "sqli_detector", {0: None, 63: None}, **shape(reverse)) as both:
+
+        def proven(*answers, slot=0, turned=False, **changes):
+            both.send([In(each.build(), slot=0, reverse=not reverse) for each in answers])
+            both.send([In(request.but(**changes).build(), slot=slot, reverse=reverse != turned)])
+            (theirs,) = node.call("alerts")["alerts"]
+            assert both.bench.alerts.pop()[1].proven == theirs["proven"]
+            return theirs["proven"]
+
+        assert (proven(), proven(greeting.but(flags=RST | ACK, payload=b"x"))) == (False, False)
+        assert (proven(greeting), proven(greeting.but(flags=ACK, seq=77))) == (True, True)
+        others = {"ack": 1}, {"ack": 2**31}, {"src_port": 4001}, {"src": "10.9.9.9"}, {"fragment": MORE_FRAGMENTS}
+        assert not any(proven(greeting, **each) for each in (*others, {"slot": 63}, {"turned": True}))
+        page = greeting.but(flags=ACK, seq=0, payload=b"hello", padding=b"\0")
+        assert (proven(page), proven(page, ack=5)) == (False, True)
 
 
 def test_every_tile_holds_patterns_beside_the_built_in_ones(bench):

@@ -15,6 +15,7 @@ from tests.fpga.bench import Bench, In
 from tests.fpga.damage import damaged, reshaped
 from tests.fpga.twins import SEEDS, shape
 from tests.nodes.conftest import node  # noqa: F401
+from tests.nodes.test_syn_limit import LIMITED
 
 NAME = "syn_flood_detector"
 ROUNDS = 60
@@ -100,6 +101,19 @@ def test_random_traffic_gets_the_servers_verdicts_alerts_and_report(node, seed):
             assert set(report.pop("flooded")) >= set(theirs.pop("flooded"))
             assert report == theirs
     assert min(reasons["syn_flood"], report["completed"]) > ROUNDS
+
+
+def test_under_a_limit_only_syns_that_come_again_after_a_while_have_the_budget(bench):
+    def at(seconds, clients, seq=7, slot=0):
+        return verdicts(bench, [syn(client, seq=seq) for client in clients], time=int(seconds * 10**6), slot=slot)
+
+    for slot in (0, 1):
+        bench.configure(slot, LIMITED)
+    assert (at(1, range(100, 108)), at(1.1, [103])) == ("pppddddd", "d")
+    assert at(2, [200, 201, 202, 103], slot=1) == "pppd"
+    assert (at(2, range(200, 204)), at(2, [103], seq=8), at(2, [103, 104, 105])) == ("pppd", "d", "ssd")
+    assert (verdicts(bench, [ack(syn(103))], time=2 * 10**6), at(2, [105])) == ("p", "s")
+    assert at(14, [300, 301, 302, 106]) == "pppd"
 
 
 def test_a_flood_and_open_connections_take_a_cycle_a_packet(bench):

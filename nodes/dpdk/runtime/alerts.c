@@ -32,10 +32,10 @@ static json_t *escaped(const char *text)
     return json_stringn(plain, (size_t)(end - plain));
 }
 
-/* With no `direction`, the alert is about the flow and not about one of its ends. */
-__attribute__((format(printf, 5, 0))) static void raise_alert(const struct nf_site *site, const char *kind,
+/* With no `direction`, the alert is about the flow and not about one of its ends, and says nothing of `proven`. */
+__attribute__((format(printf, 6, 0))) static void raise_alert(const struct nf_site *site, const char *kind,
                                                               const struct nf_key *key, const char *direction,
-                                                              const char *format, va_list arguments)
+                                                              bool proven, const char *format, va_list arguments)
 {
     struct role *role = site->step->role;
     add_to(&site->step->tally->alerts, 1);
@@ -45,10 +45,10 @@ __attribute__((format(printf, 5, 0))) static void raise_alert(const struct nf_si
         vsnprintf(text, sizeof text, format, arguments);
         waiting = waiting ? waiting : json_array();
         json_array_append_new(waiting,
-                              json_pack("{s:s, s:s, s:s, s:s, s:o?, s:o, s:s*}", "chain", role->chain, "instance",
+                              json_pack("{s:s, s:s, s:s, s:s, s:o?, s:o, s:s*, s:o*}", "chain", role->chain, "instance",
                                         role->instance->name, "block", site->step->unit->block->type, "kind", kind,
                                         "key", key && key->version ? nf_key_json(key) : NULL, "text", escaped(text),
-                                        "direction", direction));
+                                        "direction", direction, "proven", direction ? json_boolean(proven) : NULL));
     }
     pthread_mutex_unlock(&lock);
 }
@@ -57,16 +57,16 @@ void nf_alert(const struct nf_context *context, const char *kind, const struct n
 {
     va_list arguments;
     va_start(arguments, format);
-    raise_alert(context->site, kind, key, NULL, format, arguments);
+    raise_alert(context->site, kind, key, NULL, false, format, arguments);
     va_end(arguments);
 }
 
-void nf_accuse(const struct nf_context *context, const char *kind, const struct nf_key *key, bool reverse,
+void nf_accuse(const struct nf_context *context, const char *kind, const struct nf_key *key, bool reverse, bool proven,
                const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    raise_alert(context->site, kind, key, reverse ? "reverse" : "forward", format, arguments);
+    raise_alert(context->site, kind, key, reverse ? "reverse" : "forward", proven, format, arguments);
     va_end(arguments);
 }
 

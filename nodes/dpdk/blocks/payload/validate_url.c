@@ -7,6 +7,7 @@
 #include "blocks/headers/headers.h"
 #include "http.h"
 #include "patterns.h"
+#include "senders.h"
 
 #define DECODINGS 2 /* a proxy in front of the server may undo one */
 #define QUOTED 80
@@ -56,7 +57,8 @@ static void alert(const struct nf_context *context, const struct nf_packet *pack
     while (length < http->url_length && length < QUOTED && url[length] != '?')
         length++;
     nf_accuse(context, "sql_injection", identity.key.version ? &identity.key : NULL, reverse,
-              "%s matched in the %s of a request for %.*s", settings->patterns->names[pattern], where, length, url);
+              is_proven(context->chain, packet, reverse), "%s matched in the %s of a request for %.*s",
+              settings->patterns->names[pattern], where, length, url);
 }
 
 static void judge(struct nf_burst *burst, unsigned index, const struct nf_context *context)
@@ -87,9 +89,11 @@ static void judge(struct nf_burst *burst, unsigned index, const struct nf_contex
 
 static void process(struct nf_burst *burst, const struct nf_context *context)
 {
-    for (unsigned i = 0; i < burst->count; i++)
+    for (unsigned i = 0; i < burst->count; i++) {
         if (burst->packets[i].http.url_length)
             judge(burst, i, context);
+        note_segment(context->chain, &burst->packets[i], burst->reverse);
+    }
 }
 
 static void *prepare(json_t *json, struct nf_error *error)
@@ -139,6 +143,7 @@ static const struct nf_module module = {
     .release = release,
     .open = open_shard,
     .close = close_shard,
+    .chain_size = sizeof(struct senders),
     .join = join,
 };
 

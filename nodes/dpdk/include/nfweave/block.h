@@ -146,9 +146,11 @@ void nf_give_way(const struct nf_context *context, struct nf_packet *packet);
 __attribute__((format(printf, 4, 5))) void nf_alert(const struct nf_context *context, const char *kind,
                                                     const struct nf_key *key, const char *format, ...);
 
-/* The same, about what one end has sent. The alert has the packet's `direction` too. */
-__attribute__((format(printf, 5, 6))) void nf_accuse(const struct nf_context *context, const char *kind,
-                                                     const struct nf_key *key, bool reverse, const char *format, ...);
+/* The same, about what one end has sent. The alert has the packet's `direction` too, and `proven`: whether that end
+ * has shown that it receives what is sent to its address. */
+__attribute__((format(printf, 6, 7))) void nf_accuse(const struct nf_context *context, const char *kind,
+                                                     const struct nf_key *key, bool reverse, bool proven,
+                                                     const char *format, ...);
 
 /* Whether a packet with this flow hash would come by this route, and to this shard. */
 bool nf_owns_hash(const struct nf_context *context, uint16_t hash);
