@@ -7,7 +7,7 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from ipaddress import IPv4Address, IPv4Network
 from typing import Self
@@ -22,6 +22,7 @@ _ETH_P_IP = 0x0800
 _ETHERNET = bytes.fromhex(GATEWAY_MAC.replace(":", "") + "026e66ffffff") + _ETH_P_IP.to_bytes(2)
 _SYN, _PSH_ACK = 0x02, 0x18
 _POLL_SECONDS = 0.005
+_ANSWER_SECONDS = 0.1
 _LATE_SECONDS = 0.05
 """A sender that has been kept from running catches up by no more than this."""
 
@@ -49,10 +50,13 @@ def own(lab: Lab, site: str, prefix: str) -> None:
     lab.run(site, "ip", "route", "replace", "local", prefix, "dev", "lo").check_returncode()
 
 
-def forge_injection(lab: Lab, site: str, src: str, dst: str, port: int) -> None:
-    """One segment, in the name of a host that has opened no connection."""
+def forge_injections(lab: Lab, site: str, sources: Sequence[str], dst: str, port: int) -> None:
+    """A SYN and then a request, in the name of each source. To a firewall those are open connections."""
     with _wire(lab, site) as wire:
-        wire.send(_frame(IPv4Address(src), 4321, IPv4Address(dst), port, _PSH_ACK, INJECTION))
+        for flags, payload in ((_SYN, b""), (_PSH_ACK, INJECTION)):
+            for src in sources:
+                wire.send(_frame(IPv4Address(src), 4321, IPv4Address(dst), port, flags, payload))
+            time.sleep(_ANSWER_SECONDS)
 
 
 class SynFlood:

@@ -43,8 +43,8 @@ class DefenceConfig(Strict):
     """At one time. So many rules are booked on an FPGA or a P4 switch."""
     exempt: Annotated[OneOrMany[Prefix], Field(max_length=MAX_EXEMPT)] = ()
     """Addresses and prefixes that are never blocked."""
-    require_handshake: bool = True
-    """Block only a sender whose connection the firewall saw answered. Turn it off only where no source is forged."""
+    require_proof: bool = True
+    """Block only a sender that has shown that it holds its address. Turn it off only where no source is forged."""
     limits: bool = True
     """Hold back unproven SYNs while the chain's detectors together count a flood."""
     limit_for: Annotated[Time, _at_least(5)] = MINUTE

@@ -1,14 +1,12 @@
 """Attacks on chains that cross kinds of device, in one lab. benchmarks/defence.py has the times."""
 
-import socket
-
 import pytest
 
-from nfweave.lab.attacks import INJECTION, Listener, SynFlood, connect, forge_injection, own
+from nfweave.lab.attacks import Listener, SynFlood, connect, forge_injections, own
 from nfweave.lab.session import Lab
-from nfweave.lab.traffic import Stream, bound, until
+from nfweave.lab.traffic import Stream, until
 from tests.lab.campus import delete_all, devices_of, finish
-from tests.lab.defended import CLIENTS, FORGED, SERVER, defences, guarded, hosts, scenario, split
+from tests.lab.defended import CLIENTS, FORGED, SERVER, SILENT, defences, guarded, hosts, scenario, shop, split
 
 BOARD, SWITCH, SERVER_DEVICE = "board-edge-1", "switch-branch-1", "server-cloud-1"
 
@@ -40,22 +38,13 @@ def test_an_injection_at_a_server_blocks_its_real_sender_at_a_p4_switch_across_a
     assert devices_of(chain["routes"][0]) == [SWITCH, BOARD, SERVER_DEVICE], lab.log()
     mallory, (alice,) = chain["addresses"][0]["src"], hosts(1)
 
-    def inject(until_it_is):
-        with bound(lab, "branch", socket.SOCK_STREAM, mallory, 0) as client:
-            client.connect((SERVER, 80))
-            client.sendall(INJECTION)
-            assert until(lambda: defences(api, chain, until_it_is)), lab.log()
-        return defences(api, chain, until_it_is)
-
-    with (
-        bound(lab, "cloud", socket.SOCK_STREAM, SERVER, 80) as server,
-        Stream(lab, "branch", "cloud", SERVER, pps=50) as stream,
-    ):
-        server.listen(64)
+    with Stream(lab, "branch", "cloud", SERVER, pps=50) as stream, shop(lab, "branch", "cloud", chain) as inject:
         assert stream.flows()
-        forge_injection(lab, "branch", alice, SERVER, 80)
+        forge_injections(lab, "branch", [SILENT], SERVER, 80)
         assert until(lambda: told(api, "may be forged")), lab.log()
-        (block,) = inject("active")
+        inject()
+        assert until(lambda: defences(api, chain)), lab.log()
+        (block,) = defences(api, chain)
         assert block["address"] == mallory
         blocked_from = stream.sent + 1
         assert until(lambda: stream.sent > blocked_from + 10)
@@ -64,7 +53,8 @@ def test_an_injection_at_a_server_blocks_its_real_sender_at_a_p4_switch_across_a
         finish(api, api.patch(f"chains/{chain['id']}", json={"defence": {"block_for": "1s"}}))
         assert api.delete(f"defences/{block['id']}").is_success
         assert stream.flows()
-        inject("expired")
+        inject()
+        assert until(lambda: defences(api, chain, "expired")), lab.log()
         assert stream.flows()
 
 

@@ -54,8 +54,9 @@ class Defended:
         device.emit(Event("alert", self.id, {"instance": instance, "kind": kind, "text": "it matched", **detail}))
         self.service.settle()
 
-    def report(self, seen, direction="forward"):
-        self.alert("sqli_detector", "sql_injection", key=[str(seen.src), str(seen.dst), *seen[2:]], direction=direction)
+    def report(self, seen, direction="forward", proven=True):
+        key = [str(seen.src), str(seen.dst), *seen[2:]]
+        self.alert("sqli_detector", "sql_injection", key=key, direction=direction, proven=proven)
 
     def inject(self, src, port=40000):
         """For a detector that comes last, and so sees what leaves the chain."""
@@ -158,19 +159,22 @@ def test_a_request_from_the_far_end_blocks_that_end_and_an_answer_blocks_nobody(
     assert (web.passes(inbound, "cloud"), web.passes(packet(SERVER, dst=ALICE), "cloud")) == (False, True)
 
 
-@pytest.mark.parametrize("tcp", [None, "syn_sent", "syn_received", "picked_up", "reset"])
-def test_a_source_that_may_be_forged_is_blocked_only_if_the_chain_asks_for_that(database, tcp):
+@pytest.mark.parametrize(
+    ("tcp", "proven", "reason"),
+    [("established", False, "may be forged"), (None, True, "did not see"), ("picked_up", True, "did not see")],
+)
+def test_a_sender_in_doubt_is_blocked_only_if_the_chain_asks_for_that(database, tcp, proven, reason):
     web, key = Defended(database, "firewall", "sqli_detector"), packet(ALICE)
     ((device, name),) = web.holders("firewall")
     if tcp:
         device.migrate(
             web.service.lease.token, name, web.id, [FlowRecord(key, 0, 1, {"opened": "forward", "tcp": tcp})]
         )
-    web.report(key)
-    web.report(key)
-    assert (web.states(), ["forged" in each for each in web.declined()]) == ([], [True])
-    web.change(defence={"require_handshake": False})
-    web.report(key)
+    for _ in range(2):
+        web.report(key, proven=proven)
+    assert (web.states(), [reason in each for each in web.declined()]) == ([], [True])
+    web.change(defence={"require_proof": False})
+    web.report(key, proven=proven)
     assert web.states() == [(ALICE, "active")]
 
 
@@ -179,7 +183,7 @@ def test_a_source_that_may_be_forged_is_blocked_only_if_the_chain_asks_for_that(
     [(("nat", "firewall", "sqli_detector"), "no firewall"), (("firewall", "nat", "sqli_detector"), "no longer knows")],
 )
 def test_a_nats_address_is_never_blocked(database, functions, reason):
-    web = Defended(database, *functions, config=OPEN | NAT, defence={"require_handshake": False})
+    web = Defended(database, *functions, config=OPEN | NAT, defence={"require_proof": False})
     seen = web.driver.send("office", packet(MALLORY)).packet
     web.report(seen if functions[0] == "nat" else seen._replace(src_port=seen.src_port + 256))
     assert (web.states(), [reason in each for each in web.declined()]) == ([], [True])

@@ -3,17 +3,28 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, delete, insert, select, update
+from sqlalchemy import Connection, Row, Select, delete, func, insert, select, update
 
+from nfweave.models.chains import Chain
 from nfweave.models.flows import Address
 from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.defences import LIVE, Defence, DefenceState
-from nfweave.models.service.records import Caller, new_id
+from nfweave.models.service.records import Caller, Placement, new_id
+from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Session
 from nfweave.orchestrator.store import reads, tables
 
 KEPT_SECONDS = 30 * 86400
+MOST_KEPT = 10_000
+"""Of one chain's that have ended."""
 _COLUMNS = tables.defences.c
+
+
+def running(books: Books, chain: str) -> tuple[Chain, Placement] | None:
+    """The revision that the devices have, whose keys are the ones that count."""
+    record = books.records.get(chain)
+    applied = record and record.reserved.applied
+    return (books.chain_of(record, applied), applied) if record and applied else None
 
 
 def visible(caller: Caller) -> Select[Any]:
@@ -79,3 +90,7 @@ def limit_was_lifted(session: Session, chain: str) -> bool:
 
 def sweep(connection: Connection, now: float) -> None:
     connection.execute(delete(tables.defences).where(_COLUMNS.ended < now - KEPT_SECONDS))
+    newer = func.row_number().over(partition_by=_COLUMNS.chain_id, order_by=_COLUMNS.id.desc()).label("place")
+    ended = select(_COLUMNS.id, newer).where(_COLUMNS.ended.is_not(None)).subquery()
+    surplus = select(ended.c.id).where(ended.c.place > MOST_KEPT)
+    connection.execute(delete(tables.defences).where(_COLUMNS.id.in_(surplus)))

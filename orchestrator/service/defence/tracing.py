@@ -14,9 +14,6 @@ from nfweave.orchestrator.service.mediator.handover import buckets_of, holders_o
 
 Find = Callable[[Holder, Collection[FlowKey]], Sequence[FlowRecord]]
 
-_ANSWERED = frozenset({"established", "opener_done", "responder_done", "closed"})
-"""TCP's states in which both ends have spoken, and neither has reset the connection."""
-
 
 class Lead(NamedTuple):
     instance: str
@@ -36,8 +33,8 @@ class Traced(NamedTuple):
 class Tracer:
     """For one chain. A device is asked once for all the leads that took the same way."""
 
-    def __init__(self, layout: Layout, behaviours: Mapping[str, Behaviour], *, require_handshake: bool) -> None:
-        self._buckets, self._require_handshake = buckets_of(layout), require_handshake
+    def __init__(self, layout: Layout, behaviours: Mapping[str, Behaviour], *, strict: bool) -> None:
+        self._buckets, self._strict = buckets_of(layout), strict
         holders, branches = holders_of(layout), next((each.branches for each in layout.configs.values()), ())
         self._paths = {
             path: (Lineup.of([name for name, _ in holders[path]], branches, behaviours), list(holders[path].values()))
@@ -84,6 +81,7 @@ class Tracer:
     def _doubt(self, record: FlowRecord | None, *, reverse: bool) -> str | None:
         if record and record.state.get("opened") != ("reverse" if reverse else "forward"):
             return "the request came from the end that did not open the connection"
-        if self._require_handshake and not (record and record.state.get("tcp", "established") in _ANSWERED):
-            return "the firewall holds no answered connection for it, so its source may be forged"
+        # A request that is still being sent again when its block ends must not bring the block back.
+        if self._strict and (not record or record.state.get("tcp") == "picked_up"):
+            return "the firewall did not see the connection open"
         return None
