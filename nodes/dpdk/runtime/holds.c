@@ -153,13 +153,19 @@ static void enter(enum phase next)
         wake(&workers[i]);
 }
 
+static bool any_queued(void)
+{
+    for (const struct queue *queue = queues; queue < queues + worker_count; queue++)
+        if (queue->first || queue->running)
+            return true;
+    return false;
+}
+
 static void await_release(void)
 {
-    const uint64_t start = clock_now();
-    for (const struct queue *queue = queues; queue < queues + worker_count; queue++)
-        for (; queue->first || queue->running; usleep(100))
-            if (clock_now() - start > LONGEST_RELEASE)
-                phase = HURRYING;
+    for (const uint64_t start = clock_now(); any_queued(); usleep(100))
+        if (clock_now() - start > LONGEST_RELEASE)
+            phase = HURRYING;
     enter(IDLE);
 }
 
@@ -204,6 +210,7 @@ json_t *call_passage(json_t *request, struct nf_error *error)
     if (!nf_unpack(request, error, "{s:s}", "chain", &chain))
         return NULL;
     const struct revision *revision = named(chains_live(), chain);
+    const bool releasing = phase != HOLDING && any_queued();
     json_t *counts = json_array();
     for (size_t i = 0; revision && i < revision->program_count; i++) {
         const uint32_t path = revision->programs[i].path;
@@ -213,5 +220,6 @@ json_t *call_passage(json_t *request, struct nf_error *error)
     workers_synchronise();
     for (const uint64_t start = clock_now(); revision && revision->held && clock_now() - start < LONGEST_SETTLING;)
         usleep(50);
-    return json_pack("{s:o, s:I, s:I}", "passed", counts, "held", (json_int_t)held, "dropped", (json_int_t)dropped);
+    return json_pack("{s:o, s:I, s:I, s:b}", "passed", counts, "held", (json_int_t)held, "dropped", (json_int_t)dropped,
+                     "releasing", releasing);
 }
