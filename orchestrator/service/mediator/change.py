@@ -80,8 +80,13 @@ class Change:
                 self._read_back(journal)
                 handover.begin()
                 handover.prepare_return()
-                if holds := {} if urgent else self._holds():
-                    claims.enter_context(self._roster.lease.turns.claim(Hold))  # a device has room for one
+                holds, turns = {} if urgent else self._holds(), self._roster.lease.turns
+                # A device has room for one hold, and the flows go on changing while this one waits its turn.
+                queued = any(turns.is_in_use((Hold, name)) for name in holds)
+                for name in sorted(holds):
+                    claims.enter_context(turns.claim((Hold, name)))
+                if queued:
+                    handover.copy()
                 switched = self._switch(journal, handover, holds)
             except (ApplyError, KeyboardInterrupt):
                 journal.roll_back()
