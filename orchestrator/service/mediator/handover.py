@@ -70,6 +70,21 @@ def memories_of(layout: Layout, path: int | None) -> list[Holder]:
     return [Holder(name, BRANCH_MEMORY) for name, config in configs if path in config.paths and remembers(config)]
 
 
+def memory_pairs(old: Layout, source: int | None, new: Layout, target: int | None) -> list[tuple[Holder, Holder]]:
+    """From one path's to another's. What is said of a flow follows its function. One that comes or goes meets all."""
+    if not (pairs := list(product(memories_of(old, source), memories_of(new, target)))):
+        return []
+    had, has = holders_of(old)[source], holders_of(new)[target]
+    return [
+        (giver, taker)
+        for giver, taker in pairs
+        if any(
+            had.get(use, giver).device == giver.device and has.get(use, taker).device == taker.device
+            for use in {*had, *has}
+        )
+    ]
+
+
 def _moves(old: Layout, new: Layout) -> Iterator[_Move]:
     before, after = buckets_of(old), buckets_of(new)
     if not before or before == after:
@@ -86,7 +101,7 @@ def _moves(old: Layout, new: Layout) -> Iterator[_Move]:
         earlier, later = parts(old, had, was), parts(new, has, now)
         for path, working in ((now.path, True), (now.backup, False)):
             pairs = [(use, source, has.get(path, {}).get(use)) for use, source in had.get(was.path, {}).items()]
-            memories = product(memories_of(old, was.path), memories_of(new, path))
+            memories = memory_pairs(old, was.path, new, path)
             pairs += [((BRANCH_MEMORY, 1), source, target) for source, target in memories]
             for use, source, target in pairs:
                 standby = had.get(was.backup, {}).get(use)
