@@ -27,6 +27,8 @@ from nfweave.state.triggers import add_counts
 from tests.stores import PROGRAM, RedisServer
 
 BATCH, VALUE = 1000, b"203.0.113.1:1024"
+PORTS = (1 << 8192) - 1 << 1024
+"""A lease of 8,192."""
 PIPELINES = (4, 1000), (50, 100), (1, 1000)
 """Connections, and commands that each has under way."""
 _RANDOM = b"__rand_int__"
@@ -56,7 +58,7 @@ def cases(states: int) -> dict[str, Case]:
 
     def renewals(proxy: StateProxy) -> Iterator[Future[Any]]:
         holder = Claims(proxy, Pool(0xCB007101, 6), "holder", Times())
-        return (holder.write((1 << 8192) - 1 << 1024, 600, 3, "epoch") for _ in range(scripts))
+        return (holder.write(PORTS, 3, "epoch") for _ in range(scripts))
 
     def counts(proxy: StateProxy) -> Iterator[Future[Any]]:
         table = Table(proxy, "chain", "syns")
@@ -65,8 +67,8 @@ def cases(states: int) -> dict[str, Case]:
     return {
         "store new states": Case(claims, states, 8, 2**31 - 1, empty=True),
         "retrieve states": Case(claims, states, 8, states),
-        "renew a NAT lease": Case(renewals, scripts, 512),
-        "merge trigger counts": Case(counts, scripts, 512),
+        "renew a NAT lease": Case(renewals, scripts, 128),
+        "merge trigger counts": Case(counts, scripts, 128),
     }
 
 

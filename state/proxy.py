@@ -11,6 +11,7 @@ import os
 import ssl
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import cycle
 from threading import Lock, Thread
@@ -49,12 +50,22 @@ class Status(NamedTuple):
         return self.epoch.name if self.up and self.epoch else ""
 
 
-class _Call(NamedTuple):
+class _Outcome(Future[Any]):
+    def cancel(self) -> bool:
+        """What has been queued cannot be taken back."""
+        return False
+
+
+@dataclass(slots=True)
+class _Batch:
+    """Calls in a row on one slot."""
+
     slot: int
-    commands: bytes
-    replies: int
-    then: Callable[[list[Any]], Any]
-    future: Future[Any]
+    commands: list[bytes] = field(default_factory=list)
+    calls: list[tuple[int, Callable[[list[Any]], Any], Future[Any]]] = field(default_factory=list)
+    """Each with the number of replies up to its last."""
+    replies: int = 0
+    size: int = 0
 
 
 class StateProxy:
@@ -70,7 +81,7 @@ class StateProxy:
         """With whether each has been told anything."""
         self._shards: Shards | None = None
         self._lock, self._waiting_bytes, self._closed = Lock(), 0, False
-        self._calls: list[_Call] = []
+        self._batches: list[_Batch] = []
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._loop = self._runner.get_loop()
         self._tried, self._closing = asyncio.Event(), asyncio.Event()
@@ -108,17 +119,23 @@ class StateProxy:
 
     def send(self, slot: int, commands: bytes, count: int, then: Callable[[list[Any]], T]) -> Future[T]:
         """For tables: send packed commands, after those of earlier calls, and make the result from their replies."""
-        future: Future[T] = Future()
-        future.set_running_or_notify_cancel()  # what has been queued cannot be taken back
+        future: Future[T] = _Outcome()
+        size = len(commands)
         with self._lock:
             if self._closed:
                 return _failed(StoreAwayError(_CLOSED))
-            if self._waiting_bytes + len(commands) > MOST_WAITING_BYTES:
+            if self._waiting_bytes + size > MOST_WAITING_BYTES:
                 return _failed(StoreError(f"over {MOST_WAITING_BYTES >> 20} MiB of calls would wait for the store"))
-            self._waiting_bytes += len(commands)
-            if not self._calls:
+            if not (batches := self._batches):
                 self._loop.call_soon_threadsafe(self._dispatch)
-            self._calls.append(_Call(slot, commands, count, then, future))
+            if not batches or batches[-1].slot != slot or len(batches[-1].calls) == _TOGETHER:
+                batches.append(_Batch(slot))
+            batch = batches[-1]
+            self._waiting_bytes += size
+            batch.size += size
+            batch.replies += count
+            batch.commands.append(commands)
+            batch.calls.append((batch.replies, then, future))
         return future
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -147,41 +164,37 @@ class StateProxy:
         if not self._tried.is_set():
             return
         with self._lock:
-            calls, self._calls = self._calls, []
-        if not self._shards:
-            self._fail(calls, self.status.reason)
-            return
-        by_shard: dict[Shard, list[_Call]] = {}
-        for call in calls:
-            by_shard.setdefault(self._shards.holding(call.slot), []).append(call)
-        for shard, own in by_shard.items():
-            for some in (own[at : at + _TOGETHER] for at in range(0, len(own), _TOGETHER)):
-                sent = shard.send(b"".join([each.commands for each in some]), sum([each.replies for each in some]))
-                sent.add_done_callback(partial(self._answer, shard, some))
+            batches, self._batches = self._batches, []
+        for batch in batches:
+            if self._shards:
+                shard = self._shards.holding(batch.slot)
+                shard.send(batch.commands, batch.replies).add_done_callback(partial(self._answer, shard, batch))
+            else:
+                self._fail(batch, self.status.reason)
 
-    def _answer(self, shard: Shard, calls: list[_Call], sent: "asyncio.Future[Replies]") -> None:
+    def _answer(self, shard: Shard, batch: _Batch, sent: "asyncio.Future[Replies]") -> None:
         try:
             values, refused = shard.trusted(sent.result())
         except StoreAwayError as error:
-            self._fail(calls, str(error))
+            self._fail(batch, str(error))
             return
-        self._make_room(calls)
-        end = 0
-        for _, _, count, then, future in calls:
-            own, end = values[end : end + count], end + count
+        self._make_room(batch)
+        start = 0
+        for end, then, future in batch.calls:
+            own, start = values[start:end], end
             if refused and (refusal := next((each for each in own if isinstance(each, StoreError)), None)):
                 future.set_exception(refusal)
             else:
                 future.set_result(then(own))
 
-    def _fail(self, calls: list[_Call], why: str) -> None:
-        self._make_room(calls)
-        for call in calls:
-            call.future.set_exception(StoreAwayError(why))
+    def _fail(self, batch: _Batch, why: str) -> None:
+        self._make_room(batch)
+        for *_, future in batch.calls:
+            future.set_exception(StoreAwayError(why))
 
-    def _make_room(self, calls: list[_Call]) -> None:
+    def _make_room(self, batch: _Batch) -> None:
         with self._lock:
-            self._waiting_bytes -= sum([len(each.commands) for each in calls])
+            self._waiting_bytes -= batch.size
 
     def _run(self) -> None:
         async def until_closed() -> None:

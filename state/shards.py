@@ -44,9 +44,9 @@ class Shard(NamedTuple):
     key: bytes
     marker: bytes
 
-    def send(self, commands: bytes, count: int) -> "asyncio.Future[Replies]":
+    def send(self, commands: list[bytes], count: int) -> "asyncio.Future[Replies]":
         """Pass its outcome to `trusted`."""
-        return self.wire.send(commands + command("GET", self.key), count + 1)
+        return self.wire.send([*commands, command("GET", self.key)], count + 1)
 
     def trusted(self, replies: Replies) -> Replies:
         """Raises StoreAwayError."""
@@ -56,7 +56,7 @@ class Shard(NamedTuple):
         return replies
 
     async def check(self) -> None:
-        self.trusted(await self.send(b"", 0))
+        self.trusted(await self.send([], 0))
 
 
 _Layout = list[tuple[int, Endpoint]]

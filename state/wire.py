@@ -64,7 +64,7 @@ class Wire(asyncio.Protocol):
             raise
         return wire
 
-    def send(self, commands: bytes, count: int) -> "asyncio.Future[Replies]":
+    def send(self, commands: list[bytes], count: int) -> "asyncio.Future[Replies]":
         """What is sent in one turn of the loop leaves together."""
         future: asyncio.Future[Replies] = self._loop.create_future()
         if self.lost.done():
@@ -74,12 +74,12 @@ class Wire(asyncio.Protocol):
             self._heard = True
         if not self._unsent:
             self._loop.call_soon(self._flush)
-        self._unsent.append(commands)
+        self._unsent += commands
         self._waiting.append((count, future))
         return future
 
     async def call(self, *arguments: Argument) -> Any:
-        (reply,), refused = await self.send(command(*arguments), 1)
+        (reply,), refused = await self.send([command(*arguments)], 1)
         if refused:
             raise reply if isinstance(reply, StoreError) else StoreError(f"it refused a part of {arguments[0]!s}")
         return reply
