@@ -5,8 +5,9 @@ import time
 
 from fastapi import HTTPException
 
+from nfweave.models.buckets import Buckets
 from nfweave.models.service.records import Caller
-from nfweave.orchestrator.rest.limits import BURST_SECONDS, FAILED_LOGIN_BURST, FAILED_LOGINS_PER_SECOND, Buckets
+from nfweave.orchestrator.rest.limits import BURST_SECONDS, FAILED_LOGIN_BURST, FAILED_LOGINS_PER_SECOND
 from nfweave.orchestrator.rest.problems import too_many
 from nfweave.orchestrator.rest.reader import Reader
 from nfweave.orchestrator.store import tokens
