@@ -7,20 +7,21 @@
 
 #define MOST_WAITING 100000
 #define TEXT_BYTES 160
-/* Each role may raise 100 at once, and then 10 a second. A capture is not held to that. */
+/* Each role may raise 100 at once, and then 10 a second. A capture is not held to that. Alerts about proven senders
+ * have an allowance of their own, which forged packets cannot use up. */
 #define INTERVAL (NF_SECOND / 10)
 #define ALLOWANCE (100 * INTERVAL)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static json_t *waiting;
 
-static bool within_rate(struct role *role, uint64_t now)
+static bool within_rate(uint64_t *due, uint64_t now)
 {
-    if (role->alerts_due < now)
-        role->alerts_due = now;
-    if (role->alerts_due - now >= ALLOWANCE)
+    if (*due < now)
+        *due = now;
+    if (*due - now >= ALLOWANCE)
         return false;
-    role->alerts_due += INTERVAL;
+    *due += INTERVAL;
     return true;
 }
 
@@ -40,7 +41,7 @@ __attribute__((format(printf, 6, 0))) static void raise_alert(const struct nf_si
     struct role *role = site->step->role;
     add_to(&site->step->tally->alerts, 1);
     pthread_mutex_lock(&lock);
-    if (json_array_size(waiting) < MOST_WAITING && (!site->live || within_rate(role, site->now))) {
+    if (json_array_size(waiting) < MOST_WAITING && (!site->live || within_rate(&role->alerts_due[proven], site->now))) {
         char text[TEXT_BYTES];
         vsnprintf(text, sizeof text, format, arguments);
         waiting = waiting ? waiting : json_array();

@@ -15,7 +15,7 @@ struct role {
     char *chain;
     struct instance *instance;
     unsigned bindings;
-    uint64_t alerts_due;            /* when its alerts would be back within their rate. Under the alerts' lock */
+    uint64_t alerts_due[2];         /* by `proven`: when they would be within their rate. Under the alerts' lock */
     struct seat *seats[MAX_BLOCKS]; /* by store, then by shard */
     struct tally tallies[];         /* by unit */
 };
