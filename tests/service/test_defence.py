@@ -130,6 +130,30 @@ def test_a_block_outlasts_a_change_a_move_and_a_new_lease_holder_and_ends_with_i
     assert (web.states(), web.service.books.defences.by_chain) == ([(MALLORY, "withdrawn")], {})
 
 
+def test_a_block_holds_on_the_backup_after_a_failover(database):
+    devices = [SCENARIO["devices"][0] | {"availability": 0.99, "count": 4}]
+    web = Defended(
+        database, "firewall", "sqli_detector", scenario=SCENARIO | {"devices": devices}, min_availability=0.999
+    )
+    web.inject(MALLORY)
+    ((first, _),) = web.holders("firewall")
+    web.service.do(steering.inject, f"device:{first.name}", "down")
+    web.service.settle()
+    assert web.holders("firewall")[0][0] is not first
+    assert (web.passes(packet(MALLORY)), web.passes(packet(ALICE))) == (False, True)
+
+
+def test_a_block_touches_no_other_chain_of_the_same_firewall(database):
+    web = Defended(database, "firewall", "sqli_detector", match={"src": "10.1.1.0/24", "dst": SERVER})
+    match = {"src": "10.1.1.0/24", "dst": (elsewhere := "198.51.100.2")}
+    other = web.service.create(chain(name="other", functions=["firewall"], config=OPEN, match=match))
+    web.service.settle()
+    ((device, instance),) = web.holders("firewall")
+    assert instance in device.chains[other].roles
+    web.inject(MALLORY)
+    assert (web.passes(packet(MALLORY)), web.passes(packet(MALLORY, dst=elsewhere))) == (False, True)
+
+
 @pytest.mark.parametrize(
     "functions", [("firewall", "load_balancer", "sqli_detector"), ("sqli_detector", "load_balancer", "firewall")]
 )
@@ -214,7 +238,7 @@ def test_a_block_is_pending_until_the_firewall_has_taken_it(database):
     assert (web.states(), web.passes(packet(MALLORY))) == ([(MALLORY, "active")], False)
 
 
-def test_a_limit_divides_the_threshold_lasts_while_the_flood_does_and_stays_lifted(database):
+def test_a_limit_divides_the_threshold_lasts_while_the_flood_does_and_stays_lifted(database, monkeypatch):
     web = Defended(database, "syn_flood_detector", split=2, config=None)
     web.alert("syn_flood_detector", "syn_flood")
     assert (web.states(), web.limits()) == ([], [None, None])
@@ -232,9 +256,11 @@ def test_a_limit_divides_the_threshold_lasts_while_the_flood_does_and_stays_lift
     web.alert("syn_flood_detector", "merged_syn_flood")
     web.age(61)
     assert (web.states(), web.limits()) == ([("limit", "lifted"), ("limit", "expired")], [None, None])
-    with database.writing() as connection:
-        stored.sweep(connection, time.time() + stored.KEPT_SECONDS + 1)
-    assert web.states() == []
+    monkeypatch.setattr(stored, "MOST_KEPT", 1)
+    for later, kept in ((0, [("limit", "expired")]), (stored.KEPT_SECONDS + 1, [])):
+        with database.writing() as connection:
+            stored.sweep(connection, time.time() + later)
+        assert web.states() == kept
 
 
 def test_the_planner_books_rules_for_blocks_on_hardware(database_url):
