@@ -1,6 +1,6 @@
 """Finds new routes for chains that a failure has cut, and better ones for those that are short of their SLA."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +17,7 @@ from nfweave.solvers.recovery import Casualty, Recovery, by_urgency
 _PACKING_SECONDS = 1
 
 
-def heal(session: Session, shunned: Iterable[str], culprits: Mapping[str, Iterable[str]] | None = None) -> None:
+def heal(session: Session, shunned: Collection[str], culprits: Mapping[str, Iterable[str]] | None = None) -> None:
     """Chains that no failure touches keep their routes. Nothing new goes on the `shunned` devices.
 
     `culprits` has, by chain, the devices that it has left for its backups. They may be up.
@@ -50,11 +50,23 @@ def heal(session: Session, shunned: Iterable[str], culprits: Mapping[str, Iterab
         changed = [name for name in books.chains if solution.admitted.get(name) is not before.get(name)]
         moves = [move for name in changed if (move := _move(books, books.records[name]))]
     cut = {each.chain.name for each in casualties}
+    moved = {each.chain.name for each in casualties if any(route.path is None for route in each.routes)}
+    moved.update(each.chain.name for each in stranded)
     for record, placement in moves:
         abandon = record.id in cut or record.id not in before
         session.put(moved_to(record, placement, abandon=abandon), books.chains[record.id])
-        if placement.entry.routes and record.id in cut:
+        if placement.entry.routes and record.id in moved:
             session.tell(record, "chain.rerouted")
+    if not casualties and all(map(books.closed, shunned)):
+        _replan(session, [each.name for each in sorted(exposed, key=by_urgency)])
+
+
+def _replan(session: Session, exposed: Iterable[str]) -> None:
+    """Where no backup fits its present routes, as when those of a split have met, a chain migrates to others."""
+    books = session.books
+    for name in exposed:
+        if not (record := books.records[name]).due and (placement := Placer.again(books, record).anywhere()):
+            session.put(moved_to(record, placement), books.chains[name])
 
 
 def _move(books: Books, record: ChainRecord) -> tuple[ChainRecord, Placement] | None:

@@ -7,6 +7,7 @@ from nfweave.models.bookkeeping import DeviceBooks, Running
 from nfweave.models.deployment import InstanceLoad
 from nfweave.models.devices import DeviceType, Kind, Profile
 from nfweave.models.drivers import DeviceState, Event, Pulse, RefusedError
+from nfweave.models.flow_pages import Changes
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.holds import Passage
@@ -37,6 +38,7 @@ class _Table:
 
     records: dict[FlowKey, FlowRecord] = field(default_factory=dict)
     marks: dict[FlowKey, int] = field(default_factory=dict)
+    last: int = 0
 
     def forget(self, keys: Iterable[FlowKey]) -> None:
         for key in keys:
@@ -122,6 +124,12 @@ class SimulatedDevice(SimulatedPart):
         flows = {} if flows_since is None else self._flows(configs, flows_since)
         return DeviceState(instances, configs, flows, self._mark, self._load(instances) if load else {})
 
+    @remote
+    def changed_flows(self, cursor: str | None = None) -> Changes:
+        since = int(cursor or 0)
+        tables = self._tables.items() if since < self._mark else ()
+        return Changes({chain for (_, chain), table in tables if table.last > since}, str(self._mark))
+
     def hold(self, chain: str, config: ChainConfig | None) -> None:
         """Change a chain's configuration with no call and no check, as someone at the console would."""
         for name in self.chains[chain].roles if chain in self.chains else ():
@@ -150,7 +158,7 @@ class SimulatedDevice(SimulatedPart):
 
     def _keep(self, table: _Table, record: FlowRecord) -> None:
         self._mark += 1
-        table.records[record.key], table.marks[record.key] = record, self._mark
+        table.records[record.key], table.marks[record.key], table.last = record, self._mark, self._mark
 
     def _has_entries(self, instance: str, more: int) -> bool:
         running = self._instances[instance]

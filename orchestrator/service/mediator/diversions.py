@@ -4,7 +4,7 @@ A backup's paths are installed, so failing over only rewrites classifiers. That 
 so it waits for no change, and no change or undoing that is under way can send packets back to a dead device.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from threading import Lock
 
 from nfweave.models.holdings import Bucket, Layout, Steering
@@ -14,6 +14,10 @@ def _buckets(layout: Layout) -> Iterator[Bucket]:
     return (
         bucket for steering in layout.steerings.values() for each in steering.classifiers for bucket in each.buckets
     )
+
+
+def _onto_backup(bucket: Bucket) -> Bucket:
+    return Bucket(bucket.low, bucket.high, bucket.backup)
 
 
 def _paths_through(layout: Layout, devices: Collection[str]) -> set[int]:
@@ -51,9 +55,19 @@ class Diversions:
         buckets = list(_buckets(layout))
         routes = {each.low for each in buckets if each.path in cut}
         routes &= {each.low for each in buckets if each.backup and each.backup not in useless}
+        return self._note(chain, (each for each in buckets if each.low in routes), device)
+
+    def adopt(self, chain: str, layout: Layout, found: Layout) -> None:
+        """The routes that a switch is found to have diverted. Which device failed them is no longer known."""
+        held = set(_buckets(found))
+        for bucket in (each for each in _buckets(layout) if each.backup and _onto_backup(each) in held):
+            if device := next((name for name, each in layout.configs.items() if bucket.path in each.paths), None):
+                self._note(chain, [each for each in _buckets(layout) if each.low == bucket.low], device)
+
+    def _note(self, chain: str, buckets: Iterable[Bucket], device: str) -> bool:
         with self._lock:
             before = self._diverted.get(chain, {})
-            if new := {each: device for each in buckets if each.low in routes and each not in before}:
+            if new := {each: device for each in buckets if each not in before}:
                 self._diverted[chain] = {**new, **before}
         return bool(new)
 
@@ -72,7 +86,7 @@ class Diversions:
             return steering
 
         def onward(bucket: Bucket) -> Bucket:
-            return Bucket(bucket.low, bucket.high, bucket.backup) if bucket in diverted else bucket
+            return _onto_backup(bucket) if bucket in diverted else bucket
 
         classifiers = (each._replace(buckets=tuple(map(onward, each.buckets))) for each in steering.classifiers)
         return steering._replace(classifiers=tuple(classifiers))

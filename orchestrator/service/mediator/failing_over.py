@@ -59,12 +59,16 @@ class FailingOver:
         return Left(self._diversions.culprits(), {each.name for each in devices if each.returning})
 
     def inherit(self, chain: str, wanted: Layout, found: Layout) -> None:
-        """In taking over. A device that is sent packets and holds nothing has died or rebooted unseen."""
+        """In taking over. A device that is sent packets and holds nothing has died or rebooted unseen.
+
+        A chain that the last holder left on its backup stays there, whether or not its devices have returned.
+        """
         if gone := [name for name in wanted.configs if name not in found.configs]:
             steered = any(each.classifiers for each in found.steerings.values())
             installed = {path for each in found.steerings.values() for path in each.paths}
             if steered and all(installed.issuperset(each.paths) for each in wanted.configs.values()):
                 self._divert(chain, wanted, gone)
+        self._diversions.adopt(chain, wanted, found)
 
     def _divert(self, chain: str, layout: Layout, dead: Collection[str]) -> bool:
         return bool([name for name in dead if self._diversions.add(chain, layout, name, dead)])

@@ -334,6 +334,7 @@ class SwitchMember(Member[Switch, Steering]):
             if chain in held and (told := self._last_told(chain)):
                 diverted = diversions.steering(chain, told)
                 found[chain] = told if held[chain] == diverted else held[chain]._replace(damaged=True)
+                self.dirty |= found[chain].damaged  # it may be on its way, so it is no drift
         return {**held, **found} if found else held
 
     def _corrections(self) -> list[Callable[[], None]]:

@@ -16,11 +16,12 @@ from threading import Thread
 
 from nfweave.models.deployment import Notice
 from nfweave.models.flow_pages import changed_flows
+from nfweave.models.flows import BRANCH_MEMORY
 from nfweave.models.holdings import Layout
 from nfweave.models.service.protection import Replicated
 from nfweave.orchestrator.service.mediator.errors import ApplyError, ReplacedError
 from nfweave.orchestrator.service.mediator.feeds import Holder
-from nfweave.orchestrator.service.mediator.members import DeviceMember
+from nfweave.orchestrator.service.mediator.members import DeviceMember, was_refused
 from nfweave.orchestrator.service.mediator.roster import Roster
 from nfweave.orchestrator.service.mediator.standbys import Copy, LapsedError, standbys
 
@@ -170,7 +171,10 @@ class Replication:
             except LapsedError:
                 continue
             except ApplyError as error:
-                self._put_off(copy, error)
+                if copy.source.instance == BRANCH_MEMORY and was_refused(error):
+                    source.behind.pop(copy, None)  # only a server has one
+                else:
+                    self._put_off(copy, error)
                 continue
             copy.refused = False
             # It goes to the back, for the next round too.

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
 
 from nfweave.models.holdings import Layout
 from nfweave.orchestrator.service.mediator.feeds import Feed, Holder, Ranges
-from nfweave.orchestrator.service.mediator.handover import buckets_of, holders_of, memories_of
+from nfweave.orchestrator.service.mediator.handover import buckets_of, holders_of, memory_pairs
 from nfweave.orchestrator.service.mediator.members import emptied
 from nfweave.orchestrator.service.mediator.roster import Roster
 
@@ -20,7 +19,7 @@ def standbys(layout: Layout) -> dict[Holder, Targets]:
     holders = holders_of(layout) if buckets else {}
     for low, high, path, backup in buckets:
         pairs = [(source, holders.get(backup, {}).get(use)) for use, source in holders.get(path, {}).items()]
-        for source, target in dict.fromkeys([*pairs, *product(memories_of(layout, path), memories_of(layout, backup))]):
+        for source, target in dict.fromkeys([*pairs, *memory_pairs(layout, path, layout, backup)]):
             if target and target != source:
                 targets = found.setdefault(source, {})
                 targets[target] = (*targets.get(target, ()), range(low, high))
@@ -35,7 +34,7 @@ class Copy:
     """One instance's flows of one chain. Calls raise ApplyError and LapsedError, and can then be made again."""
 
     def __init__(self, roster: Roster, chain: str, source: Holder, targets: Targets) -> None:
-        self.chain, self.targets = chain, targets
+        self.chain, self.source, self.targets = chain, source, targets
         self.retry_at = 0.0
         self.complete_until = 0.0
         """When the last pass that has ended began."""
