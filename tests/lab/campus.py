@@ -27,9 +27,9 @@ OPEN = {"default": "allow"}
 _numbers = count(1)
 
 
-def chain(*functions, firewall=OPEN, **keys):
+def chain(*functions, firewall=OPEN, number=None, **keys):
     """From a to c, with addresses that no other has."""
-    number = next(_numbers)
+    number = number or next(_numbers)
     config = {"firewall": firewall, "nat": {"public": f"203.0.113.{number}"}}
     return {
         "name": f"chain-{number}",

@@ -4,7 +4,7 @@ import socket
 import time
 from contextlib import ExitStack, suppress
 
-from nfweave.lab.traffic import bound
+from nfweave.lab.traffic import bound, until
 from tests.lab.campus import far_address
 
 OUTBOUND = {"rules": [{"action": "allow", "proto": proto} for proto in ("tcp", "udp")]}
@@ -56,6 +56,18 @@ class Connections(ExitStack):
                     speaker.send(word)
             pairs = [(speaker, hearer) for hearer, speaker in pairs if _hears(hearer, word, deadline)]
         return len(pairs)
+
+
+def await_copies(api):
+    """Until the service reports that backups have what has changed so far."""
+    began, seen = time.monotonic(), None
+
+    def reported():
+        nonlocal seen
+        before, seen = seen, (time.monotonic(), api.get("protection").json()["replicated"])
+        return before and before[1] != seen[1] and seen[1]["lag_seconds"] < before[0] - began
+
+    assert until(reported)
 
 
 def _hears(end, word, deadline):
