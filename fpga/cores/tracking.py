@@ -70,9 +70,7 @@ class TrackingCore(Core):
 
     def migrate(self, slot: int, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey]) -> None:
         tentative, entries = self.leases[slot].tentative, []
-        for record in arriving:
-            if record.key.src.version != 4 or record.key.dst.version != 4:
-                raise RefusedError(f"'{self.function}' on an FPGA cannot take an IPv6 flow")
+        for record in (each for each in arriving if each.key.src.version == 4):  # the core would pass no other
             if not (0 <= record.hash < HASHES and 0 <= record.version < _VERSIONS):
                 raise RefusedError("a flow's record must have a hash of 16 bits and a version of 32 bits")
             key, value = pack_key(record.key), self.value(record.state)

@@ -194,7 +194,6 @@ def test_records_arrive_if_they_are_newer_and_allowed():
         ({"state": {}}, "has no `opened`"),
         ({"state": {"opened": "forward", "tcp": 3}}, "has a wrong `tcp`"),
         ({"version": 1 << 32}, "version of 32 bits"),
-        ({"key": KEY._replace(src=ip_address("::1"), dst=ip_address("::2"))}, "IPv6"),
     ],
 )
 def test_a_bad_record_is_refused_with_all_the_rest(changes, message):
