@@ -27,7 +27,7 @@ registers:
   since:
     kind: setting
     about: Narrows `find` to the entries that have changed
-    fields: {mark: [16, "This one, or one of the 32,767 after it"], enabled: 1}
+    fields: {mark: [16, "This one, or a later one up to `mark`, which is at most 32,767 after it"], enabled: 1}
   share:
     kind: command
     about: Sets how many of a slot's entries no other slot can take

@@ -145,6 +145,12 @@ def test_a_mark_selects_the_flows_that_have_changed_since():
         bench.send(packets([3, 10]))
         assert sorted(str(each.key.src) for each in bench.core.changed(0, mark)) == ["10.0.0.10", "10.0.0.3"]
         assert not bench.core.changed(0, bench.core.mark())
+        for leap in (32_000, 800, 32_000):
+            bench.core.table._mark += leap
+            mark = bench.core.mark()
+            bench.send(packets([5]))
+            bench.core.mark()
+            assert [str(each.key.src) for each in bench.core.changed(0, mark)] == ["10.0.0.5"]
 
 
 def test_a_chain_that_leaves_takes_only_its_own_flows():
