@@ -6,7 +6,7 @@ It shares nothing with the compiler but the IR.
 import zlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 from nfweave.models.p4 import ir
@@ -238,7 +238,6 @@ def _hash(item: ir.Hash, packet: _Packet) -> int:
 
 
 def digest(algorithm: ir.Algorithm, data: bytes) -> int:
-    halves = [int.from_bytes(data[at : at + 2].ljust(2, b"\0")) for at in range(0, len(data), 2)]
     match algorithm:
         case "crc32":
             return zlib.crc32(data)
@@ -247,19 +246,27 @@ def digest(algorithm: ir.Algorithm, data: bytes) -> int:
         case "crc16":
             return _crc(data, 0xA001, 0)
         case "xor16":
-            return reduce(int.__xor__, halves, 0)
+            return reduce(int.__xor__, _halves(data), 0)
         case "identity":
             return int.from_bytes(data[:8])
         case "csum16":
-            total = sum(halves)
+            total = sum(_halves(data))
             while total > 0xFFFF:
                 total = (total >> 16) + (total & 0xFFFF)
             return total ^ 0xFFFF
 
 
+def _halves(data: bytes) -> list[int]:
+    return [int.from_bytes(data[at : at + 2].ljust(2, b"\0")) for at in range(0, len(data), 2)]
+
+
 def _crc(data: bytes, reflected: int, crc: int) -> int:
+    table = _crc_table(reflected)
     for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ reflected * (crc & 1)
+        crc = crc >> 8 ^ table[crc & 0xFF ^ byte]
     return crc
+
+
+@cache
+def _crc_table(reflected: int) -> list[int]:
+    return [reduce(lambda crc, _: crc >> 1 ^ reflected * (crc & 1), range(8), byte) for byte in range(256)]

@@ -125,7 +125,7 @@ class P4Device:
             mirror.books.check_role(instance, chain)
             if instance in mirror.chains[chain].hosted:
                 host, memory = self._hosting.memory(mirror, chain, instance)
-                host.migrate(memory, arriving, leaving)
+                host.migrate(memory, arriving, leaving, tentative=mirror.chains[chain].config.tentative)
             elif arriving:
                 raise RefusedError(f"the instance '{instance}' keeps no flow records")
 
@@ -286,7 +286,7 @@ class P4Device:
             yield
             for name, arriving in records.items():
                 host, memory = self._hosting.memory(mirror, chain, name)
-                host.migrate(memory, arriving)
+                host.migrate(memory, arriving, tentative=True)  # `settle` ends those that are denied
 
 
 def _differ_in_hold_alone(old: Held, new: Held) -> bool:

@@ -149,6 +149,7 @@ def test_tentative_settings_block_a_flow_and_keep_it(name, allowing, denying):
     left, records = send(function, 1), held(function)
     function.configure(denying, tentative=True)
     assert (send(function, 1), held(function)) == (None, records)
+    function.host.migrate(function, list(records.values()), records, tentative=True)
     function.configure(allowing)
     assert send(function, 1) == left
     function.configure(denying)

@@ -103,7 +103,8 @@ def test_one_chain_holds_at_a_time_and_a_refused_change_holds_nothing(bench):
 
 def test_packets_that_are_with_a_host_have_left_when_passage_answers(bench, monkeypatch):
     monkeypatch.setattr(Hosting, "_run", lambda _: None)
-    gateway(device := bench.part)
+    device = bench.part = bench.rack.driver()
+    gateway(device)
     cursor, keys = device.read_flows("nat", "web", FROM_NOW).cursor, [WEB._replace(src_port=n) for n in range(1, 9)]
     for key in keys:
         bench.offer("web", FORWARD, key, [key.src_port])

@@ -85,8 +85,15 @@ class Host:
         """Those that changed at or after `since`, by the memory's clock. It may give more."""
         return []
 
-    def migrate(self, memory: Memory, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()) -> None:
-        """Forget `leaving`, then take each record that is newer and not denied. Raises RefusedError."""
+    def migrate(
+        self,
+        memory: Memory,
+        arriving: Sequence[FlowRecord],
+        leaving: Collection[FlowKey] = (),
+        *,
+        tentative: bool = False,
+    ) -> None:
+        """Forget `leaving`, then take each newer record, unless final settings deny it. Raises RefusedError."""
         if arriving:
             raise RefusedError(f"'{self.function}' keeps no flow records")
 

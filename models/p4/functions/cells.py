@@ -6,7 +6,7 @@ Changes are planned on a copy of the cells, and then written only if no packet h
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from ipaddress import IPv4Address
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import TypeAlias
 
 from nfweave.models.flows import FlowKey
@@ -21,6 +21,8 @@ Tag: TypeAlias = tuple[int, int]
 
 TAG_BITS = 48
 _LONGEST_MOVE = 64
+_TOGETHER = 24
+"""Cells that are worth a swap. Each swap has a cost of its own, and packets wait for a long one."""
 
 
 def tag_of(key: FlowKey, side: int = 1) -> Tag:
@@ -63,7 +65,10 @@ class Cells:
 
     def read_all(self) -> None:
         columns = self.memory.read_together(self._registers)
-        self._known = {index: tuple(each[index] for each in columns) for index, ports in enumerate(columns[1]) if ports}
+        indices = list(compress(range(len(columns[1])), columns[1]))
+        self._known = dict(
+            zip(indices, zip(*(map(each.__getitem__, indices) for each in columns), strict=True), strict=True)
+        )
         self._complete = True
 
     def read_places(self, tags: Sequence[Tag]) -> None:
@@ -77,12 +82,13 @@ class Cells:
         return [cell for cell in self._known.values() if (cell[1] if ended else not self._is_free(cell))]
 
     def __getitem__(self, index: int) -> Cell:
-        if index not in self._known and not self._complete:
+        if not self._complete and index not in self._known:
             self._known[index] = self.memory.rows(self._registers, [index])[0]
         return self._known.get(index, self._empty)
 
     def __setitem__(self, index: int, cell: Cell) -> None:
-        self._before.setdefault(index, self[index])
+        if index not in self._before:
+            self._before[index] = self[index]
         self._known[index] = cell
 
     def get(self, tag: Tag) -> Cell | None:
@@ -103,33 +109,41 @@ class Cells:
         """The key's cell, or else one of its places that is free, after moving other flows if need be."""
         if (index := self._index(tag)) is not None:
             return index
-        paths = [[index] for index in places(tag, self._bits)]
+        own = places(tag, self._bits)
+        paths = [[index] for index in own]
         for _ in range(_LONGEST_MOVE):
             for path in paths:
                 if self._is_free(self[path[-1]]):
                     for source, target in reversed(list(pairwise(path))):
                         self[target], self[source] = self[source], self._empty
-                    for index in places(tag, self._bits):  # a packet must not put the key in the other meanwhile
-                        self[index] = self[index]
+                    for index in own:  # a packet must not put the key in the other meanwhile
+                        self._before.setdefault(index, self[index])
                     return path[0]
             onward = (sum(places(tag_in(self[path[-1]]), self._bits)) - path[-1] for path in paths)
             paths = [[*path, index] for path, index in zip(paths, onward, strict=True) if index not in path]
         return None
 
+    @property
+    def due(self) -> bool:
+        """Enough has been planned for one `change`."""
+        return len(self._before) >= _TOGETHER
+
     def change(self, restless: Sequence[str] = ()) -> Swap:
         """What has been planned since the last call. It holds though packets change a live flow's `restless`."""
         steps: list[tuple[str, int, int | None, int]] = []
         for index, before in self._before.items():
-            if before[1] and self._is_free(before) and self._known[index] != before:
+            after, free = self[index], self._is_free(before)
+            if free and before[1] and after != before:
                 self.evicted.append(before)
-            loose = () if self._is_free(before) else restless
-            for register, old, new in zip(self._registers, before, self._known[index], strict=True):
-                if register not in loose:
-                    steps.append((register, index, old, new))
-                elif self._known[index] != before:
-                    steps.append((register, index, None, new))
+            # Of a cell that stays as it is, only the key matters.
+            registers = self._registers[:2] if after == before else self._registers
+            for register, old, new in zip(registers, before, after, strict=False):
+                steps.append((register, index, old if free or register not in restless else None, new))
         self._before = {}
         return steps
 
     def _index(self, tag: Tag) -> int | None:
-        return next((index for index in places(tag, self._bits) if tag_in(self[index]) == tag), None)
+        for index in places(tag, self._bits):
+            if (cell := self[index])[0] == tag[0] and tag_in(cell) == tag:
+                return index
+        return None

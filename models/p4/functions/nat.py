@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from ipaddress import IPv4Address, IPv4Network
 from typing import Any, TypeVar
 
@@ -20,6 +20,8 @@ from nfweave.models.ports import Binding
 from nfweave.models.stocks import Stock
 
 T = TypeVar("T")
+
+_address, _port = lru_cache(maxsize=1 << 10)(IPv4Address), tracking.below(1 << 16)
 
 _SWEEP_EVERY, _SWEEP_IF_FULL = 60 * 10**6, 10**6
 """µs after the last, when a new flow has the ended ones' ports and cells freed first."""
@@ -76,16 +78,16 @@ class Nat(Host):
         def plan(bindings: Bindings) -> list[str | None]:
             self._swept = swept
             self._sweep(bindings, now, _SWEEP_EVERY)
+            bindings.read_records(key for key, _ in flows)
             return [self._bind(bindings, key, state, now) for key, state in flows]
 
         now, swept = memory.now(), self._swept
         return tracking.counted(memory, self._changing(memory, plan))
 
     def _bind(self, bindings: Bindings, key: FlowKey, state: State, now: int) -> str | None:
-        if key in bindings.flows:
-            if bindings.version_of(key, now) is not None:
-                return None
-            bindings.end(key)
+        if bindings.version_of(key, now) is not None:
+            return None
+        bindings.end(key)
         hashes = next((each for each in self.hashes if each[0] <= key.flow_hash() < each[1]), (0, HASHES))
         record = FlowRecord(key, key.flow_hash(), 1, {})
         life = tracking.life(now, idle_time(key.proto, state), state)
@@ -122,28 +124,35 @@ class Nat(Host):
             if (row := rows.get(number)) and not tracking.is_over(row[0], now)
         ]
 
-    def migrate(self, memory: Memory, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()) -> None:
+    def migrate(
+        self,
+        memory: Memory,
+        arriving: Sequence[FlowRecord],
+        leaving: Collection[FlowKey] = (),
+        *,
+        tentative: bool = False,
+    ) -> None:
         def plan(bindings: Bindings) -> None:
-            bindings.sweep(now)
-            for key in bindings.flows.keys() & leaving:
+            self._swept, gone = swept, set(leaving)
+            self._sweep(bindings, now, _SWEEP_EVERY)
+            bindings.read_records(record.key for record, _, _ in coming if not (gone and record.key in gone))
+            for key in gone.difference(record.key for record, _, _ in coming) if gone else ():
                 bindings.end(key)
-            for record, binding, state in coming:
+            for record, binding, life in coming:
                 key = record.key
-                if key in bindings.flows:
-                    if (bindings.version_of(key, now) or 0) >= record.version:
-                        continue
-                    bindings.end(key)
-                if bindings.is_bound(binding.outside(key)):
+                if gone and key in gone:
+                    gone.remove(key)
+                elif (own := bindings.version_of(key, now)) is not None and own >= record.version:
                     continue
-                bindings.ports.adopt(key, binding)
-                if not bindings.add(record, binding, tracking.life(now, idle_time(key.proto, state), state), now):
-                    raise RefusedError(f"'nat' keeps {self.flows:,} flows, and has no room for those that arrive")
+                if not bindings.take(record, binding, life, now):
+                    bindings.sweep(now)
+                    if not bindings.take(record, binding, life, now):
+                        raise RefusedError(f"'nat' keeps {self.flows:,} flows, and has no room for those that arrive")
 
-        now = memory.now()
-        read = (
-            (each, _binding(each), connections.state_in(each.key, each.state)) for each in tracking.checked(arriving)
-        )
-        coming = [each for each in read if each[1].address in self._public and each[0].key.proto in (TCP, UDP, ICMP)]
+        now, swept = memory.now(), self._swept
+        read = ((each, _binding(each), _life(each, now)) for each in tracking.checked(arriving))
+        translated = (each for each in read if each[0].key.proto in (TCP, UDP, ICMP))
+        coming = [each for each in translated if tentative or each[1].address in self._public]
         self._changing(memory, plan)
 
     def drops(self, memory: Memory) -> Counter[str]:
@@ -155,8 +164,12 @@ def _state(binding: Binding, state: int) -> tracking.State:
 
 
 def _binding(record: FlowRecord) -> Binding:
-    address = tracking.field(record.state, "address", IPv4Address)
-    return Binding(address, tracking.field(record.state, "port", tracking.below(1 << 16)))
+    return Binding(tracking.field(record.state, "address", _address), tracking.field(record.state, "port", _port))
+
+
+def _life(record: FlowRecord, now: int) -> int:
+    state = connections.state_in(record.key, record.state)
+    return tracking.life(now, idle_time(record.key.proto, state), state)
 
 
 @cache

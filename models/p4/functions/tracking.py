@@ -44,11 +44,6 @@ def version(number: int, now: int) -> int:
     return number % _WORD << 32 | now % _WORD
 
 
-def rose_since(version: int, since: int, now: int) -> bool:
-    """Only the time's low bits are kept, so one that rose some 72 minutes earlier may seem to have too."""
-    return not since or (version - since) % _WORD <= now - since
-
-
 def cell_of(record: FlowRecord, *rest: int) -> Cell:
     """The spare bits of `ports` say how the record's hash differs from its key's."""
     ends, ports = tag_of(record.key)
@@ -145,15 +140,17 @@ class Tracker(Host):
         for attempt in range(ATTEMPTS):
             cells = self._cells(memory, whole=len(items) * _MANY > self.flows)
             cells.read_places(items)
-            changes = []
-            for item in items:
+            changes, first = [], 0
+            for end, item in enumerate(items, 1):
                 plan(cells, item)
-                # A busy flow never stands still. Moving it then forgets the packets that came since it was read.
-                if change := cells.change(self.restless if attempt else ()):
-                    changes.append((item, change))
+                if attempt or cells.due or end == len(items):
+                    # A busy flow never stands still. Moving it then forgets the packets that came since it was read.
+                    if change := cells.change(self.restless if attempt else ()):
+                        changes.append((items[first:end], change))
+                    first = end
             self._evicting(memory, cells.evicted)
             written = memory.swap([change for _, change in changes]) if changes else []
-            items = [item for (item, _), done in zip(changes, written, strict=True) if not done]
+            items = [item for (some, _), done in zip(changes, written, strict=True) if not done for item in some]
             if not items:
                 return
         raise RefusedError(f"the flows of '{self.function}' change too fast to be moved")
@@ -185,7 +182,14 @@ class Tracker(Host):
         cells = self._cells(memory, whole=True)
         self._each(memory, [tag_in(cell) for cell in cells.taken() if not self._admits(cell)], end)
 
-    def migrate(self, memory: Memory, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()) -> None:
+    def migrate(
+        self,
+        memory: Memory,
+        arriving: Sequence[FlowRecord],
+        leaving: Collection[FlowKey] = (),
+        *,
+        tentative: bool = False,
+    ) -> None:
         def move(cells: Cells, tag: Tag) -> None:
             cell = items[tag]
             if tag in gone:
@@ -198,5 +202,5 @@ class Tracker(Host):
         gone = {tag_of(key) for key in leaving if key.src.version == 4}
         coming = (self._cell(each, now) for each in sorted(checked(arriving), key=lambda each: each.version))
         items: dict[Tag, Cell | None] = dict.fromkeys(gone)
-        items |= {tag_in(cell): cell for cell in coming if self._admits(cell)}
+        items |= {tag_in(cell): cell for cell in coming if tentative or self._admits(cell)}
         self._each(memory, list(items), move)
