@@ -108,6 +108,10 @@ class Core(ABC):
         """Every live flow."""
         return ()
 
+    def find(self, slot: int, keys: Collection[FlowKey]) -> Sequence[FlowRecord]:
+        """The flows that reach it with one of these headers, or leave it with one."""
+        return ()
+
     def mark(self) -> int:
         """Given to `changed`, it selects the records that change from now on."""
         return 0

@@ -65,8 +65,11 @@ class TrackingCore(Core):
         return self.table.mark()
 
     def changed(self, slot: int, since: int) -> Iterable[FlowRecord]:
-        keyed = ((unpack_key(entry.key), entry) for entry in self.table.entries(slot, since))
-        return [FlowRecord(key, hash_of(each.note, key), each.version, self.fields(each.value)) for key, each in keyed]
+        return [self._record(entry) for entry in self.table.entries(slot, since)]
+
+    def find(self, slot: int, keys: Collection[FlowKey]) -> Sequence[FlowRecord]:
+        entries = (self.table.get(slot, pack_key(key)) for key in keys)
+        return [self._record(entry) for entry in entries if entry and not self.waits(entry)]
 
     def migrate(self, slot: int, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey]) -> None:
         tentative, entries = self.leases[slot].tentative, []
@@ -84,6 +87,10 @@ class TrackingCore(Core):
 
     def refusal(self, fields: Fields, name: str) -> RefusedError:
         return RefusedError(f"a flow's record has {'a wrong' if name in fields else 'no'} `{name}`")
+
+    def _record(self, entry: Entry) -> FlowRecord:
+        key = unpack_key(entry.key)
+        return FlowRecord(key, hash_of(entry.note, key), entry.version, self.fields(entry.value))
 
     def _reserved(self) -> dict[int, int]:
         return {slot: lease.role.flows for slot, lease in self.leases.items()}

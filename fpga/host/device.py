@@ -12,6 +12,7 @@ from threading import RLock, Thread
 from typing import Any, Literal, Self
 
 from nfweave.fpga.cores import core_for, does_nothing
+from nfweave.fpga.host.alerts import paced
 from nfweave.fpga.host.card import Card
 from nfweave.fpga.host.floods import flood_readings
 from nfweave.fpga.host.leases import Leases
@@ -149,6 +150,11 @@ class FpgaDevice:
         running = self._logic.instances.get(instance)
         return running.read_flows(chain, cursor) if running else NO_FLOWS
 
+    def find_flows(self, instance: str, chain: str, keys: Collection[FlowKey]) -> Sequence[FlowRecord]:
+        self._require_board()
+        running = self._logic.instances.get(instance)
+        return running.find_flows(chain, keys) if running else ()
+
     def passage(self, chain: str) -> Passage:
         with self._reading:
             self._require_board()
@@ -244,7 +250,7 @@ class FpgaDevice:
                     self._logic.start(each.name, each.core.function, each.region)
 
     def _take_over(self, holds: Sequence[str | None]) -> None:
-        self._logic, self._nonce = Logic(self._card, self._pulses.emit, holds), 1 + secrets.randbits(31)
+        self._logic, self._nonce = Logic(self._card, paced(self._pulses.emit), holds), 1 + secrets.randbits(31)
         self._logic.shell.scratch = self._nonce
 
     def _start_afresh(self, holds: Sequence[str | None]) -> None:

@@ -70,6 +70,11 @@ class Instance:
                 return NO_FLOWS
             return reading_since(cursor, str(self.start), self.core.mark(), partial(self.core.changed, slot))
 
+    def find_flows(self, chain: str, keys: Collection[FlowKey]) -> Sequence[FlowRecord]:
+        with self.lock:
+            slot = self.slots.get(chain)
+            return () if slot is None else self.core.find(slot, [key for key in keys if key.src.version == 4])
+
     def answer(self) -> Iterator[Event]:
         """Hands the core its events, and gives the alerts among them."""
         while self.signals:
