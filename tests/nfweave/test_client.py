@@ -315,3 +315,14 @@ def test_another_programs_answer_is_named_as_such(scripted, answer):
 def test_text_cannot_steer_the_terminal(capsys):
     display.print_table([{"name": "\x1b[2J网\n", "n": 0}], {"name": "name", "n": "n"})
     assert capsys.readouterr().out == "NAME         N\n\\x1b[2J网\\n  0\n"
+
+
+def test_a_chain_is_moved(nf, web):
+    nf("chains create", web)
+    assert "no device" in nf("chains move [bold]web box-b-3", status=3)
+    assert "state: succeeded" in nf("chains move [bold]web box-b-2 --function firewall --share 50%")
+    assert [each["instances"] for each in nf.json("chains show [bold]web")["routes"]] == [
+        ["firewall@box-b-1"],
+        ["firewall@box-b-2"],
+    ]
+    eventually(lambda: "chain.migrated" in nf("events"))

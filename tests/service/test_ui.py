@@ -352,3 +352,21 @@ def test_a_restart_loses_no_event_and_its_time_is_unknown(service, sign_in, tena
     page.get_by_role("link", name="before").first.click()
     expect(page.locator(".plot .unknown").first).to_be_attached()
     assert page.locator(".plot .down").count() == 0
+
+
+def test_an_operator_moves_some_flows_and_the_tenant_sees_how_it_went(service, sign_in, tenant):
+    made = book(service, tenant, "roaming")
+    service.settled()
+    page = sign_in(service.token, f"chain/{made}", expected=["422"])
+    press(page, "Move")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Device").select_option(f"server-{ODD_SITE}-2")
+    dialog.get_by_label("Share").fill("most")
+    press(dialog, "Move")
+    expect(dialog).to_contain_text("not a fraction")
+    dialog.get_by_label("Share").fill("25%")
+    press(dialog, "Move")
+    for each in (page, theirs := sign_in(tenant.token, f"chain/{made}")):
+        expect(each.locator("section", has=each.get_by_role("heading", name="Migrations"))).to_contain_text("in order")
+    assert [each["share"] for each in service.http.get(f"/v1/chains/{made}").json()["routes"]] == [0.75, 0.25]
+    expect(theirs.get_by_role("button", name="Move")).to_have_count(0)

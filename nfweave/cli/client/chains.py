@@ -9,7 +9,7 @@ import typer
 
 from nfweave.cli.client.calling import PATIENCE, Most, OfTenant, Timeout, Wait, command, group
 from nfweave.cli.client.display import Columns, fields, figure, moment, print_fields, print_table, shown, table
-from nfweave.cli.client.inputs import File, OptionalFile, Settings, read_body, seconds
+from nfweave.cli.client.inputs import File, OptionalFile, Settings, body, read_body, seconds
 from nfweave.cli.client.service import Service, path, stop
 from nfweave.cli.client.waiting import operate, settled
 from nfweave.cli.options import INCOMPLETE
@@ -163,7 +163,7 @@ def move(
 ) -> None:
     """Move a running chain to a device, with its flows and no break. For operators."""
     where = f"chains/{chain_id(service, chain, tenant)}/move"
-    asked = {"device": device, "function": function, "share": share}
+    asked = body(device=device, function=function, share=share)
     operate(service, lambda: service.call("POST", where, asked), timeout, wait=wait)
 
 
