@@ -117,6 +117,9 @@ class Network(RuleBasedStateMachine):
     @rule()
     def heal(self):
         self.rig.look({})
+        for name in self.rig.mediator.left().culprits:  # it stays on its backup until it is placed again
+            self.rig.mediator.apply(name, None)
+            self.rig.mediator.apply(name, self.running[name])
         seen = self.rig.look(probe=True)
         assert not seen.down
         assert {name for name, each in seen.probes.items() if len(each.latencies_us) == each.sent} == set(self.running)
