@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from threading import RLock
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from nfweave.models.agents import channel
 from nfweave.models.bookkeeping import DeviceBooks, Marks, Pulses
@@ -19,6 +19,7 @@ from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.holds import Passage
 from nfweave.models.p4 import ir
+from nfweave.models.p4.functions import Host
 from nfweave.models.p4.profiles import TIME_SHARE
 from nfweave.models.p4.runtime.p4info import schema
 from nfweave.models.tls import Tls
@@ -27,10 +28,12 @@ from nfweave.southbound.p4runtime import counters, planes, room
 from nfweave.southbound.p4runtime.connection import Connection
 from nfweave.southbound.p4runtime.hosting import Hosting, Inbox
 from nfweave.southbound.p4runtime.leases import Leases
-from nfweave.southbound.p4runtime.memory import status
+from nfweave.southbound.p4runtime.memory import RemoteMemory, status
 from nfweave.southbound.p4runtime.mirror import Held, Mirror
 from nfweave.southbound.p4runtime.planes import Recipe
 from nfweave.state.proxy import StateProxy
+
+T = TypeVar("T")
 
 
 class P4Device:
@@ -152,13 +155,14 @@ class P4Device:
         return DeviceState(instances, configs, flows, mark, {n: each for n, each in loads.items() if n in instances})
 
     def read_flows(self, instance: str, chain: str, cursor: str | None = None) -> Reading:
-        with self._lock:
-            mirror, found = self._look()
-            if chain not in mirror.chains or instance not in mirror.chains[chain].hosted:
-                return NO_FLOWS
-            with self._hosting.lock:
-                host, memory = self._hosting.memory(mirror, chain, instance, now := self._now(found))
-                return reading_since(cursor, mirror.boot, now, partial(host.records, memory))
+        def read(boot: str, host: Host, memory: RemoteMemory) -> Reading:
+            return reading_since(cursor, boot, memory.now(), partial(host.records, memory))
+
+        return self._ask_host(instance, chain, read) or NO_FLOWS
+
+    def find_flows(self, instance: str, chain: str, keys: Collection[FlowKey]) -> Sequence[FlowRecord]:
+        wanted = [key for key in keys if key.src.version == 4]
+        return self._ask_host(instance, chain, lambda _, host, memory: host.find(memory, wanted)) or ()
 
     def passage(self, chain: str) -> Passage:
         """A probe overtakes packets that are with a host. So they are served first, or else the count rises."""
@@ -226,6 +230,15 @@ class P4Device:
             except BadValueError as error:
                 where = ".".join(map(str, error.at))
                 raise RefusedError(f"{where}: {error}" if where else str(error)) from None
+
+    def _ask_host(self, instance: str, chain: str, ask: Callable[[str, Host, RemoteMemory], T]) -> T | None:
+        """It is given the switch's boot id too. None if the instance has no host for the chain."""
+        with self._lock:
+            mirror, found = self._look()
+            if chain not in mirror.chains or instance not in mirror.chains[chain].hosted:
+                return None
+            with self._hosting.lock:
+                return ask(mirror.boot, *self._hosting.memory(mirror, chain, instance, self._now(found)))
 
     def _look(self) -> tuple[Mirror, dict[str, Any]]:
         """The switch is read in full only if someone else has written to it, or a write has failed."""

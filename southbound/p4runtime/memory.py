@@ -13,12 +13,14 @@ from nfweave.models.p4 import ir
 from nfweave.models.p4.changes import MOST_READ, Swap
 from nfweave.models.p4.runtime import externs
 from nfweave.models.p4.runtime.externs import Extern
-from nfweave.southbound.p4runtime.connection import BATCH, Connection
+from nfweave.southbound.p4runtime.connection import Connection
 from nfweave.southbound.p4runtime.updates import update
 
 CELLS = "cells"
 SPARSE = 32
 """A cell that is read by itself costs as much as this many in a run."""
+_READS, _SWAPS = 32, 128
+"""In one message. The switch answers no heartbeat during one."""
 _STAMPS = 1 << 32
 _SCAN_MICROSECONDS = 60 * 10**6
 """Allowed for the time from `now` until a scan ends."""
@@ -36,8 +38,8 @@ def status(connection: Connection) -> dict[str, Any]:
 
 def snapshots(connection: Connection, groups: Sequence[Sequence[Run]]) -> "list[array[int]]":
     """The cells of each group are from one moment, and are joined."""
-    answers = connection.read([externs.entity(Extern.CELLS, runs) for runs in groups]) if groups else []
-    return [array("Q", externs.content(each.extern_entry)) for each in answers]
+    pages = in_pages([externs.entity(Extern.CELLS, runs) for runs in groups], _READS)
+    return [array("Q", externs.content(each.extern_entry)) for page in pages for each in connection.read(page)]
 
 
 class RemoteMemory:
@@ -75,7 +77,7 @@ class RemoteMemory:
 
     def swap(self, groups: Sequence[Swap]) -> list[bool]:
         written: list[bool] = []
-        for page in in_pages(groups, BATCH):
+        for page in in_pages(groups, _SWAPS):
             placed = [[(CELLS, self._places(name)[index], *rest) for name, index, *rest in each] for each in page]
             errors = self._connection.write([update(externs.entity(Extern.SWAP, each)) for each in placed])
             if wrong := [each for each in errors.values() if each.canonical_code != GRPCStatusCode.ABORTED]:

@@ -9,6 +9,7 @@ from nfweave.lab.conformance.cases import CASES
 from nfweave.lab.conformance.runner import run_cases
 from nfweave.models.drivers import RefusedError
 from nfweave.models.errors import BadValueError
+from nfweave.models.finding import leaving
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.p4.functions import MOST_FLOWS, cells
 from tests.fpga.twins import datagram
@@ -166,6 +167,17 @@ def test_only_flows_that_changed_are_given_again(name, settings):
     send(function, 1)
     send(function, 2)
     assert set(held(function, since)) == {key(2)}
+
+
+@pytest.mark.parametrize(("name", "settings"), [("firewall", None), ("nat", NAT), ("load_balancer", BALANCER)])
+def test_a_flow_is_found_by_its_header_on_either_side_until_it_ends(name, settings):
+    function = Function(name, settings)
+    assert all(send(function, each) for each in range(3))
+    one, other = held(function)[key(1)], held(function)[key(2)]
+    asked = [key(1), leaving(other), key(3), key(0)._replace(dst=ip_address("10.9.9.9"))]
+    assert function.host.find(function, asked) == [one, other]
+    function.time += 3600 * SECOND
+    assert function.host.find(function, asked) == []
 
 
 def test_a_full_nat_takes_new_flows_once_old_ones_end():

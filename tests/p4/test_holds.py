@@ -8,6 +8,7 @@ import pytest
 from nfweave.lab.replay import nsh
 from nfweave.lab.replay.captures import read_frames
 from nfweave.models.drivers import RefusedError
+from nfweave.models.finding import leaving
 from nfweave.models.flow_pages import FROM_NOW, Records
 from nfweave.models.holds import Hold
 from nfweave.nodes.p4.runtime.service import hypervisor
@@ -129,7 +130,9 @@ def test_following_a_table_reads_only_what_has_changed(bench, monkeypatch, insta
     read, snapshot = [], Switch.snapshot
     monkeypatch.setattr(Switch, "snapshot", lambda own, runs: read.extend(runs) or snapshot(own, runs))
     assert [each.key.src_port for each in Records(*device.read_flows(instance, "web", cursor).pages)] == [500]
-    assert sum(count for _, _, count in read) < 10
+    (record,) = device.read_flows(instance, "web", cursor).pages[0].unpack()
+    assert device.find_flows(instance, "web", [leaving(record)]) == [record]
+    assert sum(count for _, _, count in read) < 30
 
 
 def test_a_heartbeat_waits_for_no_change(bench, monkeypatch):

@@ -1,15 +1,17 @@
 """The host's side of load_balancer.p4."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from ipaddress import IPv4Address
 from statistics import mode
 from typing import Any
 
-from nfweave.models.flows import FlowRecord
+from nfweave.models.finding import leaving
+from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.p4.functions import tracking
 from nfweave.models.p4.functions.base import entry
 from nfweave.models.p4.functions.cells import Cell
+from nfweave.models.p4.memory import Memory
 from nfweave.models.settings.balancing import BUCKETS, MAX_BACKENDS
 
 
@@ -41,6 +43,11 @@ class LoadBalancer(tracking.Tracker):
             "known": {"entries": [entry({"backend": each}, "NoAction") for each in service["backends"]]},
         }
         return {"tables": tables}
+
+    def find(self, memory: Memory, keys: Collection[FlowKey]) -> list[FlowRecord]:
+        address = IPv4Address(self._service.get("address", 0))
+        found = super().find(memory, [key._replace(dst=address) for key in keys])
+        return [each for each in found if each.key in keys or leaving(each) in keys]
 
     def _state(self, cell: Cell) -> tracking.State:
         return {"backend": str(IPv4Address(cell[4]))}

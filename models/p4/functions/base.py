@@ -85,6 +85,10 @@ class Host:
         """Those that changed at or after `since`, by the memory's clock. It may give more."""
         return []
 
+    def find(self, memory: Memory, keys: Collection[FlowKey]) -> list[FlowRecord]:
+        """The flows that reach it with one of these headers, or leave it with one. They are of IPv4."""
+        return []
+
     def migrate(
         self,
         memory: Memory,

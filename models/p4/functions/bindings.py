@@ -49,8 +49,13 @@ class Bindings:
         used = {flow.number for flow in self.flows.values()}
         self._free = [number for number in reversed(range(len(memory.read("lives")))) if number not in used]
 
+    def inside(self, outside: FlowKey) -> FlowKey | None:
+        """The flow that is translated to this key."""
+        cell = self._cells.get(tag_of(outside, _REVERSE))
+        return _endpoint(cell).outside(outside) if cell else None
+
     def is_bound(self, outside: FlowKey) -> bool:
-        return self._cells.get(tag_of(outside, _REVERSE)) is not None
+        return self.inside(outside) is not None
 
     def read_records(self, keys: Iterable[FlowKey]) -> None:
         """Those that `version_of` is to be asked about."""
@@ -84,8 +89,8 @@ class Bindings:
                 self._renew(own.number, life, tracking.version(record.version, now))
                 return True
             self.end(key)
-        if rival := self._cells.get(tag_of(binding.outside(key), _REVERSE)):
-            self.end(_endpoint(rival).outside(key))
+        if rival := self.inside(binding.outside(key)):
+            self.end(rival)
         self.ports.adopt(key, binding)
         return self.add(record, binding, life, now)
 

@@ -11,7 +11,7 @@ from nfweave.models.drivers import RefusedError
 from nfweave.models.flows import HASHES, FlowKey, FlowRecord
 from nfweave.models.p4.functions import connections, tracking
 from nfweave.models.p4.functions.base import PORTS, REASONS, Host, check_flows, entry
-from nfweave.models.p4.functions.bindings import Bindings
+from nfweave.models.p4.functions.bindings import Bindings, Flow
 from nfweave.models.p4.functions.cells import way_bits
 from nfweave.models.p4.functions.connections import LEAVING, NO_FLOW, Kind
 from nfweave.models.p4.functions.tracking import UDP
@@ -114,15 +114,15 @@ class Nat(Host):
         self._changing(memory, plan)
 
     def records(self, memory: Memory, since: int = 0) -> list[FlowRecord]:
-        if not (numbers := memory.stamped("versions", since)):
+        if not (numbers := set(memory.stamped("versions", since))):
             return []
         flows = self._changing(memory, lambda bindings: bindings.flows)
-        rows, now = dict(zip(numbers, memory.rows(("lives", "versions"), numbers), strict=True)), memory.now()
-        return [
-            FlowRecord(key, hashed, row[1] >> 32, _state(binding, tracking.state_of(row[0])))
-            for key, (number, binding, hashed) in flows.items()
-            if (row := rows.get(number)) and not tracking.is_over(row[0], now)
-        ]
+        return _records(memory, [each for each in flows.items() if each[1].number in numbers])
+
+    def find(self, memory: Memory, keys: Collection[FlowKey]) -> list[FlowRecord]:
+        bindings = self._changing(memory, lambda bindings: bindings)
+        inside = dict.fromkeys(bindings.inside(key) or key for key in keys)
+        return _records(memory, [(key, bindings.flows[key]) for key in inside if key in bindings.flows])
 
     def migrate(
         self,
@@ -157,6 +157,16 @@ class Nat(Host):
 
     def drops(self, memory: Memory) -> Counter[str]:
         return super().drops(memory) + tracking.refused(memory)
+
+
+def _records(memory: Memory, flows: Sequence[tuple[FlowKey, Flow]]) -> list[FlowRecord]:
+    """Of those that are not over."""
+    rows, now = memory.rows(("lives", "versions"), [flow.number for _, flow in flows]), memory.now()
+    return [
+        FlowRecord(key, flow.hash, version >> 32, _state(flow.binding, tracking.state_of(life)))
+        for (key, flow), (life, version) in zip(flows, rows, strict=True)
+        if not tracking.is_over(life, now)
+    ]
 
 
 def _state(binding: Binding, state: int) -> tracking.State:

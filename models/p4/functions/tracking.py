@@ -174,6 +174,11 @@ class Tracker(Host):
         cells, now = memory.rows(self.registers, memory.stamped("versions", since)), memory.now()
         return [record_of(cell, cell[3], self._state(cell)) for cell in cells if not is_over(cell[2], now)]
 
+    def find(self, memory: Memory, keys: Collection[FlowKey]) -> list[FlowRecord]:
+        cells = self._cells(memory, whole=False)
+        cells.read_places(tags := list(dict.fromkeys(map(tag_of, keys))))
+        return [record_of(cell, cell[3], self._state(cell)) for cell in map(cells.get, tags) if cell]
+
     def settle(self, memory: Memory) -> None:
         def end(cells: Cells, tag: Tag) -> None:
             if (cell := cells.get(tag)) and not self._admits(cell):
