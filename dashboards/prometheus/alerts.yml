@@ -47,6 +47,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.kind | title }}s that are down: {{ $value }}."
+      - alert: NfweaveStoreAway
+        expr: max by (job, who) (nfweave_store_cut_off) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.who }} cannot use the shared state. New NAT flows fail once leases run out."
       - alert: NfweaveLinkNearlyFull
         expr: max by (job, link) (nfweave_link_reserved_ratio / on (job, instance) group_left nfweave_ceiling_ratio) > 0.9
         for: 15m

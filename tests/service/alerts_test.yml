@@ -11,6 +11,7 @@ tests:
       - {series: 'nfweave_chains{job="nfweave", instance="b", state="degraded"}', values: 0x5 1x30}
       - {series: 'nfweave_parts_down{job="nfweave", instance="b", kind="link"}', values: 0x5 1x30}
       - {series: 'nfweave_parts_down{job="nfweave", instance="c", kind="link"}', values: 0x5 1x30}
+      - {series: 'nfweave_store_cut_off{job="nfweave", instance="b", who="devices"}', values: 0x5 3x30}
       - {series: 'nfweave_ceiling_ratio{job="nfweave", instance="b"}', values: 0.8x36}
       - {series: 'nfweave_link_reserved_ratio{job="nfweave", instance="b", link="x-y"}', values: 0.7x5 0.76x30}
       - {series: 'nfweave_scaling_events{job="nfweave", instance="b", kind="scaling.stuck"}', values: 0x5 1x30}
@@ -28,6 +29,7 @@ tests:
           - {labels: '{alertname="NfweaveChainsFailing"}', value: 1}
           - {labels: '{alertname="NfweaveChainsDegraded"}', value: 1}
           - {labels: '{alertname="NfweavePartsDown"}', value: 1}
+          - {labels: '{alertname="NfweaveStoreAway"}', value: 1}
           - {labels: '{alertname="NfweaveLinkNearlyFull"}', value: 1}
           - {labels: '{alertname="NfweaveScalingStuck"}', value: 1}
           - {labels: '{alertname="NfweaveServerErrors"}', value: 1}
