@@ -65,6 +65,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An instance is overloaded and cannot be relieved. The event scaling.stuck says why.
+      - alert: NfweaveSynFlood
+        expr: max by (job) (nfweave_defences{kind="limit", state="active"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Chains whose SYNs are limited, as a flood goes on: {{ $value }}."
       - alert: NfweaveServerErrors
         expr: >-
           sum by (job) (rate(nfweave_http_requests_total{status=~"5.."}[5m]))

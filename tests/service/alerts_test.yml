@@ -15,6 +15,7 @@ tests:
       - {series: 'nfweave_ceiling_ratio{job="nfweave", instance="b"}', values: 0.8x36}
       - {series: 'nfweave_link_reserved_ratio{job="nfweave", instance="b", link="x-y"}', values: 0.7x5 0.76x30}
       - {series: 'nfweave_scaling_events{job="nfweave", instance="b", kind="scaling.stuck"}', values: 0x5 1x30}
+      - {series: 'nfweave_defences{job="nfweave", instance="b", kind="limit", state="active"}', values: 0x5 1x30}
       - {series: 'nfweave_http_requests_total{job="nfweave", status="200"}', values: 0+900x36}
       - {series: 'nfweave_http_requests_total{job="nfweave", status="503"}', values: 0x5 100+100x30}
     promql_expr_test:
@@ -32,6 +33,7 @@ tests:
           - {labels: '{alertname="NfweaveStoreAway"}', value: 1}
           - {labels: '{alertname="NfweaveLinkNearlyFull"}', value: 1}
           - {labels: '{alertname="NfweaveScalingStuck"}', value: 1}
+          - {labels: '{alertname="NfweaveSynFlood"}', value: 1}
           - {labels: '{alertname="NfweaveServerErrors"}', value: 1}
     alert_rule_test:
       - eval_time: 30m
