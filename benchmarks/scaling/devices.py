@@ -129,7 +129,7 @@ class Bench:
             time.sleep(0.2)
             return [each["after"] for each in self.events() if each["kind"] == kind and each["after"] >= 0]
 
-        assert until(found), f"no {kind}, but: {self.events()[-12:]}\n{self.lab.log()[-3000:]}"
+        assert until(found), f"no {kind}, but: {self.events()[-5:]}"
         report(f"  {label}", min(found()), unit="s", digits=1)
 
     def await_relief(self, users):

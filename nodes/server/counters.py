@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from nfweave.models.deployment import RECOVERED, SATURATED, InstanceLoad
-from nfweave.models.drivers import Event
 from nfweave.nodes.server.hosting import Hosted
 from nfweave.nodes.server.processes import Link, Processes
 
@@ -35,18 +33,6 @@ class Totals(NamedTuple):
         """By each worker that took packets from a port."""
         return {worker: count for (at, worker, what), count in self.workers.items() if (at, what) == (link, "received")}
 
-    def cycles(self, instance: str, hosted: Hosted) -> int:
-        return sum(self.blocks[instance, index, "cycles"] for index in range(len(hosted.blocks)))
-
-    def heaviest(self, link: Link, instances: Mapping[str, Hosted]) -> str | None:
-        costs = {name: self.cycles(name, each) for name, each in instances.items() if each.link == link}
-        return max(filter(costs.get, costs), key=costs.__getitem__, default=None)
-
-    def crowded_out(self, instances: Mapping[str, Hosted]) -> dict[str | None, int]:
-        """A busy process's losses, laid at its costliest instance's door. An idle one's come from bursts."""
-        busy = (link for link in +self.lost if max(self.busy(link), default=0) >= RECOVERED)
-        return {self.heaviest(link, instances): self.lost[link] for link in busy}
-
     def passed(self, instance: str, hosted: Hosted, what: str) -> int:
         """Its busiest block stands for it, as others may be merged away or come after a drop."""
         most = dict.fromkeys(("both", "forward", "reverse"), 0)
@@ -60,8 +46,6 @@ class Counters:
         self._processes = processes
         self.totals = Totals(time.monotonic(), Counter(), Counter(), Counter())
         self._last: dict[Link, tuple[int, dict[tuple[str, Any], int]]] = {}
-        self._blamed: dict[Link, set[str | None]] = {}
-        """The instances that have been named since each process last kept up."""
 
     def read(self) -> Totals:
         processes = self._processes
@@ -88,27 +72,6 @@ class Counters:
         for _, counts in self._last.values():
             for stale in [(field, key) for field, key in counts if field == "blocks" and key[0] == instance]:
                 del counts[stale]
-
-    def overloads(self, window: Totals, instances: Mapping[str, Hosted]) -> Iterator[Event]:
-        """An event for the instance that costs most in a process that is not keeping up, unless it has had one."""
-        for link in self._processes.links:
-            busy, lost = max(window.busy(link), default=0), window.lost[link]
-            if busy < RECOVERED and not lost:
-                self._blamed.pop(link, None)
-            elif busy >= SATURATED or lost:
-                heaviest = window.heaviest(link, instances)
-                if heaviest not in self._blamed.setdefault(link, set()):
-                    self._blamed[link].add(heaviest)
-                    yield Event("overload", None, {"instance": heaviest, "busy": min(busy, 1), "lost": lost})
-
-
-def load_of(instance: str, hosted: Hosted, window: Totals, hz: int, workers: int, lost: int = 0) -> InstanceLoad:
-    """`workers` is how many it may use. Cycles say nothing of latency, so that is left unknown."""
-    seconds = max(window.seconds, 1e-6)
-    octets, packets = (window.passed(instance, hosted, what) / seconds for what in ("octets", "packets"))
-    busy = window.cycles(instance, hosted) / (hz * seconds * workers)
-    dropped = lost / (lost + packets * seconds) if lost else 0
-    return InstanceLoad(hosted.function, "server", 8 * octets, packets, min(busy, 1), None, dropped)
 
 
 def _flatten(link: Link, stats: Mapping[str, Any]) -> Iterator[tuple[tuple[str, Any], int]]:

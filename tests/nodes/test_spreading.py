@@ -2,15 +2,19 @@
 
 import tempfile
 import threading
+from collections import Counter
 from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from nfweave.lab.calibration.memif import Memif
 from nfweave.nodes.server.balancer import CALM_SAMPLES
+from nfweave.nodes.server.counters import Totals
+from nfweave.nodes.server.load import Meter
 from tests.nodes.configs import FORWARD
 from tests.nodes.servers import FUNCTIONS, WEB, Listening, endless_port, frame, install, server, wrap
 from tests.waiting import until
@@ -106,3 +110,15 @@ def test_what_a_full_queue_loses_counts_against_the_instance_that_is_behind(tmp_
         device.get_state(load=True)
         loads = until(lambda: (seen := device.get_state(load=True).load)["monitor"].dropped > 0.5 and seen)
     assert loads["ttl"].dropped == 0
+
+
+def test_the_instance_that_fills_a_worker_is_blamed_and_not_the_one_that_costs_most():
+    hosted = SimpleNamespace(function="f", link=None, blocks=[SimpleNamespace(direction="both")] * 2)
+    instances, placed = {"wide": hosted, "narrow": hosted}, {"wide": [[], [1, 2, 3]], "narrow": [[0], [4]]}
+    blocks = {("wide", 1, "cycles"): 180, ("narrow", 0, "cycles"): 10, ("narrow", 1, "cycles"): 98}
+    workers = {(None, 0, "received"): 400, (None, 4, "cycles"): 100, (None, 4, "busy_cycles"): 100}
+    window = Totals(1, Counter(blocks | {("narrow", 1, "packets"): 300}), Counter(workers), Counter({None: 100}))
+    meter = Meter(placed.__getitem__)
+    loads = meter.loads(window, instances, 100)
+    assert [(each.busy, each.dropped) for each in loads.values()] == [(pytest.approx(0.6), 0), (0.98, 0.25)]
+    assert [each.detail["instance"] for each in meter.overloads(window, instances, [None])] == ["narrow"]
