@@ -14,11 +14,13 @@ const kindBadge = (kind) =>
 const subject = ({ chain, detail }) => String(detail.name ?? detail.target ?? chain ?? "");
 const subjectLink = (event) => (event.chain ? link(path`chain/${event.chain}`, subject(event)) : subject(event));
 const inWords = (value) =>
-  value && typeof value === "object"
+  value && typeof value === "object" && !Array.isArray(value)
     ? Object.entries(value)
         .map(([key, each]) => `${key}: ${inWords(each)}`)
         .join(", ")
-    : String(value);
+    : Array.isArray(value)
+      ? value.map(inWords).join(" and ")
+      : String(value);
 
 function remarks({ detail: { name, target, operation, of, error, revision, about, ...rest } }) {
   return [of, revision > 1 && `revision ${revision}`, error, inWords({ ...about, ...rest })].filter(Boolean).join("; ");
