@@ -2,14 +2,17 @@
 
     python -m benchmarks.hardware_records [fpga|p4] [FLOWS]
 
-Each device is called in this process, and its table is as large as the flows need. Times are the clock's. The board's
-are those of a simulation, so its register accesses are counted too: a card's speed follows from those.
+Each device is called in this process. The P4 switch's times are the clock's, with its server. The board's are those of
+a simulation, so it also gives what would set a card's rate: the RTL's cycles, the register accesses, and the CPU time
+of the host outside those. `benchmarks.migration` has whole moves.
 """
 
 import sys
 import time
 from contextlib import contextmanager
 from ipaddress import IPv4Address
+from operator import sub
+from threading import current_thread, main_thread
 
 from nfweave.models.flow_pages import Keys, Records, record_pages
 from nfweave.models.flows import FlowKey, FlowRecord
@@ -26,15 +29,38 @@ FLOWS = {"fpga": 1500, "p4": 20_000}
 _FEW = 10
 
 
+class Costs:
+    """Counts what this thread's register accesses take."""
+
+    def __init__(self, card):
+        self.card, self.accesses, self.cycles, self.inside = card, 0, 0, 0.0
+        card.read, card.write = map(self._counted, (card.read, card.write))
+
+    def so_far(self):
+        return self.cycles, self.accesses, time.thread_time() - self.inside
+
+    def _counted(self, access):
+        def counted(*arguments):
+            if current_thread() is not main_thread():
+                return access(*arguments)
+            began, cycle = time.thread_time(), self.card._models.state.cycle
+            answer = access(*arguments)
+            self.accesses, self.cycles = self.accesses + 1, self.cycles + self.card._models.state.cycle - cycle
+            self.inside += time.thread_time() - began
+            return answer
+
+        return counted
+
+
 @contextmanager
 def running(kind):
-    """The device, and a way to count its register accesses."""
+    """The device, and a way to read its costs so far."""
     if kind == "fpga":
         with Board(holds=list(SETTINGS)) as board:
-            yield board.device, lambda: board.card._accesses
+            yield board.device, Costs(board.card).so_far
     else:
         with hypervisor() as service, Rack(service) as rack:
-            yield rack.driver(), None
+            yield rack.driver(), tuple
 
 
 def records(function, numbers):
@@ -48,8 +74,8 @@ def records(function, numbers):
 
 
 def measure(kind, flows):
-    """Gives each job, with its records, its seconds and its register accesses."""
-    with running(kind) as (device, accesses):
+    """Gives each job, with its records, its seconds and its costs."""
+    with running(kind) as (device, costs):
         config = config_of(*SETTINGS, settings=SETTINGS)
         config = config._replace(roles={name: role._replace(flows=flows) for name, role in config.roles.items()})
         for name in SETTINGS:
@@ -58,22 +84,23 @@ def measure(kind, flows):
         rows = []
 
         def timed(job, count, call, *arguments):
-            began, before = time.perf_counter(), accesses and accesses()
+            began, before = time.perf_counter(), costs()
             answer = call(*arguments)
-            rows.append((job, count, time.perf_counter() - began, accesses and accesses() - before))
+            rows.append((job, count, time.perf_counter() - began, list(map(sub, costs(), before))))
             return answer
 
-        def take(name, pages, leaving=()):
+        def take(name, pages, replace=False):
             for page in pages:
-                device.migrate(TOKEN, name, "web", Records(page), Keys(*leaving))
+                device.migrate(TOKEN, name, "web", Records(page), Keys(page) if replace else ())
 
         for name in SETTINGS:
             few = records(name, range(_FEW))
             timed(f"{name}: take all", flows, take, name, records(name, range(flows)))
             whole = timed(f"{name}: give all", flows, device.read_flows, name, "web")
             none = timed(f"{name}: give what changed", 0, device.read_flows, name, "web", whole.cursor)
-            timed(f"{name}: replace a few", _FEW, take, name, few, few)
+            timed(f"{name}: replace a few", _FEW, take, name, few, True)
             some = timed(f"{name}: give what changed", _FEW, device.read_flows, name, "web", none.cursor)
+            timed(f"{name}: replace all", flows, take, name, whole.pages, True)
             given = [len(Records(*each.pages)) for each in (whole, none, some)]
             if given != [flows, 0, _FEW]:
                 sys.exit(f"{name} gave {given} records")
@@ -84,11 +111,14 @@ def measure(kind, flows):
 
 
 def main(kind=None, flows=None):
-    print("| Device | Job | Records | ms | Records a second | Register accesses |\n|---|---|---|---|---|---|")
+    print("| Device | Job | Records | ms | Records a second | Cycles each | Accesses each | Host's µs each |")
+    print("|---" * 8 + "|")
     for each in [kind] if kind else FLOWS:
-        for job, count, seconds, accesses in measure(each, int(flows or FLOWS[each])):
+        for job, count, seconds, costs in measure(each, int(flows or FLOWS[each])):
             rate = f"{count / seconds:,.0f}" if count > _FEW else ""
-            print(f"| {each} | {job} | {count:,} | {1000 * seconds:,.1f} | {rate} | {accesses or ''} |")
+            spent = [f"{cost * unit / max(count, 1):,.0f}" for cost, unit in zip(costs, (1, 1, 1e6), strict=False)]
+            cells = each, job, f"{count:,}", f"{1000 * seconds:,.1f}", rate, *(spent or [""] * 3)
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
