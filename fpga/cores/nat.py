@@ -171,7 +171,7 @@ class Nat(TrackingCore):
                     self.table.delete(slot, pack_key(key))
 
     def _newer(self, chain: _Chain, records: Sequence[FlowRecord], gone: set[FlowKey]) -> dict[FlowKey, FlowRecord]:
-        """The records to take. A waiting flow that one replaces is added to `gone`."""
+        """The records to take."""
         newer: dict[FlowKey, FlowRecord] = {}
         for record in records:
             key = record.key
@@ -179,10 +179,8 @@ class Nat(TrackingCore):
             translated = key.src.version == 4 and key.proto in _PROTOCOLS
             if not (translated and (allowed or self.leases[chain.slot].tentative)):
                 continue
-            own = None if key in gone else self.table.get(chain.slot, pack_key(key))
-            if own and self._waits(own):
-                gone.add(key)
-            held = newer.get(key) or (None if key in gone else own)
+            own = None if key in gone else chain.flows.get(key)
+            held = newer.get(key) or (own and self._entry(own))
             if not held or held.version < record.version:
                 newer[key] = record
         return newer
@@ -234,9 +232,9 @@ class Nat(TrackingCore):
         if (entry := self.table.get(flow.chain.slot, pack_key(flow.key))) is None:
             # A packet that was stamped a moment ago could still revive it, with a port that is no longer its own.
             self.table.delete(flow.chain.slot, pack_key(flow.key))
-        return None if entry is None or self._waits(entry) else entry
+        return None if entry is None or self.waits(entry) else entry
 
-    def _waits(self, entry: Entry) -> bool:
+    def waits(self, entry: Entry) -> bool:
         return bool(self._value.unpack(entry.value)["waits"])
 
     def _binding(self, value: int) -> Binding:
