@@ -5,7 +5,7 @@
 #include "blocks/stateful/connection.h"
 #include "blocks/stateful/policy.h"
 
-enum { DENIED = NF_OWN_REASONS, BAD_TCP_FLAGS, UNRELATED, TABLE_FULL, PASS };
+enum { DENIED = NF_OWN_REASONS, BAD_TCP_FLAGS, UNRELATED, TABLE_FULL, SIGNALLED, PASS };
 
 struct connection {
     uint8_t reverse; /* the far end opened it */
@@ -114,6 +114,10 @@ static void process(struct nf_burst *burst, const struct nf_context *context)
         passed++;
     if (passed < count)
         judge_rest(burst, context, found, passed);
+    const uint16_t signals = nf_signals(context, NULL);
+    for (unsigned i = 0; signals && i < count; i++)
+        if (burst->packets[i].branches & signals)
+            nf_drop(burst, i, SIGNALLED);
 }
 
 static bool admits(const void *settings, const struct nf_flow *flow)
@@ -144,4 +148,4 @@ static const struct nf_module module = {
     .prepare = nf_policy_prepare, .release = nf_policy_release, .flows = &flow_type, .by_flow = true};
 
 NF_BLOCK(track_and_filter, .process = process, .module = &module,
-         .reasons = {NF_COMMON_REASONS, "denied", "bad_tcp_flags", "unrelated_error", "table_full"});
+         .reasons = {NF_COMMON_REASONS, "denied", "bad_tcp_flags", "unrelated_error", "table_full", "signalled"});
