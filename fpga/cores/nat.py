@@ -149,6 +149,10 @@ class Nat(TrackingCore):
     def changed(self, slot: int, since: int) -> Iterable[FlowRecord]:
         return [record for record in super().changed(slot, since) if record.state]
 
+    def find(self, slot: int, keys: Collection[FlowKey]) -> Sequence[FlowRecord]:
+        outside = self._chains[slot].outside
+        return super().find(slot, [outside[key].key if key in outside else key for key in keys])
+
     def migrate(self, slot: int, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey]) -> None:
         chain, gone = self._chains[slot], set(leaving)
         # No ticket may close meanwhile: a refusal puts back what was deleted, waiting flows too.
