@@ -5,7 +5,7 @@ the part has seen a higher one.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from nfweave.models.deployment import Counters, InstanceLoad, Probes
 from nfweave.models.flows import FlowKey, FlowRecord
@@ -112,6 +112,12 @@ class HoldingDevice(Device, Protocol):
 
     def passage(self, chain: str) -> Passage:
         """It is asked while packets wait, so it must be quick. A chain that it does not have has no paths."""
+
+
+@runtime_checkable
+class Inspectable(Protocol):
+    def inspect(self, chains: Collection[str] | None = None, *, reports: bool = False) -> dict[str, Any]:
+        """Plain data, with what concerns each chain under `chains`."""
 
 
 class Switch(Part, Protocol):

@@ -6,6 +6,8 @@ from typing import Any
 
 from nfweave.cli.tables import console, table
 
+_PORTS = "{}, leased ports: {held:,} held and {spare:,} spare; {bound:,} flows bound, {refused:,} packets refused"
+
 
 def print_stats(found: Mapping[str, Any]) -> None:
     (_print_board if "regions" in found else _print_switch if "switch" in found else _print_server)(found)
@@ -40,6 +42,8 @@ def _print_board(found: Mapping[str, Any]) -> None:
 
 def _print_reports(roles: Mapping[str, Any]) -> None:
     for instance, role in roles.items():
+        if ports := role.get("ports"):
+            console().print(_PORTS.format(instance, **ports))
         for block, report in role.get("reports", {}).items():
             console().print(f"{instance}, {block}: {json.dumps(report, indent=2)}")
 
