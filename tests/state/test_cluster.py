@@ -66,9 +66,9 @@ def test_tables_spread_over_the_shards_and_each_script_finds_its_keys_on_one(nod
     assert first.status.reached == second.status.reached
     assert all(30 < len(node.admin.keys("*counts*")) < 70 for node in nodes)
     for address in range(12):
-        Claims(first, Pool(address, 6), "first", Times()).write(1 << 2000, 600, 3, "epoch").result()
+        Claims(first, Pool(address, 6), "first", Times()).write(1 << 2000, 3, "epoch").result()
         claims = Claims(second, Pool(address, 6), "second", Times())
-        claims.read(claims.write(0, 600, 3, "epoch").result(), "epoch")
+        claims.read(claims.write(0, 3, "epoch").result(), "epoch")
         assert claims.taken == 1 << 2000
 
 

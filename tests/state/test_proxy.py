@@ -111,6 +111,7 @@ def test_a_store_that_hangs_is_given_up_and_found_again_in_the_same_epoch(new_pr
         assert "1 MiB of calls would wait" in str(calls[2].exception(0))
         patch.setattr(wire, "PATIENCE", 0.2)
         assert "did not answer" in str(calls[0].exception())
+    until(lambda: not proxy.status.up)
     redis_server.process.send_signal(signal.SIGCONT)
     until(lambda: proxy.status.up)
     assert (proxy.status.reached, proxy.status.emptied, claim(proxy)) == (epoch, False, b"first")
