@@ -6,6 +6,7 @@ import { edgesOf } from "./edges.js";
 import { eventList } from "./history.js";
 import { LiveMap, routeMarks } from "./livemap.js";
 import { migrationList, moveButton } from "./migrations.js";
+import { portsOf } from "./ports.js";
 import { measure, outageList, PERIODS, slaCards, slaChart, uptime } from "./sla.js";
 import { specOf } from "./spec.js";
 import { synapseSection } from "./synapses.js";
@@ -70,6 +71,7 @@ export function chainView({ page, me, id, refresh }) {
   const edges = element("div");
   const map = new LiveMap();
   const defences = defencesOf(id, refresh);
+  const ports = portsOf(id);
   const synapses = synapseSection(id);
   const body = element(
     "div",
@@ -78,6 +80,7 @@ export function chainView({ page, me, id, refresh }) {
     defences.node,
     section(null, row(element("h2", {}, "Against its SLA"), period), history),
     me.operator && section("Routes", element("div", { className: "split" }, map.node, element("aside", {}, routes))),
+    ports.node,
     edges,
     synapses.node,
     migrations,
@@ -129,6 +132,6 @@ export function chainView({ page, me, id, refresh }) {
       recent,
       eventList(8, (event) => event.chain === id),
     );
-    await Promise.all([showMeasured(chain), defences.load(), synapses.show(chain), me.operator && showRoutes(chain)]);
+    await Promise.all([showMeasured(chain), defences.load(), ports.load(), synapses.show(chain), me.operator && showRoutes(chain)]);
   };
 }

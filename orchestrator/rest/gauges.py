@@ -15,6 +15,7 @@ from nfweave.orchestrator.rest import protection, scaling
 from nfweave.orchestrator.rest.branch_gauges import branch_gauges
 from nfweave.orchestrator.rest.defences import defence_gauges
 from nfweave.orchestrator.rest.moves import migration_gauges
+from nfweave.orchestrator.rest.ports import port_gauges
 from nfweave.orchestrator.rest.sharing import store_gauge
 from nfweave.orchestrator.service import operations, views
 from nfweave.orchestrator.service.books import Books
@@ -59,6 +60,7 @@ class Gauges(Collector):
                 *scaling.recent(connection),
                 *protection.recorded(connection),
                 *defence_gauges(connection),
+                *port_gauges(connection),
                 *migration_gauges(connection),
                 *_control(connection, self._database),
             ]

@@ -26,10 +26,12 @@ from nfweave.orchestrator.service.charges import charge
 from nfweave.orchestrator.service.demand.outlook import outlook
 from nfweave.orchestrator.service.keeper import Session
 from nfweave.orchestrator.service.placing import Placer, moved_to
+from nfweave.orchestrator.service.runnable import require_settings
 from nfweave.orchestrator.store import tables
 from nfweave.solvers.chaining.router import flow_of
 from nfweave.solvers.refusals import plain_refusal, refusal
 
+SCENARIO = Caller("scenario", None)
 MAX_SPLIT = 64
 MAX_CLAIMS = 10_000
 MAX_UNAPPLIED = 8
@@ -208,6 +210,8 @@ def _placed(
     suggested: Placement | None = None,
 ) -> Placement:
     books = session.books
+    if caller != SCENARIO:
+        require_settings(books, chain, spec)
     ends = ends_of(chain, books.scenario)
     if len(ends.back) * len(chain.exits) > MAX_CLAIMS:
         cause = f"Its replies would be claimed by more than {MAX_CLAIMS:,} matches."

@@ -13,11 +13,12 @@ from nfweave.models.on_demand import trimmed
 from nfweave.models.progress import silent
 from nfweave.models.scenario import Scenario
 from nfweave.models.service.answers import RejectedError
-from nfweave.models.service.records import Caller, ChainRecord, NetworkRecord, Placement
+from nfweave.models.service.records import ChainRecord, NetworkRecord, Placement
 from nfweave.models.written import pinned
 from nfweave.orchestrator.planner import make_plan
 from nfweave.orchestrator.service import bookings
 from nfweave.orchestrator.service.analyst import in_live_names, moves_in
+from nfweave.orchestrator.service.bookings import SCENARIO
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.healing import rehouse
 from nfweave.orchestrator.service.keeper import Keeper, Session
@@ -27,7 +28,6 @@ from nfweave.orchestrator.store.database import Database
 from nfweave.solvers.recovery import by_urgency
 from nfweave.solvers.verifier import verify
 
-SCENARIO = Caller("scenario", None)
 _PLANNING_SECONDS = 2
 _MOST_TRIED = 40
 """Edits that are tried one by one, when they cannot all be taken."""

@@ -24,6 +24,7 @@ from nfweave.orchestrator.service.keeper import Keeper, Session, UnverifiedError
 from nfweave.orchestrator.service.lease import Lease
 from nfweave.orchestrator.service.mediator import Mediator
 from nfweave.orchestrator.service.moving import Mover
+from nfweave.orchestrator.service.ports import PortMeter
 from nfweave.orchestrator.service.synapses import Exporter
 from nfweave.orchestrator.store import tables
 
@@ -73,6 +74,7 @@ class Term:
         self._inserter = Inserter(self._writing)
         self._exporter = Exporter(keeper, mediator, self._writing, partial(lease.confirm, token=token))
         self._scaler = Scaler(keeper.database, self._writing, lambda: mediator.start(mediator.counters, "look"))
+        self._ports = PortMeter(keeper.database, mediator, partial(lease.confirm, token=token))
         self._gauge = measuring.Gauge(clock())
         self._excess = measuring.Excess()
         self._study: tuple[Row[Any], Future[analyst.Findings]] | None = None
@@ -87,6 +89,7 @@ class Term:
         books = self._current()
         self._watch(books)
         self._count(books)
+        self._ports.step(books, self._clock())
         self._inserter.step(self._current(), self._clock())
         if self._healed != self._keeper.version and self._is_time("heal", _HEAL_SECONDS) and self._unwell(books):
             self._heal()

@@ -132,6 +132,16 @@ synapses = Table(
     _required("flows", Text),  # packed rows, in base64
 )
 
+ports = Table(
+    "ports",
+    metadata,
+    Column("chain_id", Text, primary_key=True),
+    _required("held", BigInteger),
+    _required("spare", BigInteger),
+    _required("bound_per_second", Double),
+    _required("refused_per_second", Double),
+)
+
 operations = Table(
     "operations",
     metadata,

@@ -32,6 +32,7 @@ ROWS = {
         | {"created": 1.5, "expires": 2.5, "version": 3}
     ],
     "synapses": [{"export": "o", "number": 0, "flows": "AAAA"}],
+    "ports": [{"chain_id": "c", "held": 3, "spare": 2**33, "bound_per_second": 0.5, "refused_per_second": 0.0}],
     "parts": [{"name": "link:a-b", "use": "open", "down": True, "version": 3}],
     "operations": [{"id": "o", "kind": "drain", "state": "pending", "request": None, "created": 1.0}],
     "events": [EVENT] * 2100,
@@ -233,5 +234,5 @@ def test_the_commands_work_through_a_pipe(exported, new, tmp_path):
     done = subprocess.run(
         [COMMAND, "import", "-"], input=out.stdout, env={"NFWEAVE_DB": str(new)}, capture_output=True, check=True
     )
-    assert b"Imported 2,061 rows (chains: 1, tenants: 1)" in done.stderr
+    assert b"Imported 2,063 rows (chains: 1, tenants: 1)" in done.stderr
     assert contents(new) == exported[1]

@@ -2,8 +2,8 @@
 
 import typer
 
-from nfweave.cli.client import accounts, activity, chains, defences, live, network, programs, scaling
+from nfweave.cli.client import accounts, activity, chains, defences, live, network, ports, programs, scaling
 
 commands = typer.Typer()
-for _each in (chains, defences, programs, activity, live, network, scaling, accounts):
+for _each in (chains, defences, ports, programs, activity, live, network, scaling, accounts):
     commands.add_typer(_each.commands)

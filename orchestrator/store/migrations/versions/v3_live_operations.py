@@ -34,3 +34,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("export", "number", name=op.f("synapses_key")),
     )
     op.add_column("leases", sa.Column("protection", sa.JSON(none_as_null=True), nullable=True))
+    op.create_table(
+        "ports",
+        sa.Column("chain_id", sa.Text(), nullable=False),
+        sa.Column("held", sa.BigInteger(), nullable=False),
+        sa.Column("spare", sa.BigInteger(), nullable=False),
+        sa.Column("bound_per_second", sa.Double(), nullable=False),
+        sa.Column("refused_per_second", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("chain_id", name=op.f("ports_key")),
+    )
