@@ -18,13 +18,11 @@ QUEUE = np.dtype(
         ("per_byte", "f8"),
         *((name, "i8") for name in ("latency", "buffer")),
         ("down", "?"),
-        ("two_priorities", "?"),
         ("merges", "?"),  # packets come from several places, so their order must be found
         ("on_wheel", "i8"),  # if it does not merge: its packets that are scheduled, which later ones may not pass
         ("free_at", "i8"),
         ("in_run", "i8"),  # packets taken since it was last idle
         *((name, "i8") for name in ("ring", "ring_size")),  # where their departure times are
-        *((name, "i8") for name in ("waiting", "first_high", "last_high", "first_low", "last_low")),
         *((name, "i8") for name in ("packets", "dropped", "busy", "longest_wait")),
         ("waited", "f8"),
     ],
@@ -37,7 +35,6 @@ STEP = np.dtype(
         ("sibling", "i4"),  # the first step of the fork's next branch, or END
         ("join", "i4"),  # where a copy that is dropped here is awaited, or END
         ("route", "i4"),
-        ("high", "?"),
         ("probe", "?"),
         ("delay", "i8"),
         ("least", "i8"),  # service time
@@ -49,7 +46,7 @@ STEP = np.dtype(
 
 @dataclass(frozen=True)
 class Queue:
-    """One server with a FIFO line for each of two priorities. A packet in service is never interrupted."""
+    """One server with a FIFO line."""
 
     throughput: float
     latency: int = 0
@@ -77,7 +74,6 @@ class Parallel:
 @dataclass(frozen=True)
 class Route:
     steps: Sequence[Visit | Parallel]
-    high: bool = False
     probe: bool = False
     """Its packets wait as others would, and delay only the rest of their own burst."""
 
@@ -89,7 +85,6 @@ class Fabric:
         self._packet_times = [PICOSECONDS / (queue.packet_rate or np.inf) for queue in queues]
         self.queues["latency"] = [queue.latency for queue in queues]
         self.queues["buffer"] = [queue.buffer for queue in queues]
-        self.queues["first_high"] = self.queues["first_low"] = END
         self.most_copies = 2
         self._rows: list[list[int]] = []
         self.entries = np.array(
@@ -103,7 +98,7 @@ class Fabric:
         """Lay steps down from the last, so that each knows its successor. Returns the first."""
 
         def add(queue: int, following: int, delay: int = 0, least: int = 1) -> int:
-            self._rows.append([queue, following, END, join, number, route.high, route.probe, delay, least])
+            self._rows.append([queue, following, END, join, number, route.probe, delay, least])
             return len(self._rows) - 1
 
         for step in reversed(steps):
@@ -119,17 +114,13 @@ class Fabric:
         return then
 
     def _classify(self) -> None:
-        """A queue whose packets all leave one single-priority queue with one delay gets them in order."""
+        """A queue whose packets all leave one queue with one delay gets them in order."""
         steps, queues = self.steps, self.queues
         visits = np.flatnonzero(steps["queue"] >= 0)
-        counts = [
-            np.bincount(steps["queue"][visits[steps["high"][visits] == high]], minlength=len(queues)) for high in (0, 1)
-        ]
-        queues["two_priorities"] = (counts[0] > 0) & (counts[1] > 0)
         before = np.full(len(steps), END)
         onward = visits[steps["next"][visits] != END]
         before[steps["next"][onward]] = onward
         feeder = np.where(before == END, END, steps["queue"][before])[visits]
         feeds = np.unique(np.column_stack([steps["queue"][visits], feeder, steps["delay"][before[visits]]]), axis=0)
-        queues["merges"] = (np.bincount(feeds[:, 0], minlength=len(queues)) > 1) | queues["two_priorities"]
-        queues["merges"][feeds[(feeds[:, 1] == END) | queues["two_priorities"][feeds[:, 1]], 0]] = True
+        queues["merges"] = np.bincount(feeds[:, 0], minlength=len(queues)) > 1
+        queues["merges"][feeds[feeds[:, 1] == END, 0]] = True

@@ -3,8 +3,7 @@
 A FIFO queue needs no departure events: when a packet arrives, its departure follows from the one before
 (Lindley's recursion). So the only events are arrivals at queues, kept on a calendar wheel with about one
 event to a bucket. Arrivals at one instant go in the order that the packets were sent. Where a queue's
-packets can only come in order, the wheel is skipped. A queue with two priorities does need an event each
-time that its server comes free.
+packets can only come in order, the wheel is skipped.
 
 The kernel allocates nothing. When a table runs short it returns, and the engine grows it and calls again.
 """
@@ -80,9 +79,7 @@ def advance(machine: Machine, until: int) -> int:
 @kernel_step
 def _handle(machine: Machine, at: int, horizon: int) -> bool:
     """Take a packet as far as it can go without waiting its turn. False if a queue's ring could not grow."""
-    scheduled = machine.packets[at].step >= 0
-    if not scheduled:
-        at = _serve_next(machine, at, horizon)
+    scheduled = True
     while at != END:
         packet = machine.packets[at]
         step = machine.steps[packet.step]
@@ -104,28 +101,22 @@ def _handle(machine: Machine, at: int, horizon: int) -> bool:
                 queue.on_wheel += not queue.merges
                 schedule(machine, at, horizon)
                 return not in_turn
-            at = _arrive(machine, at, step, queue, horizon)
+            at = _arrive(machine, at, step, queue)
         scheduled = False
     return True
 
 
 @kernel_step
-def _arrive(machine: Machine, at: int, step: Any, queue: Any, horizon: int) -> int:
+def _arrive(machine: Machine, at: int, step: Any, queue: Any) -> int:
     """Returns the packet if it goes on to another step, or else END."""
     packet = machine.packets[at]
-    if queue.two_priorities:
-        full = queue.waiting + (queue.free_at > packet.time) >= queue.buffer
-    else:
-        if queue.free_at <= packet.time and not step.probe:
-            queue.in_run = 0
-        # It is full if the packet taken `buffer` places earlier has not left.
-        full = queue.in_run >= queue.buffer and machine.rings[queue.ring + queue.in_run % queue.buffer] > packet.time
+    if queue.free_at <= packet.time and not step.probe:
+        queue.in_run = 0
+    # It is full if the packet taken `buffer` places earlier has not left.
+    full = queue.in_run >= queue.buffer and machine.rings[queue.ring + queue.in_run % queue.buffer] > packet.time
     if full or queue.down:
         queue.dropped += _counted(machine, packet.time, step)
         return _drop(machine, at, step)
-    if queue.two_priorities and (queue.free_at > packet.time or queue.first_high != END or queue.first_low != END):
-        _join_line(machine, at, step, queue, horizon)
-        return END
     return _serve(machine, at, step, queue, max(packet.time, queue.free_at))
 
 
@@ -140,10 +131,9 @@ def _serve(machine: Machine, at: int, step: Any, queue: Any, start: int) -> int:
         service -= 1
     else:
         queue.free_at = start + service
-        if not queue.two_priorities:
-            place = queue.in_run if queue.in_run < queue.buffer else queue.in_run % queue.buffer
-            machine.rings[queue.ring + place] = queue.free_at
-            queue.in_run += 1
+        place = queue.in_run if queue.in_run < queue.buffer else queue.in_run % queue.buffer
+        machine.rings[queue.ring + place] = queue.free_at
+        queue.in_run += 1
         if _counted(machine, packet.time, step):
             queue.packets += 1
             queue.busy += service
@@ -171,48 +161,6 @@ def _ring_has_room(machine: Machine, queue: Any) -> bool:
     queue.ring, queue.ring_size = state.rings_used, size
     state.rings_used += size
     return True
-
-
-@kernel_step
-def _join_line(machine: Machine, at: int, step: Any, queue: Any, horizon: int) -> None:
-    packets = machine.packets
-    if queue.first_high == END and queue.first_low == END:
-        alarm = allocate(machine)
-        packets[alarm].time, packets[alarm].step, packets[alarm].serial = queue.free_at, -1 - step.queue, -1
-        schedule(machine, alarm, horizon)
-    packets[at].next = END
-    queue.waiting += not step.probe
-    if (queue.first_high if step.high else queue.first_low) != END:
-        packets[queue.last_high if step.high else queue.last_low].next = at
-    elif step.high:
-        queue.first_high = at
-    else:
-        queue.first_low = at
-    if step.high:
-        queue.last_high = at
-    else:
-        queue.last_low = at
-
-
-@kernel_step
-def _serve_next(machine: Machine, alarm: int, horizon: int) -> int:
-    packets = machine.packets
-    queue, now = machine.queues[-1 - packets[alarm].step], packets[alarm].time
-    if queue.first_high != END:
-        at = queue.first_high
-        queue.first_high = packets[at].next
-    else:
-        at = queue.first_low
-        queue.first_low = packets[at].next
-    step = machine.steps[packets[at].step]
-    queue.waiting -= not step.probe
-    at = _serve(machine, at, step, queue, now)
-    if queue.first_high == END and queue.first_low == END:
-        discard(machine, alarm)
-    else:
-        packets[alarm].time = max(queue.free_at, now)
-        schedule(machine, alarm, horizon)
-    return at
 
 
 @kernel_step

@@ -18,8 +18,8 @@ PACKET = np.dtype(
     [
         ("time", "i8"),
         ("birth", "i8"),
-        ("next", "i4"),  # in its bucket, its line or the free list
-        ("step", "i4"),  # -1 - q for the event that frees queue q's server
+        ("next", "i4"),  # in its bucket or the free list
+        ("step", "i4"),
         ("size", "i4"),  # in a fork's record: the copies still awaited, negated once one is lost
         ("fork", "i4"),  # the record of the fork that made this copy, or END
         ("serial", "i8"),

@@ -11,20 +11,20 @@ from nfweave.simulator.machine import LOST, SENT
 def simpy_fates(queues, routes, sent):
     """When each packet arrives, or LOST."""
     env = simpy.Environment()
-    servers = [simpy.PriorityResource(env) for _ in queues]
+    servers = [simpy.Resource(env) for _ in queues]
     fates = [LOST] * len(sent)
 
-    def travel(steps, size, high):
+    def travel(steps, size):
         for step in steps:
             if not isinstance(step, Visit):
-                copies = yield env.all_of([env.process(travel(branch, size, high)) for branch in step.branches])
+                copies = yield env.all_of([env.process(travel(branch, size)) for branch in step.branches])
                 if not all(copies.values()):
                     return False
                 continue
             queue, server = queues[step.queue], servers[step.queue]
             if server.count + len(server.queue) >= queue.buffer:
                 return False
-            with server.request(priority=not high) as turn:
+            with server.request() as turn:
                 yield turn
                 least = round(PICOSECONDS / queue.packet_rate * step.work) if queue.packet_rate else 1
                 yield env.timeout(max(int(size * (8 * PICOSECONDS / queue.throughput) + 0.5), least))
@@ -32,7 +32,7 @@ def simpy_fates(queues, routes, sent):
         return True
 
     def packet(number, route, size):
-        if (yield from travel(route.steps, size, route.high)):
+        if (yield from travel(route.steps, size)):
             fates[number] = env.now
 
     def source():

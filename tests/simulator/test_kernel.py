@@ -11,7 +11,7 @@ from tests.simulator.reference import kernel_fates, poisson_packets, simpy_fates
 MICROSECOND = 10**6
 
 
-def random_network(rng, *, priorities, forks):
+def random_network(rng, *, forks):
     """Rates and delays are odd, so that different packets never meet at the same picosecond by design."""
     queues = [
         Queue(
@@ -36,16 +36,15 @@ def random_network(rng, *, priorities, forks):
         return made
 
     shared = len(queues)
-    return queues, [Route(steps(0), high=priorities and rng.random() < 0.5) for _ in range(rng.integers(1, 6))]
+    return queues, [Route(steps(0)) for _ in range(rng.integers(1, 6))]
 
 
-@pytest.mark.parametrize("priorities", [False, True])
 @pytest.mark.parametrize("forks", [False, True])
-def test_every_packet_meets_the_fate_that_a_plain_simpy_model_gives_it(priorities, forks):
+def test_every_packet_meets_the_fate_that_a_plain_simpy_model_gives_it(forks):
     lost = arrived = 0
     for seed in range(25):
         rng = np.random.default_rng(seed)
-        queues, routes = random_network(rng, priorities=priorities, forks=forks)
+        queues, routes = random_network(rng, forks=forks)
         burst = int(rng.choice([1, 1, 6]))
         sent = poisson_packets(
             rng, 1500 // burst, rng.uniform(3, 20) * MICROSECOND, len(routes), range(64, 1500), burst
@@ -64,10 +63,9 @@ def test_a_backlog_longer_than_every_table_is_served_in_order():
     assert (fates[40_000:] == LOST).all()
 
 
-@pytest.mark.parametrize("priorities", [False, True])
-def test_probes_wait_like_packets_and_delay_none(priorities):
+def test_probes_wait_like_packets_and_delay_none():
     queues = [Queue(1e9), Queue(1.1e9)]
-    routes = [Route([Visit(0), Visit(1)]), Route([Visit(1)], high=priorities), Route([Visit(0), Visit(1)], probe=True)]
+    routes = [Route([Visit(0), Visit(1)]), Route([Visit(1)]), Route([Visit(0), Visit(1)], probe=True)]
     sent = poisson_packets(np.random.default_rng(1), 600_000, 5 * MICROSECOND, 3, [1000])
     fates, real = kernel_fates(queues, routes, sent), sent["route"] < 2
     np.testing.assert_array_equal(fates[real], kernel_fates(queues, routes, sent[real]))
