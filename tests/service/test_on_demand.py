@@ -1,6 +1,7 @@
 """A sandbox that comes and goes, on the simulated driver."""
 
 from ipaddress import ip_address
+from itertools import count
 
 import pytest
 
@@ -10,8 +11,10 @@ from nfweave.models.service.resources import ChainView
 from nfweave.models.written import entry
 from nfweave.orchestrator.rest.branch_gauges import branch_gauges
 from nfweave.orchestrator.service import bookings, steering, views
+from nfweave.orchestrator.service.mediator.handover import memory_pairs
 from nfweave.orchestrator.store import tables
 from nfweave.orchestrator.store.database import Database
+from nfweave.southbound.compiler import compile_chain
 from tests.builders import chain, line, profile, server, solve, square
 from tests.service.running import Stepped
 
@@ -163,6 +166,26 @@ def test_functions_stay_on_their_instances_though_a_fresh_plan_would_move_them(s
     service.suspect()
     service.settle()
     assert service.send().instances == [before[0], "sandbox-1@server-b-1", before[1]]
+
+
+def test_what_a_server_remembers_goes_only_where_its_functions_go_or_a_new_one_comes(start):
+    servers = [server(name=site, sites=site, count=1) for site in "abc"]
+    service = start(roomy(devices=servers)).book(spec(pin={"watch": "a", "sandbox": "b", "f": "b"}))
+
+    def compiled():
+        record, ids = service.record(service.web), count(1)
+        return compile_chain(service.books.deployment(record, record.reserved.applied), lambda _: next(ids))
+
+    def copies(change):
+        old = compiled()
+        change()
+        service.settle()
+        pairs = memory_pairs(old, 1, compiled(), 1)
+        return {giver.device[0] + taker.device[0] for giver, taker in pairs if giver != taker}
+
+    assert copies(service.suspect) == {"ab"}
+    assert copies(lambda: service.do(bookings.change, service.web, {"pin": {"sandbox": "c", "f": "c"}})) == {"bc"}
+    assert copies(lambda: service.settle(25)) == {"ca"}
 
 
 def test_a_chain_carries_on_without_a_sandbox_whose_only_server_has_died(start):

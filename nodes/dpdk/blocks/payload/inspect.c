@@ -20,7 +20,8 @@ struct watched {
     uint64_t serial; /* of the patterns that the matchers and `alerted` belong to */
     uint64_t alerted[NF_MAX_PATTERNS / 64];
     uint64_t octets; /* of payload, both ways */
-    bool suspect, carried_data, closed;
+    uint8_t suspect;
+    bool carried_data, closed;
 };
 
 struct settings {
@@ -82,6 +83,8 @@ static int on_match(unsigned id, unsigned long long from, unsigned long long to,
                  visit->burst->reverse ? "in reverse" : "going forward");
     }
     watched->alerted[id / 64] |= bit;
+    if (!watched->suspect && visit->flow)
+        nf_flow_changed(visit->context, visit->flow);
     watched->suspect = true;
     return 0;
 }
@@ -106,6 +109,8 @@ static void take_segment(struct visit *visit, const struct nf_scanner *scanner, 
     }
     if (watched->closed && tcp.syn && !tcp.ack) {
         forget(NULL, scanner->usage, visit->flow);
+        if (watched->suspect)
+            nf_flow_changed(visit->context, visit->flow);
         *watched = (struct watched){.serial = watched->serial};
     }
     /* On a branch, it would see only pieces of the stream. */
@@ -124,7 +129,7 @@ static void renew(struct nf_flow *flow, uint64_t now, unsigned length)
     struct watched *watched = nf_flow_value(flow);
     const bool has_data = length > 0;
     watched->octets += length;
-    watched->carried_data |= has_data;
+    watched->carried_data |= has_data || watched->suspect;
     flow->expires = now + (has_data || (watched->carried_data && !watched->closed) ? IDLE_TIME : BRIEF_TIME);
 }
 
@@ -229,7 +234,19 @@ static json_t *report(const struct nf_context *context)
                      "held_bytes", (json_int_t)usage->held, "matcher_bytes", (json_int_t)usage->matchers);
 }
 
-static const struct nf_flow_type flows = {.size = sizeof(struct watched), .forget = forget};
+static uint64_t timeout(const void *settings, const struct nf_flow *flow)
+{
+    (void)settings;
+    return ((const struct watched *)nf_flow_value(flow))->suspect ? IDLE_TIME : BRIEF_TIME;
+}
+
+/* Streams stay behind, but a suspect must not leave its branch because the detector has moved. */
+static const struct nf_field fields[] = {
+    {"suspect", NF_NUMBER, offsetof(struct watched, suspect), sizeof(uint8_t), .optional = true},
+    {NULL},
+};
+static const struct nf_flow_type flows = {
+    .size = sizeof(struct watched), .fields = fields, .timeout = timeout, .forget = forget};
 
 static const struct nf_module module = {
     .prepare = prepare,
