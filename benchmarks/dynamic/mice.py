@@ -3,12 +3,13 @@
 import os
 import time
 from contextlib import closing, contextmanager
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from nfweave.lab.calibration.memif import SLOTS, Memif
+from nfweave.lab.calibration.memif import Memif
 from nfweave.lab.calibration.traffic import NSH
 from nfweave.lab.conformance.frames import Frame
 from nfweave.lab.replay import nsh
@@ -23,27 +24,32 @@ _ELEPHANTS, _MICE = 4, 4096
 _TRAIN = 128
 """The packets that an elephant sends at once."""
 _MICE_PER_TRAIN = 16
-_LOADS = 0.5, 0.8, 1.2
+_LOADS = 0.5, 0.8, 1.5
 _NUMBER = slice(NSH + 42, NSH + 46)
 _NSH_WORDS, _MARKS = 15, 8
 """Where NSH gives its length, and the bytes that an elephant's mark adds."""
 _PAGE = b'<p class="offer">Select a product for delivery, or search the list of garden and kitchen items.</p>\n'
-_QUIET_NS = 200_000_000
+_QUIET_NS = 30_000_000
+_TRAINS = 28
+_TRIES = 5
+_DISTURBED_NS = 100_000
 
 
 class Batch:
     """Trains of elephants and single mice, each a Poisson stream. A packet holds its own number."""
 
     def __init__(self, rng, path):
-        trains = SLOTS // (_TRAIN + _MICE_PER_TRAIN)
-        flows = [rng.integers(_ELEPHANTS, size=trains), _ELEPHANTS + rng.integers(_MICE, size=trains * _MICE_PER_TRAIN)]
+        flows = [
+            rng.integers(_ELEPHANTS, size=_TRAINS),
+            _ELEPHANTS + rng.integers(_MICE, size=_TRAINS * _MICE_PER_TRAIN),
+        ]
         self._senders = rng.permutation(np.concatenate(flows))
         self._sizes = np.where(self._senders < _ELEPHANTS, _TRAIN, 1)
         self._moments = np.sort(rng.random(len(self._senders)))
         self.flows = np.repeat(self._senders, self._sizes)
         self._path = path
 
-    def _write(self, port):
+    def write(self, port):
         lengths = np.zeros(len(self.flows), int)
         for flow in np.unique(self.flows).tolist():
             payload = (_PAGE * 15)[: 1458 if flow < _ELEPHANTS else 158]
@@ -56,7 +62,6 @@ class Batch:
 
     def play(self, port, span):
         """Over `span` ns. Gives each packet's ns from when it was sent until it was seen again, or NaN."""
-        self._write(port)
         clock, release, count = time.perf_counter_ns, port.release, len(self.flows)
         due = list(zip((self._moments * span).astype(int).tolist(), self._sizes.tolist(), strict=True))[::-1]
         sent, seen, back = [], [], 0
@@ -88,44 +93,57 @@ def _in_order(numbers, flows):
 
 @contextmanager
 def _chain(*, mice_first):
-    """The worker takes the last core, and this thread keeps off it."""
-    cores = os.sched_getaffinity(0)
+    """Gives a function that plays batches. The worker takes the last core, and this thread keeps off it."""
+    cores, rng = os.sched_getaffinity(0), np.random.default_rng(1)
     behaviours = {name: template(name) for name in _FUNCTIONS}
     configs = {"elephant_detector": {"elephant_bytes": 100_000}}
     with TemporaryDirectory() as folder:
         path = Path(folder, "port")
         ports = [f"net_memif0,role=server,socket={path},socket-abstract=no"]
-        with Node(ports, cores=[max(cores)], mtu=1800) as node, closing(Memif(path)) as port:
+        with Node(ports, cores=[max(cores)], mtu=1800, longest_sleep_us=20) as node, closing(Memif(path)) as port:
             rig = ServerRig(node, Trial(_FUNCTIONS, behaviours, configs, edges=Edges(mice_first=mice_first)))
             rig.start()
+            worker = node.call("stats", chains=[])["workers"][0]["tid"]
+            accounts = Path(f"/proc/{node.pid}/task/{worker}/schedstat"), Path("/proc/thread-self/schedstat")
+
+            def kept_off():
+                return sum(int(each.read_text().split()[1]) for each in accounts)
+
+            def play(span, count):
+                """The batches that other processes disturbed least, and the most that they took from one, in ns."""
+                played = []
+                while len(played) < _TRIES * count and sum(each[0] < _DISTURBED_NS for each in played) < count:
+                    (batch := Batch(rng, rig.paths[0])).write(port)
+                    before, taken = kept_off(), batch.play(port, span)
+                    played.append((kept_off() - before, taken, batch.flows < _ELEPHANTS))
+                lost, taken, elephant = zip(*sorted(played, key=itemgetter(0))[:count], strict=True)
+                return np.array(taken), np.array(elephant), max(lost)
+
             os.sched_setaffinity(0, cores - {max(cores)})
             try:
-                yield rig.paths[0], port
+                play(10**7, 1)  # so that the elephants are known
+                yield play
             finally:
                 os.sched_setaffinity(0, cores)
 
 
 def mice(options):
-    with _chain(mice_first=False) as (path, port):
-        rng = np.random.default_rng(0)
-        full = np.median([np.nanmax(Batch(rng, path).play(port, 0)) for _ in range(5)])
-    packets = len(Batch(rng, path).flows)
-    print(f"\nElephant detector and IDS on one worker, which carries {1000 * packets / full:.2f} Mpps of this mix")
-    print(f"{'load':>6}{'mice_first':>12}{'mice, us: p50':>16}{'p99':>8}{'lost':>8}", end="")
-    print(f"{'elephants, us: p50':>22}{'p99':>8}{'lost':>8}")
+    with _chain(mice_first=False) as play:
+        taken, _, _ = play(0, 10)
+    full, packets = np.median(taken.max(axis=1)), taken.shape[1]
+    print(f"\nElephant detector and IDS on one worker, which carries {1000 * packets / full:.2f} Mpps of this mix.")
+    print(f"Each load lasts for {packets:,} packets. Times are in us.")
+    print(
+        f"{'load':>6}{'mice_first':>12}{'mice: p50':>16}{'p99':>8}{'lost':>8}{'elephants: p50':>18}{'p99':>8}{'lost':>8}"
+    )
     for load in _LOADS:
         for mice_first in (False, True):
-            with _chain(mice_first=mice_first) as (path, port):
-                rng = np.random.default_rng(1)
-                Batch(rng, path).play(port, 4 * full)  # so that the elephants are known
-                batches = [Batch(rng, path) for _ in range(4 * options.rounds)]
-                taken = np.concatenate([each.play(port, full / load) for each in batches]) / 1000
-            elephant = np.concatenate([each.flows for each in batches]) < _ELEPHANTS
-            print(
-                f"{load:6.0%}{mice_first!s:>12}{_cells(taken[~elephant], 16)}{_cells(taken[elephant], 22)}", flush=True
-            )
+            with _chain(mice_first=mice_first) as play:
+                taken, elephant, lost = play(full / load, 10 * options.rounds)
+            noise = f"  other processes took up to {lost / 1000:,.0f}" if lost >= _DISTURBED_NS else ""
+            print(f"{load:6.0%}{mice_first!s:>12}{_cells(taken[~elephant], 16)}{_cells(taken[elephant], 18)}{noise}")
 
 
 def _cells(taken, width):
-    median, tail = np.nanpercentile(taken, [50, 99])
+    median, tail = np.nanpercentile(taken, [50, 99]) / 1000
     return f"{median:{width},.0f}{tail:8,.0f}{np.isnan(taken).mean():8.1%}"
