@@ -16,7 +16,10 @@ function lacking(spec) {
   return missing.length ? `It needs ${new Intl.ListFormat("en").format(missing.map((key) => NEEDED[key]))}.` : null;
 }
 
-function offer({ latency_us, availability, cost, monthly_cost, currency, limits, protected: backed }, months) {
+const outlook = ({ fits, latency_us, monthly_cost }, currency) =>
+  fits ? `${money(monthly_cost, currency)} a month, p99 ${time(latency_us)}` : "no room for them now";
+
+function offer({ latency_us, availability, cost, monthly_cost, currency, limits, on_demand, protected: backed }, months) {
   return [
     element("p", { className: "verdict good" }, "This SLA can be met."),
     element("p", { className: "price" }, money(monthly_cost, currency), element("small", {}, " a month")),
@@ -30,6 +33,7 @@ function offer({ latency_us, availability, cost, monthly_cost, currency, limits,
         "Limit back",
         limits.reverse_rate_bps ? `${rate(limits.reverse_rate_bps)}, ${packets(limits.reverse_packets_per_second)}` : "one way",
       ],
+      ...(on_demand ? [["With its branches on demand", outlook(on_demand, currency)]] : []),
     ]),
     muted("A quote reserves nothing."),
   ];

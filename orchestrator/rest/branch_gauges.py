@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily, Metric
+from sqlalchemy import Connection
 
 from nfweave.models.edges import edges_of
 from nfweave.models.on_demand import declared, on_demand
+from nfweave.orchestrator.rest.recent import recent_events
 from nfweave.orchestrator.service.books import Books
 
 
@@ -25,3 +27,8 @@ def branch_gauges(books: Books) -> Iterator[Metric]:
         for key, count in counts.items():
             family.add_metric([key], count)
         yield family
+
+
+def branch_events(connection: Connection) -> Metric:
+    kinds = [f"chain.branch_{what}" for what in ("wanted", "inserted", "removed", "failed")]
+    return recent_events(connection, "branch_events", kinds)

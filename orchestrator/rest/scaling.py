@@ -1,21 +1,19 @@
 """Routes and metrics of scaling and of swaps."""
 
-import time
 from collections.abc import Iterator
 
 from fastapi import APIRouter, Request
 from prometheus_client.core import GaugeMetricFamily, Metric
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from nfweave.models.service.scaling import Policies, ScalingView
 from nfweave.orchestrator.rest.bodies import read_object
 from nfweave.orchestrator.rest.calls import Operator
 from nfweave.orchestrator.rest.described import body
+from nfweave.orchestrator.rest.recent import recent_events
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.elastic import views
-from nfweave.orchestrator.store import tables
 
-_RECENT_SECONDS = 600
 _EVENTS = "scaling.out", "scaling.in", "scaling.stuck", "scaling.failed", "rebalance.started"
 
 router = APIRouter(tags=["Network"])
@@ -48,10 +46,4 @@ def booked(books: Books) -> Iterator[Metric]:
 
 
 def recent(connection: Connection) -> Iterator[Metric]:
-    events = tables.events.c
-    lately = events.time > time.time() - _RECENT_SECONDS, events.kind.in_(_EVENTS)
-    counts = dict(connection.execute(select(events.kind, func.count()).where(*lately).group_by(events.kind)).all())
-    family = GaugeMetricFamily("nfweave_scaling_events", "Those of the last ten minutes.", labels=["kind"])
-    for kind in _EVENTS:
-        family.add_metric([kind], counts.get(kind, 0))
-    yield family
+    yield recent_events(connection, "scaling_events", _EVENTS)

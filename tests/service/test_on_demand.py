@@ -9,7 +9,7 @@ import nfweave
 from nfweave.models.flows import FlowKey
 from nfweave.models.service.resources import ChainView
 from nfweave.models.written import entry
-from nfweave.orchestrator.rest.branch_gauges import branch_gauges
+from nfweave.orchestrator.rest.branch_gauges import branch_events, branch_gauges
 from nfweave.orchestrator.service import bookings, steering, views
 from nfweave.orchestrator.service.mediator.handover import memory_pairs
 from nfweave.orchestrator.store import tables
@@ -137,6 +137,9 @@ def test_with_no_room_the_tenant_is_told_once_and_it_comes_when_there_is(start, 
     service.suspect()
     service.settle(18)
     assert (service.told(), service.faults()) == (["failed", "inserted"], [])
+    with service.database.reading() as connection:
+        counted = {each.labels["kind"]: each.value for each in branch_events(connection).samples if each.value}
+    assert counted == {"chain.branch_failed": 1, "chain.branch_inserted": 1}
 
 
 def test_a_device_that_refuses_it_leaves_the_chain_as_it_was(start):
