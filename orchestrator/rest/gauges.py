@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from nfweave.models.service.records import State
 from nfweave.orchestrator.rest import protection, scaling
-from nfweave.orchestrator.rest.branch_gauges import branch_gauges
+from nfweave.orchestrator.rest.branch_gauges import branch_events, branch_gauges
 from nfweave.orchestrator.rest.defences import defence_gauges
 from nfweave.orchestrator.rest.moves import migration_gauges
 from nfweave.orchestrator.rest.ports import port_gauges
@@ -58,6 +58,7 @@ class Gauges(Collector):
                 *booked,
                 *_operations(connection),
                 *scaling.recent(connection),
+                branch_events(connection),
                 *protection.recorded(connection),
                 *defence_gauges(connection),
                 *port_gauges(connection),
