@@ -18,12 +18,12 @@ from typing import NamedTuple
 import nfweave
 from benchmarks.lab import report
 from nfweave.lab.attacks import Listener, SynFlood, connect, forge_injections, own
+from nfweave.lab.control import SERVICE
 from nfweave.lab.session import Lab
 from nfweave.lab.traffic import Stream, until
 from tests.lab import campus
 from tests.lab.campus import delete_all
 from tests.lab.defended import CLIENTS, FORGED, SERVER, defences, guarded, hosts, scenario, shop, split
-from tests.lab.test_commands import processes
 
 _TARGET_SECONDS, _WATCHED_SECONDS, _PATIENCE_SECONDS = 2, 4, 8
 _CLIENTS_A_SECOND = 25
@@ -156,8 +156,7 @@ def _survival(lab, api, _):
         lab.kill(campus.devices_of(api.get(where).json()["routes"][0])[0])
 
     def restart():
-        (service,) = (each for each in processes(lab.name) if "nfweave.lab.service" in each.cmdline())
-        service.kill()
+        lab.kill(SERVICE)
         assert until(lambda: lab.log().count("taking over the devices") > 1)
 
     upsets = {
