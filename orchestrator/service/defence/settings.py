@@ -105,5 +105,6 @@ def defended(chain: Chain, scenario: Scenario, routes: Sequence[Route], measures
 
 
 def _rule(block: Measure) -> FirewallRule:
-    direction = "reverse" if block.reverse else "forward"
-    return FirewallRule.model_construct(src=ip_network(str(block.address)), action="deny", direction=direction)
+    return FirewallRule.model_construct(
+        src=ip_network(str(block.address)), action="deny", direction="reverse" if block.reverse else "forward"
+    )
