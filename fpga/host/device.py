@@ -242,11 +242,18 @@ class FpgaDevice:
             raise RefusedError("it must be reconfigured as a whole for this, and still serves a chain")
         with self._watching, self._trusting_the_board():
             with self._reading:  # with no instance, a read needs no register
-                running, self._logic.instances = self._logic.instances.values(), {}
-            self._card.load_all(holds)
+                running, self._logic.instances = self._logic.instances, {}
+            try:
+                self._card.load_all(holds)
+            except RefusedError:  # the cores still run
+                self._logic.instances = running
+                raise
             with self._reading:
-                self._take_over(holds)
-                for each in running:
+                try:
+                    self._take_over(holds)
+                except RefusedError as error:
+                    raise DriverError(str(error)) from None
+                for each in running.values():
                     self._logic.start(each.name, each.core.function, each.region)
 
     def _take_over(self, holds: Sequence[str | None]) -> None:

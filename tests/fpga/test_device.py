@@ -203,6 +203,19 @@ def test_a_full_reconfiguration_takes_its_time_and_waits_until_no_chain_is_serve
         assert device.heartbeat(TOKEN)[:2] == (boot, [])
 
 
+def test_a_full_reconfiguration_that_is_refused_leaves_the_firewall_in_its_chains(monkeypatch):
+    def refuse(_):
+        raise RefusedError("there is no loader")
+
+    with Board(holds=["firewall"], reconfiguration="full") as board:
+        monkeypatch.setattr(board.card, "load_all", refuse)
+        board.device.deploy(TOKEN, InstanceSpec("firewall", "firewall"))
+        with pytest.raises(RefusedError, match="no loader"):
+            board.device.deploy(TOKEN, InstanceSpec("nat", "nat"))
+        install(board.device, "firewall", settings=SHUT)
+        assert board.send(FORWARD, frame()) == []
+
+
 def test_lost_packets_raise_one_overload_event(board):
     install(board.device, "firewall", settings=OPEN)
     listening = Listening(board.device)
