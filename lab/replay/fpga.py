@@ -151,7 +151,7 @@ class FpgaTarget:
             rig.configure(trial.configs)
             yield rig
         except DriverError as error:
-            raise InputError(Fault(f"on an FPGA, {error}")) from None
+            raise InputError(Fault(str(error) if "FPGA" in str(error) else f"on an FPGA, {error}")) from None
 
 
 class VirtualTarget:
