@@ -4,7 +4,8 @@
 
 Each device is called in this process. The P4 switch's times are the clock's, with its server. The board's are those of
 a simulation, so it also gives what would set a card's rate: the RTL's cycles, the register accesses, and the CPU time
-of the host outside those. `benchmarks.migration` has whole moves.
+of the host outside those. That is an upper bound, as it includes the timing.
+`benchmarks.migration` has whole moves.
 """
 
 import sys
