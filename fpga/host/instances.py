@@ -82,7 +82,7 @@ class Instance:
             for kind, key, text, direction, proven in self.core.handle(signal):
                 if (chain := self._chains.get(signal.slot)) is not None:
                     self._alerts[signal.slot] += 1
-                    where = {"instance": self.name, "block": self.core.block}
+                    where: dict[str, object] = {"instance": self.name, "block": self.core.block}
                     where |= {"direction": direction, "proven": proven} if direction else {}
                     row = key and list(key_rows([key])[0])
                     yield Event("alert", chain, where | {"kind": kind, "key": row, "text": text})
