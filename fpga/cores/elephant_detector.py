@@ -7,6 +7,7 @@ from nfweave.fpga.cores.base import Alert, Commit, Lease, Shape, Signal
 from nfweave.fpga.cores.table import microseconds, unpack_key
 from nfweave.fpga.cores.tracking import Fields, TrackingCore
 from nfweave.fpga.registers import Bus, block
+from nfweave.models.flow_checks import wrong_field
 from nfweave.models.flows import FlowKey
 
 _SIZE = block("elephant_detector").layouts["size"]
@@ -60,7 +61,7 @@ class ElephantDetector(TrackingCore):
         for field in _SIZE.fields:
             number = fields.get(field.name, 0)
             if not (isinstance(number, int) and 0 <= number < 1 << field.bits):
-                raise self.refusal(fields, field.name)
+                raise wrong_field(fields, field.name)
             numbers[field.name] = number
         return _SIZE.pack(**numbers)
 

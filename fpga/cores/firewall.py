@@ -9,6 +9,7 @@ from nfweave.fpga.cores.tracking import Fields, TrackingCore
 from nfweave.fpga.registers import Bus
 from nfweave.models.connections import State, idle_time
 from nfweave.models.drivers import RefusedError
+from nfweave.models.flow_checks import wrong_field
 from nfweave.models.flows import FlowKey
 from nfweave.models.rules import FirewallConfig
 
@@ -50,9 +51,9 @@ class Firewall(TrackingCore):
     def value(self, fields: Fields) -> int:
         opened, state = fields.get("opened"), fields.get("tcp", _STATES[State.ESTABLISHED])
         if opened not in _DIRECTIONS:
-            raise self.refusal(fields, "opened")
+            raise wrong_field(fields, "opened")
         if state not in _STATES:
-            raise self.refusal(fields, "tcp")
+            raise wrong_field(fields, "tcp")
         return _DIRECTIONS.index(opened) * len(State) + _STATES.index(state)
 
     def lifetime(self, slot: int, key: FlowKey, value: int) -> int:

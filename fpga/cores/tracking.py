@@ -6,11 +6,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from nfweave.fpga.cores.base import Commit, Core, Lease, Shape
 from nfweave.fpga.cores.table import Entry, FlowTable, hash_of, note_of, pack_key, unpack_key
 from nfweave.fpga.registers import Bus
-from nfweave.models.drivers import RefusedError
-from nfweave.models.flows import HASHES, FlowKey, FlowRecord
+from nfweave.models.flow_checks import checked, wrong_field
+from nfweave.models.flows import FlowKey, FlowRecord
 
 Fields = Mapping[str, int | str]
-_VERSIONS = 1 << 32
 
 
 class TrackingCore(Core):
@@ -65,7 +64,7 @@ class TrackingCore(Core):
         return self.table.mark()
 
     def changed(self, slot: int, since: int) -> Iterable[FlowRecord]:
-        return [self._record(entry) for entry in self.table.entries(slot, since)]
+        return [self._record(entry) for entry in self.table.entries(slot, since) if not self.waits(entry)]
 
     def find(self, slot: int, keys: Collection[FlowKey]) -> Sequence[FlowRecord]:
         entries = (self.table.get(slot, pack_key(key)) for key in keys)
@@ -73,9 +72,7 @@ class TrackingCore(Core):
 
     def migrate(self, slot: int, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey]) -> None:
         tentative, entries = self.leases[slot].tentative, []
-        for record in (each for each in arriving if each.key.src.version == 4):  # the core would pass no other
-            if not (0 <= record.hash < HASHES and 0 <= record.version < _VERSIONS):
-                raise RefusedError("a flow's record must have a hash of 16 bits and a version of 32 bits")
+        for record in checked(arriving):
             key, value = pack_key(record.key), self.value(record.state)
             if (admitted := self.admits(slot, key, value)) or tentative:
                 entry = Entry(slot, key, value, record.version, note_of(record.hash), not admitted)
@@ -85,8 +82,7 @@ class TrackingCore(Core):
     def upkeep(self) -> None:
         self.table.upkeep()
 
-    def refusal(self, fields: Fields, name: str) -> RefusedError:
-        return RefusedError(f"a flow's record has {'a wrong' if name in fields else 'no'} `{name}`")
+    refusal = staticmethod(wrong_field)
 
     def _record(self, entry: Entry) -> FlowRecord:
         key = unpack_key(entry.key)

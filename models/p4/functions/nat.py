@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from nfweave.models.connections import ICMP, TCP, State, idle_time
 from nfweave.models.drivers import RefusedError
+from nfweave.models.flow_checks import checked
 from nfweave.models.flows import HASHES, FlowKey, FlowRecord
 from nfweave.models.p4.functions import connections, tracking
 from nfweave.models.p4.functions.base import PORTS, REASONS, Host, check_flows, entry
@@ -150,7 +151,7 @@ class Nat(Host):
                         raise RefusedError(f"'nat' keeps {self.flows:,} flows, and has no room for those that arrive")
 
         now, swept = memory.now(), self._swept
-        read = ((each, _binding(each), _life(each, now)) for each in tracking.checked(arriving))
+        read = ((each, _binding(each), _life(each, now)) for each in checked(arriving))
         translated = (each for each in read if each[0].key.proto in (TCP, UDP, ICMP))
         coming = [each for each in translated if tentative or each[1].address in self._public]
         self._changing(memory, plan)

@@ -7,7 +7,8 @@ from typing import ClassVar, TypeAlias, TypeVar
 
 from nfweave.models.connections import ICMP, TCP
 from nfweave.models.drivers import RefusedError
-from nfweave.models.flows import HASHES, FlowKey, FlowRecord
+from nfweave.models.flow_checks import checked, wrong_field
+from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.p4.functions.base import REASONS, Host, check_flows
 from nfweave.models.p4.functions.cells import TAG_BITS, Cell, Cells, Tag, key_of, tag_in, tag_of, way_bits
 from nfweave.models.p4.memory import Memory
@@ -60,18 +61,11 @@ def field(state: State, name: str, read: Callable[[str], T], default: str | None
     try:
         return read(str(state[name] if default is None else state.get(name, default)))
     except (KeyError, ValueError):
-        raise RefusedError(f"a flow's record has {'a wrong' if name in state else 'no'} `{name}`") from None
+        raise wrong_field(state, name) from None
 
 
 def below(limit: int) -> Callable[[str], int]:
     return lambda text: range(limit).index(int(text))
-
-
-def checked(arriving: Sequence[FlowRecord]) -> list[FlowRecord]:
-    """Those of IPv4. Raises RefusedError."""
-    if any(not (0 <= each.hash < HASHES and 0 <= each.version < _WORD) for each in arriving):
-        raise RefusedError("a flow's record must have a hash of 16 bits and a version of 32")
-    return [each for each in arriving if each.key.src.version == 4]
 
 
 def headers_in(frame: bytes) -> tuple[bytes, bytes]:
