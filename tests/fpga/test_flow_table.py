@@ -153,6 +153,18 @@ def test_a_mark_selects_the_flows_that_have_changed_since():
             assert [str(each.key.src) for each in bench.core.changed(0, mark)] == ["10.0.0.5"]
 
 
+def test_reads_of_what_has_changed_miss_no_flow_that_opens_during_one():
+    with Bench("elephant_detector", **SMALL) as bench:
+        bench.configure(0, TRACK)
+        bench.start([each._replace(gap=400) for each in packets([*range(40), *range(40)])])
+        copy, since, reads, end = {}, 0, 0, bench.state.cycle + 90 * 400
+        while bench.state.cycle < end:
+            mark, reads = bench.core.mark(), reads + 1
+            copy, since = copy | {each.key: each for each in bench.core.changed(0, since)}, mark
+        bench.finish()
+        assert (sorted(copy.values()), reads > 10) == (sorted(bench.core.records(0)), True)
+
+
 def test_a_chain_that_leaves_takes_only_its_own_flows():
     with Bench("elephant_detector", **SMALL) as bench:
         for slot in (0, 32):

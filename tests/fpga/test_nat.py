@@ -317,6 +317,14 @@ def test_a_record_that_arrives_while_its_flow_waits_gives_the_binding(wide):
     assert wide.core.records(0) == [record(flow(0, TCP), 7000)]
 
 
+@pytest.mark.parametrize("gap", [40, 150])
+def test_a_record_gives_the_binding_though_its_flow_opens_meanwhile(wide, gap):
+    wide.start([forth(flow(0))._replace(gap=gap)] * 12)
+    wide.core.migrate(0, [record(flow(0), 7000)], ())
+    assert [key_of(out.frame).src_port for out in wide.finish()] == [7000] * 12
+    assert wide.core.records(0) == [record(flow(0), 7000)]
+
+
 def test_a_flow_that_is_bound_after_a_mark_has_changed(wide):
     opened(wide, [flow(0)])
     misses = held_back(wide, [forth(flow(1))])

@@ -7,9 +7,11 @@ import pytest
 
 from nfweave.lab.replay import nsh
 from nfweave.lab.replay.captures import read_frames
+from nfweave.models.agents.messages import in_pages
 from nfweave.models.drivers import RefusedError
 from nfweave.models.finding import leaving
 from nfweave.models.flow_pages import FROM_NOW, Records
+from nfweave.models.flows import FlowRecord
 from nfweave.models.holds import Hold
 from nfweave.nodes.p4.runtime.service import hypervisor
 from nfweave.nodes.p4.switch import Frame, Switch
@@ -133,6 +135,27 @@ def test_following_a_table_reads_only_what_has_changed(bench, monkeypatch, insta
     (record,) = device.read_flows(instance, "web", cursor).pages[0].unpack()
     assert device.find_flows(instance, "web", [leaving(record)]) == [record]
     assert sum(count for _, _, count in read) < 30
+
+
+def test_records_come_and_go_while_packets_open_other_flows(bench):
+    def record(client):
+        key = WEB._replace(src=WEB.src + 256 + client)
+        return FlowRecord(key, key.flow_hash(), 1, {"opened": "forward"})
+
+    gateway(device := bench.part)
+    opening, arriving = [WEB._replace(src_port=port) for port in range(1, 600)], list(map(record, range(1500)))
+    copy, cursor = {}, None
+    with ThreadPoolExecutor(1) as pool:
+        sending = pool.map(lambda key: bench.inject(nsh.wrap(frame(key), FORWARD)), opening)
+        for some in in_pages(arriving, 100):
+            device.migrate(TOKEN, "firewall", "web", some)
+            pages, cursor, _ = device.read_flows("firewall", "web", cursor)
+            copy |= {each.key: each for each in Records(*pages)}
+        list(sending)
+    device.passage("web")
+    copy |= {each.key: each for each in Records(*device.read_flows("firewall", "web", cursor).pages)}
+    assert sorted(copy.values()) == sorted(Records(*device.read_flows("firewall", "web").pages))
+    assert copy.keys() == {*opening, *(each.key for each in arriving)}
 
 
 def test_a_heartbeat_waits_for_no_change(bench, monkeypatch):
