@@ -35,7 +35,6 @@ class Clock(Built):
 
     part: str
     seed: int
-    timing_weight: int = 10
     mhz: float
     luts: int
     """Of four inputs, with the harness that stands for the pins."""

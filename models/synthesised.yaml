@@ -2,7 +2,7 @@ format: 1
 modules:
   elephant_detector:
     size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 13807, flip_flops: 15125, ram_kbits: 1296, multipliers: 0}
-    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, timing_weight: 10, mhz: 127.6,
+    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 127.6,
       luts: 15443, block_rams: 79}
     speed:
       width: 512
@@ -13,7 +13,7 @@ modules:
       own_latency: 19
   firewall:
     size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 13886, flip_flops: 15312, ram_kbits: 1728, multipliers: 0}
-    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, timing_weight: 10, mhz: 113.8,
+    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 113.8,
       luts: 17329, block_rams: 96}
     speed:
       width: 512
@@ -33,7 +33,7 @@ modules:
       own_latency: 28
   rate_limiter:
     size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 3409, flip_flops: 4339, ram_kbits: 0, multipliers: 7}
-    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, timing_weight: 10, mhz: 141.6,
+    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 141.6,
       luts: 5248, block_rams: 5}
     speed:
       width: 512
@@ -44,7 +44,7 @@ modules:
       own_latency: 18
   sqli_detector:
     size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 106962, flip_flops: 71788, ram_kbits: 23580, multipliers: 0}
-    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, timing_weight: 10, mhz: 115.6,
+    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 115.6,
       luts: 26088, block_rams: 170}
     speed:
       width: 512

@@ -45,17 +45,14 @@ def synth(
     width: Annotated[int | None, typer.Option(metavar="BITS", help="Default: 512, and 64 to route.")] = None,
     depth: DepthOption = None,
     seed: Annotated[int, typer.Option(metavar="N", min=1, help="The placer's.")] = 1,
-    timing_weight: Annotated[int, typer.Option(metavar="N", min=1, help="How it favours slow paths.")] = 10,
     keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep logs, netlists and slow paths here.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Put the findings in this YAML file.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Count each core's resources on UltraScale+, route it on ECP5 for its clock rate, and count its cycles."""
     from nfweave.cli.synthesis import print_report, synthesise
-    from nfweave.fpga.synthesis.routing import Placing
     from nfweave.fpga.synthesis.survey import STEPS
 
     entries = design_of(None, width, depth).shape.depth
-    placing = Placing(seed, timing_weight)
-    report = synthesise(cores or (), [only] if only else STEPS, width, entries, placing, keep, out)
+    report = synthesise(cores or (), [only] if only else STEPS, width, entries, seed, keep, out)
     print_report(report, as_json=as_json)

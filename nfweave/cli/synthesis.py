@@ -11,7 +11,6 @@ import yaml
 from nfweave.cli.client.service import say
 from nfweave.cli.tables import console, table
 from nfweave.fpga.cores import CORES
-from nfweave.fpga.synthesis.routing import Placing
 from nfweave.fpga.synthesis.survey import Step, survey
 from nfweave.models.errors import Fault, InputError, shorten, suggest
 from nfweave.models.readers.document import read_document
@@ -28,7 +27,7 @@ def synthesise(
     steps: Collection[Step],
     width: int | None,
     depth: int,
-    placing: Placing,
+    seed: int,
     keep: Path | None,
     out: Path | None,
 ) -> Report:
@@ -43,7 +42,7 @@ def synthesise(
         for name in dict.fromkeys(names or known):
             say(f"{name}: {', '.join(steps)}")
             prepare_folder(work := Path(keep or scratch, name))
-            found[name] = survey(name, steps, width, depth, placing, work)
+            found[name] = survey(name, steps, width, depth, seed, work)
             if out:
                 saved = _saved(out)  # again, as another run may have written to it
                 saved[name] = Findings.model_validate(entry(saved.get(name, Findings())) | entry(found[name]))
