@@ -21,7 +21,8 @@ class Marks:
         self.elephant = config.edges.mice_first << MAX_BRANCHES - 1
         self.carried = self._signals(lambda _: True) | self.elephant
         """Those that are no branch. They go to every later device, both ways."""
-        ends = [(each.source, each.label, each.to) for each in (*config.branches, *config.edges.signals)]
+        marked: list[Branch | Signal] = [*config.branches, *config.edges.signals]
+        ends = [(each.source, each.label, each.to) for each in marked]
         self._stamp = crc32(repr((ends, config.edges.skippable, config.edges.mice_first)).encode())
 
     def of_function(self, name: str, labels: Sequence[str], bps: int) -> dict[str, Any]:
