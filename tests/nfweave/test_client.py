@@ -319,7 +319,7 @@ def test_text_cannot_steer_the_terminal(capsys):
 
 def test_a_chain_is_moved(nf, web):
     nf("chains create", web)
-    assert "no device" in nf("chains move [bold]web box-b-3", status=3)
+    assert "no device" in nf("chains move [bold]web box-b-3", status=2)
     assert "state: succeeded" in nf("chains move [bold]web box-b-2 --function firewall --share 50%")
     assert [each["instances"] for each in nf.json("chains show [bold]web")["routes"]] == [
         ["firewall@box-b-1"],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -67,12 +68,27 @@ class Feed:
         self.source, self.targets, self.replace = source, dict(targets), replace
         self.caught_up = False
         """The last step ended a pass."""
-        self._flows, self._valid = Flows(roster, chain), valid
+        self._flows, self._valid, self._lease = Flows(roster, chain), valid, roster.lease
         self._cursor: str | None = None
 
     def step(self) -> int:
         """Copy a page, and say how many of its records went to any target."""
-        pages, cursor, more = self._flows.read(self.source, self._cursor)
+        return self._deliver(self._flows.read(self.source, self._cursor))
+
+    def flush(self) -> int:
+        """Step to the end of a pass. The source is read for the next page while the targets take this one."""
+        count, reading = 0, self._flows.read(self.source, self._cursor)
+        while reading.more:
+            ahead = self._lease.crew.start(partial(self._flows.read, self.source, reading.cursor), "call")
+            count += self._deliver(reading)
+            if self.caught_up:
+                return count
+            with self._lease.turns.released():
+                reading = ahead.result()
+        return count + self._deliver(reading)
+
+    def _deliver(self, reading: Reading) -> int:
+        pages, cursor, more = reading
         for target, ranges in self.targets.items():
             if chosen := within(pages, ranges):
                 if not self._valid():
@@ -82,13 +98,6 @@ class Feed:
         self._cursor, self.caught_up = cursor, not more
         everywhere = [each for ranges in self.targets.values() for each in ranges]
         return sum(map(len, within(pages, everywhere)))
-
-    def flush(self) -> int:
-        """Step to the end of a pass."""
-        count = self.step()
-        while not self.caught_up:
-            count += self.step()
-        return count
 
     def skip(self) -> None:
         """Leave out what the source holds now."""
