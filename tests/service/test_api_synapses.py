@@ -62,7 +62,9 @@ def test_each_flow_is_listed_once_whatever_the_size_of_a_page(service):
     for limit in (7, 8, 1000):
         found = sorted((each["src_port"], each["packets"], each["counts"]) for each in service.flows(limit))
         assert found == [(number, number, [1, number - 1]) for number in range(1, FLOWS + 1)]
-    service.api.tenant("other", "10.0.0.0/8").expect(404, "GET", service.path)
+    other = service.api.tenant("other", "10.0.0.0/8")
+    for method in ("GET", "POST"):
+        assert other.expect(404, method, service.path) == other.expect(404, method, "/chains/none/synapses")
 
     cursor = service.client.read(service.path, limit=5)["next"]
     assert service.export(min_packets=41)["result"]["flows"] == 10
