@@ -27,7 +27,7 @@ _FULL: Columns = {
     **_BRIEF,
     **{key: key for key in ("reverse_rate", "max_latency", "min_availability")},
     **_PLANNED,
-    **{key: key for key in ("revision", "applied_revision", "error")},
+    **{key: key for key in ("inserted", "revision", "applied_revision", "error")},
     "updated": moment("updated"),
 }
 _QUOTE: Columns = {
@@ -38,6 +38,7 @@ _QUOTE: Columns = {
     "monthly": lambda quote: shown(quote["monthly_cost"], "money", quote["currency"]),
     "limit": lambda quote: _limit(quote["limits"], ""),
     "limit back": lambda quote: _limit(quote["limits"], "reverse_"),
+    "with its branches on demand": lambda quote: _outlook(quote.get("on_demand"), quote["currency"]),
 }
 _PERIOD: Columns = {"from": moment("start"), "to": moment("end")}
 _SLA: Columns = {
@@ -54,6 +55,12 @@ _SLA: Columns = {
 
 def _limit(limits: Any, way: str) -> str:
     return f"{shown(limits[f'{way}rate_bps'], 'bps')}, {limits[f'{way}packets_per_second']:,} packets/s"
+
+
+def _outlook(outlook: Any, currency: str) -> str:
+    if not (outlook and outlook["fits"]):
+        return "no room for them now" if outlook else "-"
+    return f"{shown(outlook['monthly_cost'], 'money', currency)} a month, p99 {shown(outlook['latency_us'], 'us')}"
 
 
 def chain_id(service: Service, chain: str, tenant: str | None) -> str:
