@@ -41,6 +41,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Chains that run below their SLA: {{ $value }}."
+      - alert: NfweaveBackupsBehind
+        expr: max by (job) (nfweave_replication_lag_seconds) > 5
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "A failover would lose the flows of the last {{ $value | humanizeDuration }}."
       - alert: NfweavePartsDown
         expr: max by (job, kind) (nfweave_parts_down) > 0
         for: 2m

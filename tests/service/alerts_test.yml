@@ -14,6 +14,7 @@ tests:
       - {series: 'nfweave_store_cut_off{job="nfweave", instance="b", who="devices"}', values: 0x5 3x30}
       - {series: 'nfweave_ceiling_ratio{job="nfweave", instance="b"}', values: 0.8x36}
       - {series: 'nfweave_link_reserved_ratio{job="nfweave", instance="b", link="x-y"}', values: 0.7x5 0.76x30}
+      - {series: 'nfweave_replication_lag_seconds{job="nfweave", instance="b"}', values: 0.1x5 20x30}
       - {series: 'nfweave_scaling_events{job="nfweave", instance="b", kind="scaling.stuck"}', values: 0x5 1x30}
       - {series: 'nfweave_defences{job="nfweave", instance="b", kind="limit", state="active"}', values: 0x5 1x30}
       - {series: 'nfweave_http_requests_total{job="nfweave", status="200"}', values: 0+900x36}
@@ -29,6 +30,7 @@ tests:
           - {labels: '{alertname="NfweaveReconcilerBehind"}', value: 1}
           - {labels: '{alertname="NfweaveChainsFailing"}', value: 1}
           - {labels: '{alertname="NfweaveChainsDegraded"}', value: 1}
+          - {labels: '{alertname="NfweaveBackupsBehind"}', value: 1}
           - {labels: '{alertname="NfweavePartsDown"}', value: 1}
           - {labels: '{alertname="NfweaveStoreAway"}', value: 1}
           - {labels: '{alertname="NfweaveLinkNearlyFull"}', value: 1}
