@@ -2,14 +2,14 @@
 
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, Protocol, cast, runtime_checkable
 
 from nfweave.models.agents import channel, messages
 from nfweave.models.devices import Function
-from nfweave.models.drivers import Device, DriverError, HoldingDevice, RefusedError, UnreachableError
+from nfweave.models.drivers import Device, DriverError, HoldingDevice, Inspectable, RefusedError, UnreachableError
 from nfweave.models.finding import find_flows
 from nfweave.models.flow_pages import Keys, Page, Records, changed_flows, read_flows, record_pages
 from nfweave.models.flows import FlowKey
@@ -28,12 +28,6 @@ class Declaring(Protocol):
     """A device that needs to be told what a function is made of."""
 
     def deploy_declared(self, token: int, instance: InstanceSpec, function: Function) -> None: ...
-
-
-@runtime_checkable
-class Inspectable(Protocol):
-    def inspect(self, chains: Collection[str] | None = None, *, reports: bool = False) -> dict[str, Any]:
-        """Plain data, with what concerns each chain under `chains`."""
 
 
 @runtime_checkable
