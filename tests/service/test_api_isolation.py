@@ -52,7 +52,8 @@ def test_no_route_answers_a_tenant_with_anothers_data(api):
                         assert answer.status_code == 403, (method, path)
                     elif name and (method, path) != ("PUT", "/v1/programs/{name}"):  # it makes the caller's own
                         absent = other.request(method, target.replace(name, "none"), json=body)
-                        unfit = "/tables/" in path and method != "GET"  # these bodies are refused before any look-up
+                        # These bodies are refused before any look-up.
+                        unfit = ("/tables/" in path or path.endswith("/synapses")) and method != "GET"
                         assert (answer.status_code, answer.text) == (422 if unfit else 404, absent.text), (method, path)
 
     assert [each.get(f"{api.url}/metrics").status_code for each in (api.nobody, other, api.operator)] == [401, 403, 200]
