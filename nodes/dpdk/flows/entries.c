@@ -128,6 +128,29 @@ struct nf_flow *nf_entry_find(struct nf_flows *flows, const struct nf_key *key, 
     return nf_entry_review(flows, flow) ? flow : NULL;
 }
 
+void nf_flows_expect(const struct nf_flows *flows, const struct nf_flow *const records[], unsigned count)
+{
+    const struct nf_table *table = flows->table;
+    struct nf_index_key keys[2 * NF_EXPECTED];
+    const void *pointers[2 * NF_EXPECTED];
+    uint32_t signatures[2 * NF_EXPECTED];
+    int32_t places[2 * NF_EXPECTED];
+    const unsigned total = table->type->alias ? 2 * count : count;
+    for (unsigned i = 0; i < total; i++) {
+        const bool alias = i >= count;
+        keys[i] = (struct nf_index_key){records[i % count]->key, nf_scope(flows, alias)};
+        if (alias)
+            table->type->alias(records[i - count], &keys[i].key);
+        pointers[i] = &keys[i];
+        signatures[i] = nf_signature(flows, nf_digest(&keys[i].key));
+        if (!alias)
+            __builtin_prefetch(nf_hint_set(&table->hints[0], signatures[i]), 1);
+    }
+    /* An rte_hash has no other way to prefetch. */
+    if (total)
+        rte_hash_lookup_with_hash_bulk(table->index, pointers, signatures, total, places);
+}
+
 bool nf_entry_claim_alias(struct nf_flows *flows, struct nf_flow *flow)
 {
     struct nf_key alias;

@@ -49,6 +49,10 @@ uint64_t nf_flows_mark(void);
 enum nf_arrival { NF_IGNORED, NF_REPLACES, NF_ADDS };
 enum nf_arrival nf_flows_weigh(struct nf_flows *flows, const struct nf_flow *record);
 
+#define NF_EXPECTED 32
+/* Fetch into the cache what importing up to so many records will touch, so that their misses overlap. */
+void nf_flows_expect(const struct nf_flows *flows, const struct nf_flow *const records[], unsigned count);
+
 /* Take the record if it is newer than the table's own, and is admitted or the settings are tentative. A flow
  * that holds its alias ends. False if there is no room. */
 bool nf_flows_import(struct nf_flows *flows, const struct nf_flow *record);

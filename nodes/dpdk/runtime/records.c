@@ -145,11 +145,16 @@ static size_t each_arriving(const struct migration *migration, unsigned shard,
                             bool (*act)(struct nf_flows *, const struct nf_flow *))
 {
     size_t count = 0;
-    for (size_t i = 0; i < migration->arriving_count; i++) {
-        const struct nf_flow *record = record_at(migration, i);
-        if (part_of(record->hash, migration->store->shard_count) != shard)
-            continue;
-        count += act(lock_flows(migration->binding, migration->store, shard, migration->now), record);
+    for (size_t next = 0; next < migration->arriving_count;) {
+        const struct nf_flow *records[NF_EXPECTED];
+        unsigned taken = 0;
+        for (; next < migration->arriving_count && taken < NF_EXPECTED; next++)
+            if (part_of(record_at(migration, next)->hash, migration->store->shard_count) == shard)
+                records[taken++] = record_at(migration, next);
+        struct nf_flows *flows = lock_flows(migration->binding, migration->store, shard, migration->now);
+        nf_flows_expect(flows, records, taken);
+        for (unsigned i = 0; i < taken; i++)
+            count += act(flows, records[i]);
         unlock(migration->store, shard);
     }
     return count;
