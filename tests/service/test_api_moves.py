@@ -2,9 +2,11 @@
 
 import pytest
 
+from nfweave.models.service.moves import Move
+from nfweave.orchestrator.service import relocating, steering
 from tests.lab.campus import devices_of
 from tests.service.api import SCENARIO, chain
-from tests.service.running import eventually
+from tests.service.running import Stepped, eventually
 
 NAT = {"functions": ["firewall", "nat"], "config": {"nat": {"public": "203.0.113.1"}}}
 SPARE = "server-cloud-2"
@@ -100,3 +102,24 @@ def test_a_move_that_cannot_be_made_says_why(api):
     assert "no room" in why(409, quick, "tiny-cloud-1")
     api.operator.finish("POST", f"/devices/{SPARE}/drain")
     assert "drained" in why(409, free)
+
+
+@pytest.mark.parametrize("spares", [0, 1])
+def test_a_chain_stays_at_its_source_if_the_target_is_found_dead(database, spares):
+    """Its instance is more than half full, and its device has no room for another."""
+    box = {"name": "box", "site": "metro", "count": 2 + spares, "cost": 1, "capacity": {"cores": 1}}
+    speed = {"f": {"server": {"throughput": "1Gbps", "latency": "1us", "needs": {"cores": 1}}}}
+    service = Stepped(database, SCENARIO | {"devices": [box], "functions": speed})
+    made = service.create(chain(functions=["f"], rate="500Mbps", reverse_rate=0))
+    service.settle()
+    before = service.record(made).reserved.applied.hosts
+    service.do(steering.inject, "device:box-metro-2", "down")
+    operation = service.do(relocating.move, made, Move(device="box-metro-2"))
+    service.settle()
+    assert (service.record(made).state, service.record(made).reserved.applied.hosts) == ("active", before)
+    assert {each.kind for each in service.rows("events") if each.kind.startswith("chain.")} == {
+        "chain.pending",
+        "chain.active",
+        "chain.move",
+    }
+    assert (service.operation(operation).state, service.faults()) == ("failed", [])
