@@ -4,6 +4,7 @@
 
 Each case calls what devices call, and redis-benchmark is given the command that this sends. The two take turns, and
 each one's best round counts. redis-benchmark's rounds try different numbers of connections and depths of pipeline.
+It needs two idle cores, or the proxy and the server wait for each other.
 """
 
 import argparse

@@ -13,6 +13,7 @@ from threading import Lock
 from nfweave.state.errors import StoreError
 from nfweave.state.proxy import StateProxy
 from nfweave.state.tables import Table
+from nfweave.state.wire import Argument
 
 Totals = tuple[int, ...]
 
@@ -58,7 +59,9 @@ log = logging.getLogger(__name__)
 
 def add_counts(table: Table, counts: Mapping[bytes, Totals], step_ms: int, width: int) -> Future[list[int]]:
     """Gives each key's totals over the window, one key after another."""
-    rows = [each for key, amounts in counts.items() for each in (key, *amounts)]
+    rows: list[Argument] = []
+    for key, amounts in counts.items():
+        rows += (key, *amounts)
     return table.run(_ADD, _RING, [step_ms, width, MOST_KEYS * width, *rows])
 
 

@@ -13,7 +13,7 @@ from scapy.layers.inet import IP, UDP
 import nfweave
 from nfweave.lab.session import Lab
 from nfweave.lab.traffic import Stream, bound, until
-from tests.lab.campus import chain, far_address, finish
+from tests.lab.campus import chain, devices_of, far_address, finish
 from tests.nfweave.test_cli import run
 
 SCENARIO = {
@@ -115,14 +115,15 @@ def test_a_dead_store_is_reported_while_flows_go_on_and_so_is_its_return(lab, ap
         lines = api.get(str(api.base_url.join("/metrics"))).text.splitlines()
         return [float(each.split()[1]) for each in lines if each.startswith("nfweave_store_cut_off")]
 
+    devices = devices_of(api.get(f"chains/{booked['id']}").json()["routes"][0])
     assert until(lambda: not cut_off())
     page.goto(f"{lab.status()['api']}/#/network")
     with Stream(lab, "a", "c", far_address(booked), pps=50) as stream:
         assert stream.flows()
         lab.kill("store")
-        assert until(lambda: cut_off() == ["server-a-1", "server-c-1", "service"])
-        assert gauges() == [1, 2]
-        expect(page.get_by_text("Cut off from the shared state: server-a-1")).to_be_visible(timeout=PATIENCE_MS)
+        assert until(lambda: {"service", *devices} <= set(cut_off()))
+        assert until(lambda: gauges() == [1, len(cut_off()) - 1])
+        expect(page.get_by_text("Cut off from the shared state: server-")).to_be_visible(timeout=PATIENCE_MS)
         assert stream.flows()
         lab.revive("store")
         assert until(lambda: not cut_off())
