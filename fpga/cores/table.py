@@ -129,11 +129,15 @@ class FlowTable:
     ) -> None:
         """Delete some keys, then put entries with their lifetimes. With no room for one, undo it all and refuse.
 
-        An entry whose version is as high stays, unless it `yields`.
+        An entry whose version is as high stays, unless it `yields`. A key that is in both is gone only for a moment.
         """
-        undo = {key: entry for key in leaving if (entry := self.delete(slot, key))}
+        replaced = {entry.key for entry, _ in arriving}.intersection(leaving)
+        undo = {key: entry for key in leaving if key not in replaced and (entry := self.delete(slot, key))}
         added: set[int] = set()
         for entry, lifetime in arriving:
+            if entry.key in replaced:
+                replaced.remove(entry.key)
+                undo |= {entry.key: old} if (old := self.delete(slot, entry.key)) else {}
             own = self._met(outcome := self._put(entry, lifetime))
             while own and own.version >= entry.version and yields(own):
                 undo.setdefault(entry.key, own)
@@ -142,8 +146,8 @@ class FlowTable:
             if outcome["full"]:
                 for key in added:
                     self._send("delete", slot=slot, key=key)
-                for old in undo.values():
-                    self._put(old, max(old.expires - self.clock(), 0))
+                for each in undo.values():
+                    self._put(each, max(each.expires - self.clock(), 0))
                 raise RefusedError(f"the flow table has no room for {len(arriving):,} more flows")
             if own is None or own.version < entry.version:
                 if own and entry.key not in added:
