@@ -138,7 +138,8 @@ def test_a_part_that_dies_at_each_step_is_repaired_when_it_returns(old, new):
                 wanted, now = done, new
             except ApplyError:
                 pass
-        assert part in (down := rig.look().down)
+        down = rig.look().down
+        assert part in down
         route = now and now.routes[0]
         if route and route.backup and (left := down & {f"device:{each.split('@')[1]}" for each in route.instances}):
             assert not rig.look({}).down

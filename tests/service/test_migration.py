@@ -1,14 +1,19 @@
 """Flows move under traffic, and no packet of theirs is lost or meets old state."""
 
+import time
 from collections import Counter
+from contextlib import closing
+from functools import partial
 from itertools import count
+from threading import Event
 
 import pytest
 
 from nfweave.models.flow_pages import PAGE
 from nfweave.models.flows import FlowRecord
-from nfweave.orchestrator.service.mediator import ApplyError, emptying
+from nfweave.orchestrator.service.mediator import ApplyError, Mediator, change, emptying
 from nfweave.orchestrator.service.mediator.emptying import working_paths
+from nfweave.southbound.simulated import SimulatedDriver
 from tests.service.test_mediator_changes import FIRST, MOVED, PLAIN, SCENARIO, SECOND, SPLIT, THIRD
 from tests.southbound.deployments import Rig, deployed, follows, packet, route
 
@@ -135,6 +140,13 @@ def test_a_path_that_never_empties_ends_the_wait_and_is_reported(monkeypatch):
     assert not talk.migrations()[0]["in_order"]
 
 
+def test_order_is_not_promised_if_one_direction_has_nowhere_to_wait(monkeypatch):
+    monkeypatch.setattr(change, "can_hold", lambda device: device.name == "server-d-1")
+    talk = Talk(PLAIN)
+    talk.rig.mediator.apply("web", deployed(route("adc", "firewall@server-d-1", "nat@server-d-2")))
+    assert not talk.migrations()[0]["in_order"]
+
+
 def test_the_source_carries_on_wherever_the_target_dies():
     undone = 0
     for step in count():
@@ -185,16 +197,37 @@ def test_most_changes_are_caught_up_before_packets_wait():
     source, target, versions, last = *map(rig.driver.device, ("server-b-1", "server-b-2")), count(1), []
     busy = iter((2 * PAGE, 3000, 1500, 10))
 
-    def change(number):
+    def touch(number):
         version = next(versions)
         source.migrate(1, "monitor@server-b-1", "web", [FlowRecord(flow(n), 0, version, {}) for n in range(number)])
 
     def migrate(*arguments, real=target.migrate):
         real(*arguments)
         last.append((len(arguments[3]), bool(target.chains["web"].hold)))
-        change(next(busy, 5))
+        touch(next(busy, 5))
 
-    change(next(busy))
+    touch(next(busy))
     target.migrate = migrate
     rig.mediator.apply("web", new)
     assert last == [(2 * PAGE, False), (3000, False), (1500, False), (10, False), (5, True)]
+
+
+def test_chains_that_move_to_one_device_together_take_turns_to_hold():
+    driver, numbers = SimulatedDriver(SCENARIO), range(1, 5)
+    driver.concurrent = True
+    target = driver.device("server-d-1")
+
+    def slowly(token, name, config, real=target.configure):
+        real(token, name, config)
+        if config and config.hold:
+            holding.append(sum(bool(each.hold) for each in target.chains.copy().values()))
+            time.sleep(0.02)
+
+    holding, target.configure = [], slowly
+    with closing(Mediator(SCENARIO, driver, Event())) as mediator:
+        mediator.take_over(1, {f"web-{n}": deployed(route("abc", *FIRST), number=n) for n in numbers}, [])
+        moved = {f"web-{n}": deployed(route("adc", *SECOND), number=n) for n in numbers}
+        for each in [mediator.start(partial(mediator.apply, *each), "change") for each in moved.items()]:
+            each.result()
+    assert holding == [1] * len(numbers)
+    assert all(follows(driver, *each) for each in moved.items())

@@ -138,9 +138,10 @@ void nf_flows_expect(const struct nf_flows *flows, const struct nf_flow *const r
     const unsigned total = table->type->alias ? 2 * count : count;
     for (unsigned i = 0; i < total; i++) {
         const bool alias = i >= count;
-        keys[i] = (struct nf_index_key){records[i % count]->key, nf_scope(flows, alias)};
+        const struct nf_flow *record = records[alias ? i - count : i];
+        keys[i] = (struct nf_index_key){record->key, nf_scope(flows, alias)};
         if (alias)
-            table->type->alias(records[i - count], &keys[i].key);
+            table->type->alias(record, &keys[i].key);
         pointers[i] = &keys[i];
         signatures[i] = nf_signature(flows, nf_digest(&keys[i].key));
         if (!alias)

@@ -151,7 +151,8 @@ class Change:
         for member in members:
             journal.do(member, partial(member.write, self._chain, self._held[member]))
         waited = time.monotonic() - began if members else 0
-        return waited, emptied and all(waited < hold.seconds for hold in holds.values())
+        held = {path for hold in holds.values() if waited < hold.seconds for path in hold.paths}
+        return waited, emptied and held == new.keys() - old
 
     def _drain_if_possible(self, paths: set[int]) -> None:
         with suppress(ApplyError):
