@@ -27,7 +27,7 @@ class LocalSwitch:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nfweave-p4-"))
             self.service = stack.enter_context(hypervisor(**options))
             self.endpoint = stack.enter_context(Server(self.service, Endpoint("unix", f"{folder}/s"))).endpoint
-            patient = {"timeout": _PATIENCE, "heartbeat_timeout": _PATIENCE}
+            patient: dict[str, Any] = {"timeout": _PATIENCE, "heartbeat_timeout": _PATIENCE}
             self.device = P4Device("local", self.endpoint, None, functions, **patient, clock=lambda: self.time)
             stack.callback(self.device.close)
             self._stack = stack.pop_all()

@@ -83,7 +83,8 @@ class P4Device:
                 self._lock.release()
         else:  # the call that has the lock looks at the switch, and may take long
             self._connection.elect(token)
-        return self._pulses.pulse(0, cursor)._replace(boot=self._boot, store=self.state and self.state.status.reached)
+        store = self.state.status.reached if self.state else None
+        return self._pulses.pulse(0, cursor)._replace(boot=self._boot, store=store)
 
     def deploy(self, token: int, instance: InstanceSpec) -> None:
         with self._as_primary(token) as mirror:
