@@ -142,7 +142,8 @@ static void watch(const struct nf_context *context, const struct nf_burst *burst
         nf_alert(context, "demand", NULL, "%d", __builtin_ctz(edges->watched));
     if (is_due(&usage->second_ends, now, NF_SECOND))
         usage->octets = 0;
-    if (edges->bps && 8 * (usage->octets += octets) > edges->bps && is_due(&usage->warning_due, now, WARNING_INTERVAL))
+    octets += atomic_fetch_add(&usage->octets, octets);
+    if (edges->bps && 8 * octets > edges->bps && is_due(&usage->warning_due, now, WARNING_INTERVAL))
         nf_alert(context, "over_share", NULL,
                  "the branch to %.60s carries more than the %" PRIu64 " bit/s reserved for it", edges->name,
                  edges->bps);
