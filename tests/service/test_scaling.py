@@ -266,6 +266,17 @@ def test_a_device_that_refuses_the_copy_is_passed_over(database):
     assert (shares(service, web), service.record(web).error) == ([(FIRST, 0.5), (THIRD, 0.5)], None)
 
 
+def test_scaling_in_waits_a_minute_for_a_device_that_has_refused(database):
+    service, web = started(database, farm(in_after="2s"), busy())
+    slow(service, FIRST)
+    service.do(steering.inject, f"device:{FIRST}", "refuse")
+    service.settle(50)
+    assert (told(service), len(shares(service, web))) == (["scaling.out", "scaling.in", "scaling.failed"], 2)
+    service.do(steering.inject, f"device:{FIRST}", None)
+    service.settle(40)
+    assert (shares(service, web), service.faults()) == ([(FIRST, 1)], [])
+
+
 def test_each_scaling_in_that_is_soon_undone_doubles_the_wait_for_the_next(database):
     service, web = started(database, farm(), busy())
     waits = []

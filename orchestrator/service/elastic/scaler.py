@@ -166,8 +166,12 @@ class Scaler:
 
     def _scale_out(self, session: Session, survey: Survey, busy: Reading) -> bool:
         sight = survey.sight(busy.instance, self._sending.rates)
+        siblings = [
+            each if survey.takes_more(each.instance) else each._replace(changing=True)
+            for each in survey.relatives(busy.family)
+        ]
         with session.books.ledger.trial():
-            if not (move := survey.rebooking.scale_out(busy, survey.relatives(busy.family), sight)):
+            if not (move := survey.rebooking.scale_out(busy, siblings, sight)):
                 return False
             draft = moves.drafted(session.books, [move], {busy.instance: busy.family})
         if not self._store(session, survey, "out", move, draft, dropped=round(busy.dropped, 4)):
@@ -177,7 +181,7 @@ class Scaler:
         return True
 
     def _scale_in(self, session: Session, survey: Survey, quiet: Reading, into: str) -> bool:
-        if into not in survey.rows:
+        if not survey.takes_more(into):
             return False
         with session.books.ledger.trial():
             if not (move := survey.rebooking.scale_in(survey.rows[quiet.instance], survey.rows[into])):

@@ -42,6 +42,9 @@ class Survey:
     def device(self, row: int) -> str:
         return self.books.names.devices[self._host(row)].name
 
+    def takes_more(self, instance: str) -> bool:
+        return instance in self.rows and self.device(self.rows[instance]) not in self._shunned
+
     def sight(self, instance: str, sending: Mapping[str, float]) -> Sight:
         """For a change to this instance. `sending` is in bit/s by chain, where that is known."""
         books, chains = self.books, self.users(self.rows[instance])
