@@ -1,7 +1,8 @@
 """Scaling across servers, and swaps on an FPGA, in one lab.
 
 The lab cannot send what would overload a real node, so every server has the fault `slow`, and then carries 600 packets
-a second. The board is the RTL, and takes the paper's 2.5 s to load a core.
+a second. The board is the RTL, and takes the paper's 2.5 s to load a core. An elephant detector keeps one of its two
+regions throughout, and the firewall and the NAT compete for the other.
 """
 
 import json
@@ -23,15 +24,13 @@ from tests.lab.campus import chain, devices_of, far_address
 
 BOARD = "board-b-1"
 _SURGE_PPS, _SURGE_FLOWS, _CONNECTIONS = 550, 128, 6
-_SIZES = {"rate": "2Mbps", "reverse_rate": "200kbps", "traffic": {"packet_size": 100}, "flows": 500}
+_SIZES = {"rate": "2Mbps", "reverse_rate": "1Mbps", "traffic": {"packet_size": 100}, "flows": 500}
 _MOVE = (
-    "{from} to {to}: {flows} flows in {seconds:.1f} s; {packets_held} packets held for {held_seconds:.2f} s, "
-    "{packets_dropped} dropped"
+    "{flows} flows in {seconds:.1f} s; {packets_held} packets held for {held_seconds:.2f} s, {packets_dropped} dropped"
 )
-_FUNCTION = {
-    "server": profile(packet_rate="6kpps", needs={"cores": 1}),
-    "fpga": profile("1us", needs={"luts": 100}, max_flows=1536),
-}
+_ON_THE_BOARD = {"fpga": profile("1us", needs={"regions": 1}, max_flows=1536)}
+_ON_EITHER = _ON_THE_BOARD | {"server": profile(packet_rate="6kpps", needs={"cores": 1})}
+_FUNCTIONS = {"firewall": _ON_EITHER, "elephant_detector": _ON_THE_BOARD, "nat": _ON_EITHER}
 SCENARIO = {
     "topology": {
         "sites": ["a", "b", "c"],
@@ -41,10 +40,10 @@ SCENARIO = {
     },
     "devices": [
         {"name": "server", "count": {"b": 3}, "cost": 1, "capacity": {"cores": 1}},
-        {"name": "board", "kind": "fpga", "site": "b", "owned": 1, "cost": 0, "capacity": {"luts": 100}},
+        {"name": "board", "kind": "fpga", "site": "b", "owned": 1, "cost": 0, "capacity": {"regions": 2}},
     ],
     "functions": {
-        name: _FUNCTION | {"blocks": entry(catalogue().functions[name])["blocks"]} for name in ("firewall", "nat")
+        name: each | {"blocks": entry(catalogue().functions[name])["blocks"]} for name, each in _FUNCTIONS.items()
     },
     "timeline": {"overload": {"cool_down": "5s"}, "scaling": {"in_after": "3s"}, "rebalancing": "off"},
 }
@@ -56,17 +55,20 @@ class Users:
     def __init__(self, lab, stack, booked):
         self.id, self.address = booked["id"], far_address(booked)
         self.streams = [stack.enter_context(Stream(lab, "a", "c", self.address, pps=8)) for _ in range(_CONNECTIONS)]
-        listener = stack.enter_context(bound(lab, "c", socket.SOCK_STREAM, self.address, 0))
-        listener.listen()
-        self._connections = []
-        for _ in range(_CONNECTIONS):
-            near = stack.enter_context(lab.socket("a"))
-            near.settimeout(30)
-            near.connect(listener.getsockname())
-            self._connections.append((near, stack.enter_context(listener.accept()[0])))
+        self._lab, self._stack = lab, stack
+        self._listener = stack.enter_context(bound(lab, "c", socket.SOCK_STREAM, self.address, 0))
+        self._listener.listen()
+        self._connections = [self._connect() for _ in range(_CONNECTIONS)]
+
+    def _connect(self):
+        near = self._stack.enter_context(self._lab.socket("a"))
+        near.settimeout(20)
+        near.connect(self._listener.getsockname())
+        return near, self._stack.enter_context(self._listener.accept()[0])
 
     def check(self):
-        """The far end speaks first, so only state that has followed the flow lets it through."""
+        """The far end speaks first, so only state that has followed the flow lets it through. One more is opened."""
+        self._connections.append(self._connect())
         for near, far in self._connections:
             far.sendall(b"?")
             assert near.recv(1) == b"?"
@@ -75,9 +77,9 @@ class Users:
     def marks(self):
         return [each.sent for each in self.streams]
 
-    def fate(self, start, end=None):
-        """Of the packets that were sent between two marks: how many, those lost, and those overtaken."""
-        end = end or self.marks()
+    def fate(self, start):
+        """Of the packets that were sent since the marks: how many, those lost, and those overtaken."""
+        end = self.marks()
         assert all(each.flows() for each in self.streams)
         back = [
             [number for number in each.returned if first <= number < last]
@@ -142,7 +144,8 @@ class Bench:
     def conclude(self, marks):
         for each in self.events():
             if each["kind"] == "notice.migrated" and each["after"] >= 0:
-                print("  " + _MOVE.format_map(each["detail"]["about"]))
+                about = each["detail"]["about"]
+                print(f"  {about['from'][0]} to {about['to'][0]}: {_MOVE.format_map(about)}")
         for name, (users, start) in marks.items():
             users.check()
             sent, lost, overtaken = users.fate(start)
@@ -151,8 +154,8 @@ class Bench:
         assert (audit := self.api.get("ledger/audit").json())["clean"], audit
 
 
-def _out_and_in(bench, both):
-    nat, marks = both["nat"], {name: (each, each.marks()) for name, each in both.items()}
+def _out_and_in(bench, everyone):
+    nat, marks = everyone["nat"], {name: (each, each.marks()) for name, each in everyone.items()}
     bench.start(f"Across servers: the NAT gets {_SURGE_PPS} more packets a second")
     with surge(bench.lab, nat.address):
         bench.await_event("notice.overload", "its agent reports overload")
@@ -160,37 +163,37 @@ def _out_and_in(bench, both):
         bench.await_event("chain.scaled_out", "the copy has half of the flows")
         bench.await_relief(nat)
         bench.conclude(marks)
-    marks = {name: (each, each.marks()) for name, each in both.items()}
+    marks = {name: (each, each.marks()) for name, each in everyone.items()}
     bench.start("The surge ends (in_after is 3 s, and cool_down 5 s)")
     bench.await_event("scaling.in", "the way back is booked")
     bench.await_event("chain.scaled_in", "one instance has all the flows")
     bench.conclude(marks)
 
 
-def _swap(bench, both, name):
-    marks = {name: (each, each.marks()) for name, each in both.items()}
+def _swap(bench, everyone, name):
+    marks = {name: (each, each.marks()) for name, each in everyone.items()}
     bench.start(f"On the FPGA: the {name} gets {_SURGE_PPS} more packets a second, in software")
-    with surge(bench.lab, both[name].address):
+    with surge(bench.lab, everyone[name].address):
         bench.await_event("notice.overload", "its agent reports overload")
         bench.await_event("rebalance.started", "1. the swap is decided")
         bench.await_event("rebalance.loading", "2. the other function is in software")
         bench.await_event("operation.succeeded", "3, 4. the core is loaded, and has the traffic")
-        bench.await_relief(both[name])
+        bench.await_relief(everyone[name])
         bench.conclude(marks)
-    assert bench.places(both[name]) == [BOARD]
+    assert bench.places(everyone[name]) == [BOARD]
 
 
 def run():
     with Lab.up(nfweave.load(SCENARIO)) as lab, lab.client() as api, ExitStack() as stack:
         bench = Bench(lab, api)
-        both = {name: Users(lab, stack, lab.book(chain(name, **_SIZES))) for name in ("firewall", "nat")}
-        assert bench.places(both["firewall"]) == [BOARD] != bench.places(both["nat"])
+        everyone = {name: Users(lab, stack, lab.book(chain(name, **_SIZES))) for name in _FUNCTIONS}
+        assert bench.places(everyone["firewall"]) == [BOARD] != bench.places(everyone["nat"])
         for number in (1, 2, 3):
             api.put(f"faults/device:server-b-{number}", json={"fault": "slow"}).raise_for_status()
         time.sleep(1.5)
-        _out_and_in(bench, both)
+        _out_and_in(bench, everyone)
         api.patch("scaling/policies", json={"rebalancing": "on"}).raise_for_status()
-        _swap(bench, both, "nat")
-        _swap(bench, both, "firewall")
+        _swap(bench, everyone, "nat")
+        _swap(bench, everyone, "firewall")
         changes = [each["kind"] for each in bench.events() if each["kind"].startswith(("scaling.", "rebalance.s"))]
         print("Every change that was made:", ", ".join(changes))

@@ -35,7 +35,7 @@ def set_policies(session: Session, caller: Caller, patch: dict[str, Any]) -> Pol
     scenario = network.scenario | {"timeline": others | entry(new)}
     session.set_network(network.model_copy(update={"scenario": scenario}))
     session.audit(caller, "scaling.set", None)
-    session.tell_operators("scaling.set", policies=entry(new))
+    session.tell_operators("scaling.set", **{key: each for key, each in entry(new).items() if each})
     return new
 
 
