@@ -11,6 +11,7 @@ from nfweave.models.chains import MAX_ROUTES, Chain
 from nfweave.models.compiled import Ints
 from nfweave.models.devices import KINDS
 from nfweave.models.errors import shorten
+from nfweave.models.fit import fit
 from nfweave.models.plan import Device
 from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.moves import Move
@@ -98,8 +99,10 @@ def _check(books: Books, chain: Chain, functions: Sequence[str], device: Device)
     if device.site in chain.avoid:
         raise RejectedError("conflict", f"The chain avoids the site '{device.site}'.")
     for name in functions:
-        if device.kind not in books.scenario.functions[name].profiles:
+        if not (profile := books.scenario.functions[name].profiles.get(device.kind)):
             raise RejectedError("conflict", f"'{name}' has no profile for the kind '{device.kind}'.")
+        if obstacle := fit(chain, name, profile, books.scenario).obstacle:
+            raise RejectedError("conflict", f"'{name}' cannot run on '{device.name}': {obstacle}.")
         if device.site not in (chain.pin or {}).get(name, [device.site]):
             raise RejectedError("conflict", f"'{name}' is pinned to other sites than '{device.site}'.")
 

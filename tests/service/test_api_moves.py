@@ -2,6 +2,7 @@
 
 import pytest
 
+from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.moves import Move
 from nfweave.orchestrator.service import relocating, steering
 from tests.lab.campus import devices_of
@@ -123,3 +124,26 @@ def test_a_chain_stays_at_its_source_if_the_target_is_found_dead(database, spare
         "chain.move",
     }
     assert (service.operation(operation).state, service.faults()) == ("failed", [])
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("kind", ["fpga", "p4"])
+def test_hardware_is_not_given_what_it_cannot_run(database, kind):
+    devices = [*SCENARIO["devices"], {"name": kind, "kind": kind, "site": "metro", "cost": 10**6}]
+    service = Stepped(database, SCENARIO | {"profiles": [], "devices": devices})
+    rules = [{"action": "allow", "dst_port": port} for port in range(1, 10_000, 2)]
+    unfit = {
+        "IPv6": {"match": {"src": "2001:db8:1::/48", "dst": "2001:db8:2::/48"}},
+        "no profile": {"functions": ["ids"]},
+        "no room": {"flows": 900_000},
+        "rules, and the chain has": {"config": {"firewall": {"rules": rules}}},
+    }
+    made = {cause: service.create(chain(n, **each)) for n, (cause, each) in enumerate(unfit.items())}
+    fit = service.create(chain(9))
+    service.settle()
+    for cause, each in made.items():
+        with pytest.raises(RejectedError, match=cause):
+            service.do(relocating.move, each, Move(device=f"{kind}-metro-1"))
+    operation = service.do(relocating.move, fit, Move(device=f"{kind}-metro-1"))
+    service.settle()
+    assert (service.operation(operation).state, service.faults()) == ("succeeded", [])
