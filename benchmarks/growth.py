@@ -4,14 +4,15 @@ import re
 import time
 from collections import defaultdict
 from contextlib import suppress
+from pathlib import Path
 from statistics import median
 
 import psutil
 
 from nfweave.lab import control
 
-_ALLOWED = {"MB": (3, 0.03), "threads": (8, 0), "files": (12, 0)}
-"""The larger of so many, and this share."""
+_ALLOWED = {"MB": (1, 0.01), "threads": (3, 0), "files": (4, 0)}
+"""From one quarter to the next: the larger of so many, and this share."""
 _FEWEST_SAMPLES = 4
 
 
@@ -31,17 +32,17 @@ class Growth:
                 self._samples[each].append(((memory.rss - memory.shared) / 1e6, each.num_threads(), each.num_fds()))
 
     def report(self):
-        """Compares the second quarter of each one's life with the last. Gives what has grown."""
+        """Gives what has kept growing through the last three quarters of its life. One step is no leak."""
         cores = (self._cpu_seconds() - self._cpu) / (time.monotonic() - self._began)
-        print(f"\nThe lab used {cores:.2f} of a core. Processes that have lived for a third of the run or more:")
+        print(f"\nThe lab used {cores:.2f} of a core. What has lived for a third of the run or more, by quarter:")
         failures, fewest = [], max(self._count / 3, _FEWEST_SAMPLES)
         old = {each: samples for each in self._processes() if len(samples := self._samples[each]) >= fewest}
         for process, samples in old.items():
             quarter, name, words = len(samples) // 4, _name(process), []
             for (unit, (amount, share)), series in zip(_ALLOWED.items(), zip(*samples, strict=True), strict=True):
-                early, late = median(series[quarter : 2 * quarter]), median(series[-quarter:])
-                words.append(f"{early:6.1f} to {late:6.1f} {unit}")
-                if late - early > max(amount, share * early):
+                early, middle, late = (median(series[-back * quarter :][:quarter]) for back in (3, 2, 1))
+                words.append(f"{early:6.1f}{middle:6.1f}{late:6.1f} {unit}")
+                if min(middle - early, late - middle) > max(amount, share * early):
                     failures.append(f"{name} grew from {early:.1f} to {late:.1f} {unit}")
             print(f"  {name:34}{len(samples) / self._count:5.0%} of it  {'  '.join(words)}")
         return failures if old else ["the run was too short to judge memory"]
@@ -57,4 +58,4 @@ class Growth:
 def _name(process):
     line = " ".join(process.cmdline())
     found = re.search(r"-m (\S+)(?: (agent) --listen=\S*/(\S+)\.sock)?", line)
-    return " ".join(filter(None, found.groups())).removeprefix("nfweave.") if found else process.name()
+    return " ".join(filter(None, found.groups())).removeprefix("nfweave.") if found else Path(process.exe()).name

@@ -29,7 +29,7 @@ export function failoverView({ page }) {
       figures,
       cards(
         ["Protected chains", count(now.protected), `and ${count(now.exposed)} without a backup`],
-        ["Backups lag by", chains ? seconds(lag) : "nothing", `at most, over ${counted(chains, "chain")}`],
+        ["Backups lag by", chains ? seconds(lag) : "–", chains ? `at most, over ${counted(chains, "chain")}` : "none is running"],
         failovers("Moved to backups", now.onto_backups),
         failovers("Moved to new routes", now.onto_new_routes),
       ),

@@ -127,6 +127,8 @@ class Member(ABC, Generic[P, H]):
         self._changing: set[Hashable] = set()
         """During a repair: the chains and instances that a change has touched, so that what was read may be stale."""
         self._put_off = False
+        self._explained = False
+        """During a repair: what differs is no drift."""
 
     @abstractmethod
     def write(self, chain: str, holding: H | None) -> None: ...
@@ -230,7 +232,7 @@ class Member(ABC, Generic[P, H]):
 
     def repair(self) -> None:
         """Read everything, correct what differs, and read again. What is being changed is left for the next."""
-        expected, self.dirty, self._put_off = self.dirty, False, False
+        expected, self.dirty, self._put_off, self._explained = self.dirty, False, False, False
         try:
             with self.lease.turns.noting() as self._changing:
                 corrections = self._corrections()
@@ -239,7 +241,7 @@ class Member(ABC, Generic[P, H]):
         except ApplyError as error:
             self.dirty, self.silent = True, error.transient
             return
-        if corrections and not (expected or self.dirty):
+        if corrections and not (expected or self.dirty or self._explained):
             self.notify("drift", corrections=len(corrections))
         if differs or (expected and self._put_off):
             self.dirty = True
@@ -334,7 +336,7 @@ class SwitchMember(Member[Switch, Steering]):
             if chain in held and (told := self._last_told(chain)):
                 diverted = diversions.steering(chain, told)
                 found[chain] = told if held[chain] == diverted else held[chain]._replace(damaged=True)
-                self.dirty |= found[chain].damaged  # it may be on its way, so it is no drift
+                self._explained |= found[chain].damaged  # the diversion may be on its way
         return {**held, **found} if found else held
 
     def _corrections(self) -> list[Callable[[], None]]:
