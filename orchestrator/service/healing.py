@@ -10,6 +10,7 @@ from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Session
 from nfweave.orchestrator.service.outcomes import with_health
 from nfweave.orchestrator.service.placing import Placer, moved_to
+from nfweave.orchestrator.service.retreating import retreat
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.pricing import ONLINE
 from nfweave.solvers.recovery import Casualty, Recovery, by_urgency
@@ -22,6 +23,7 @@ def heal(session: Session, shunned: Collection[str], culprits: Mapping[str, Iter
 
     `culprits` has, by chain, the devices that it has left for its backups. They may be up.
     """
+    retreat(session)
     books, solution = session.books, session.books.solution
     elements = {
         name: element for name in books.parts if books.closed(name) and (element := books.element(name)) is not None
