@@ -4,6 +4,7 @@ import json
 import re
 from itertools import count, pairwise
 from typing import NamedTuple
+from urllib.parse import quote
 
 import httpx
 import pytest
@@ -38,7 +39,7 @@ def service(tmp_path_factory):
         name=ODD,
         currency="EUR",
         topology={"sites": sites, "links": links},
-        devices=[server(sites=["b", ODD_SITE], count=2, cost=3600, capacity={"cores": 16})],
+        devices=[server(sites=["b", ODD_SITE], count=2, cost=3600, availability=0.99, capacity={"cores": 16})],
         functions={name: {"server": line()["functions"]["g"]["server"]} for name in "fg"},
     )
     with Replica(folder, scenario, f"sqlite:///{folder}/state.db", "--no-simulate") as replica:
@@ -254,6 +255,20 @@ def test_the_map_follows_a_fault_and_a_drain(service, sign_in):
     assert page.locator("img, b").count() == 0
 
 
+def test_a_failover_is_shown_with_the_chain_that_it_left_without_a_backup(service, sign_in, tenant):
+    safe = book(service, tenant, ODD, min_availability=0.995, pin={"f": ODD_SITE})
+    service.settled()
+    page = sign_in(service.token, "failover")
+    expect(page.get_by_text("Every chain that needs a backup has one.")).to_be_visible()
+    victim = service.http.get(f"/v1/chains/{safe}").json()["routes"][0]["instances"][0].partition("@")[2]
+    service.http.put(fault := f"/v1/faults/device:{quote(victim, safe='')}", json={"fault": "down"}).raise_for_status()
+    expect(page.locator(".cards")).to_contain_text("and 1 without a backup")
+    expect(page.get_by_text(f"{ODD}, for {tenant.name}")).to_be_visible()
+    expect(page.locator(".events")).to_contain_text("onto: backup")
+    service.http.delete(fault).raise_for_status()
+    expect(page.get_by_text("Every chain that needs a backup has one.")).to_be_visible()
+
+
 def test_a_preview_moves_nothing_until_it_is_applied(service, sign_in, tenant):
     def sites_in_use():
         service.settled()
@@ -325,6 +340,7 @@ def test_every_view_fits_a_phone_in_the_dark(service, sign_in):
         "chains": ".plot",
         "whatif": "#map",
         "optimise": "form",
+        "failover": ".cards",
         **dict.fromkeys(("devices", "links", "tenants", "events", "audit"), "tbody tr"),
     }
     expect(page.locator("#connection")).to_have_text("Live")
