@@ -5,8 +5,11 @@ for a port, the later sees the earlier, and goes without. Claims may overlap: a 
 has a record, whoever gave it out, and it is free only when the last claim lets go.
 """
 
+import secrets
 import zlib
+from collections import defaultdict
 from concurrent.futures import Future
+from hashlib import sha256
 from ipaddress import IPv4Address
 from typing import Any, NamedTuple
 
@@ -21,13 +24,13 @@ from nfweave.state.wire import Argument
 _EXCHANGE = """
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local function parts(head) return string.match(head, '(%d+) (%S+) (%S+) (%S+)') end
-for at = 4, #ARGV, 6 do
-  local holder, edition, life, due, epoch, ports = unpack(ARGV, at, at + 5)
-  local had, _, _, written = parts(redis.call('HGET', KEYS[1], holder) or '0 0 0 0')
+local function parts(head) return string.match(head, '(%d+) (%S+) (%S+) (%S+) (%d+)') end
+for at = 4, #ARGV, 7 do
+  local holder, edition, life, due, epoch, reserved, ports = unpack(ARGV, at, at + 6)
+  local had, _, _, written = parts(redis.call('HGET', KEYS[1], holder) or '0 0 0 0 0')
   local ahead = edition - had
   if ahead > 0 or (ahead == 0 and (at == 4 or written ~= ARGV[1])) then
-    local head = string.format('%s %d %d %s', edition, now + life, due == 'left' and 0 or now + due, epoch)
+    local head = string.format('%s %d %d %s %s', edition, now + life, due == 'left' and 0 or now + due, epoch, reserved)
     redis.call('HSET', KEYS[1], holder, head, '+' .. holder, ports)
   end
 end
@@ -35,14 +38,14 @@ local known, others, last = {}, {}, now
 for each in string.gmatch(ARGV[3], '%S+') do known[each] = true end
 for _, holder in ipairs(redis.call('HKEYS', KEYS[1])) do
   if string.sub(holder, 1, 1) ~= '+' then
-    local edition, ends, due, epoch = parts(redis.call('HGET', KEYS[1], holder))
+    local edition, ends, due, epoch, reserved = parts(redis.call('HGET', KEYS[1], holder))
     local kept = ends + (redis.call('HSTRLEN', KEYS[1], '+' .. holder) > 0 and ARGV[2] or 0)
     last = math.max(last, kept)
     if kept <= now then
       redis.call('HDEL', KEYS[1], holder, '+' .. holder)
     elseif holder ~= ARGV[4] then
       local ports = not known[holder .. '/' .. edition] and redis.call('HGET', KEYS[1], '+' .. holder)
-      others[#others + 1] = {holder, tonumber(edition), ends - now, due ~= '0' and due - now, epoch, ports}
+      others[#others + 1] = {holder, tonumber(edition), ends - now, due ~= '0' and due - now, epoch, reserved, ports}
     end
   end
 end
@@ -61,6 +64,8 @@ class Claim(NamedTuple):
     """A holder that runs will have written again by then. None: it takes no more ports."""
     epoch: str
     """The store's, when the claim was last known to be whole."""
+    reserved: int
+    """How many of the pool's ports its chain has reserved."""
     ports: int
 
 
@@ -78,11 +83,11 @@ class Claims:
         self.taken = self.lapsed = 0
         """The ports of others' claims that are in force, and of those that are not."""
 
-    def write(self, ports: int, due: float | None, epoch: str) -> Future[Any]:
+    def write(self, ports: int, due: float | None, epoch: str, reserved: int = 0) -> Future[Any]:
         """A store that may have lost the others' claims is also given those, as they were last seen."""
         if ports != self._ports:
             self._edition, self._ports, self._packed = self._edition + 1, ports, _pack(ports)
-        rows = _row(self._holder, Claim(self._edition, self._times.lease, due, epoch, ports), self._packed)
+        rows = _row(self._holder, Claim(self._edition, self._times.lease, due, epoch, reserved, ports), self._packed)
         for holder, claim in self.others.items() if epoch != self.epoch else ():
             # One that had stopped writing has claimed nothing since, so no one need wait for it.
             whole = claim.due is None or (claim.due < 0 and claim.epoch == self.epoch)
@@ -92,15 +97,27 @@ class Claims:
 
     def read(self, reply: list[list[Any]], epoch: str) -> None:
         others, self.taken, self.lapsed = {}, 0, 0
-        for name, edition, life, due, written, packed in reply:
+        for name, edition, life, due, written, reserved, packed in reply:
             holder = name.decode()
             ports = self.others[holder].ports if packed is None else _unpack(packed)
-            others[holder] = Claim(edition, life / 1000, None if due is None else due / 1000, written.decode(), ports)
+            due = None if due is None else due / 1000
+            others[holder] = Claim(edition, life / 1000, due, written.decode(), int(reserved), ports)
             if life > 0:
                 self.taken |= ports
             else:
                 self.lapsed |= ports
         self.others, self.epoch = others, epoch
+
+    def unmet(self, own: int, reserved: int) -> tuple[int, int]:
+        """How many ports the other chains have reserved and not claimed, and the same for its own."""
+        ours = chain_of(self._holder)
+        claimed, wanted = defaultdict(int, {ours: own}), defaultdict(int, {ours: reserved})
+        for holder, claim in self.others.items():
+            if claim.reserved and claim.life > 0:
+                chain = chain_of(holder)
+                claimed[chain], wanted[chain] = claimed[chain] | claim.ports, max(wanted[chain], claim.reserved)
+        unmet = {chain: max(wanted[chain] - ports.bit_count(), 0) for chain, ports in claimed.items()}
+        return sum(unmet.values()) - unmet[ours], unmet[ours]
 
     @property
     def empty(self) -> bool:
@@ -123,6 +140,15 @@ class Claims:
         return all(claim.life <= 0 or claim.due is None or claim.due >= 0 for claim in self.others.values())
 
 
+def new_holder(chain: str) -> str:
+    return f"{sha256(chain.encode(errors='surrogatepass')).hexdigest()[:12]}.{secrets.token_hex(8)}"
+
+
+def chain_of(holder: str) -> str:
+    """A digest of its name."""
+    return holder.partition(".")[0]
+
+
 def _row(holder: str, claim: Claim, packed: bytes) -> list[Argument]:
     return [
         holder,
@@ -130,6 +156,7 @@ def _row(holder: str, claim: Claim, packed: bytes) -> list[Argument]:
         _ms(claim.life),
         "left" if claim.due is None else _ms(claim.due),
         claim.epoch,
+        claim.reserved,
         packed,
     ]
 

@@ -32,6 +32,7 @@ class Lease:
         self.holding = Holding()
         self._resting, self._turned = deque([0], _GENERATIONS + 1), time.monotonic()
         self._asked, self._sent, self._wanted = 0, 0.0, False
+        self._unmet = 0, 0
         self._stays = time.monotonic() + times.rest
         """Its peers may tell an empty store of its last claim, so it says for a while that it has left."""
         self._settled: Outlook | None = None
@@ -54,8 +55,8 @@ class Lease:
 
     @property
     def within_reach(self) -> int:
-        """How many ports are spare here, or free."""
-        return NAT_PORTS_PER_ADDRESS - (self._taken | self.holding.held).bit_count()
+        """How many ports are spare here, or free and not reserved by another chain."""
+        return NAT_PORTS_PER_ADDRESS - (self._taken | self.holding.held).bit_count() - self._unmet[0]
 
     @property
     def _taken(self) -> int:
@@ -77,9 +78,10 @@ class Lease:
         if surplus:
             self._swap(revoke=surplus)
         self._sent = time.monotonic()
-        if self._wanted:
-            self._stays = self._sent + self._times.rest
-        return self.claims.write(self.claimed | self._asked, 3 * period if self._wanted else None, epoch.name)
+        if not (terms and self._wanted):
+            return self.claims.write(self.claimed, None, epoch.name)
+        self._stays = self._sent + self._times.rest
+        return self.claims.write(self.claimed | self._asked, 3 * period, epoch.name, terms.reserved_in(self.pool))
 
     def finish(self, reply: list[list[Any]], epoch: Epoch) -> bool:
         """Whether to renew again at once, as it has not had all that it could."""
@@ -102,8 +104,9 @@ class Lease:
 
     def _plan(self, terms: Terms) -> tuple[int, int]:
         claims, busy = self.claims, time.monotonic() - self.ran_low < _BUSY_SECONDS
-        others = len(claims.holders)
-        outlook = Outlook(self.pool, terms, self.holding, self._taken, claims.lapsed, others, busy, self._start)
+        self._unmet = claims.unmet(self.claimed, terms.reserved_in(self.pool))
+        others = self._taken, claims.lapsed, self._unmet, len(claims.holders)
+        outlook = Outlook(self.pool, terms, self.holding, *others, busy, self._start)
         change = (0, 0) if outlook == self._settled else plan(outlook)
         self._settled = None if any(change) else outlook
         return change

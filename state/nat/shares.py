@@ -50,6 +50,9 @@ class Terms(NamedTuple):
     def first_pool(self) -> Pool:
         return Pool(self.addresses[0], TCP)
 
+    def reserved_in(self, pool: Pool) -> int:
+        return 0 if pool.proto == ICMP else ceil(self.reserved / len(self.addresses))
+
     def covers(self, pool: Pool) -> bool:
         return pool.address in self.addresses and pool.proto in _AHEAD
 
@@ -63,6 +66,8 @@ class Outlook(NamedTuple):
     taken: int
     """By other holders, or resting here."""
     lapsed: int
+    unmet: tuple[int, int]
+    """Of the ports that chains have reserved: how many are still owed to the others, and to its own."""
     holders: int
     """The others."""
     busy: bool
@@ -73,13 +78,13 @@ class Outlook(NamedTuple):
 
 def plan(outlook: Outlook) -> tuple[int, int]:
     """The ports to ask for, and the spare ones to give up."""
-    pool, terms, holding, taken, lapsed, holders, busy, start = outlook
-    reserved = 0 if pool.proto == ICMP else ceil(terms.reserved / len(terms.addresses) / 256)
+    pool, terms, holding, taken, lapsed, unmet, holders, busy, start = outlook
+    reserved, theirs, ours = (ceil(each / 256) for each in (terms.reserved_in(pool), *unmet))
 
     @cache  # idle rows are alike
     def row(held: int, spare: int, taken: int, lapsed: int) -> tuple[int, int]:
         free, has, used = HIGH_BYTES & ~(held | spare | taken), spare.bit_count(), held.bit_count()
-        within_reach = free.bit_count() + has
+        within_reach = max(free.bit_count() - theirs, min(free.bit_count(), ours)) + has
         # An idle share shrinks with each holder, so that a device which keeps crashing cannot drain the pool.
         idle = min(max(_AHEAD[pool.proto], reserved - used), within_reach // (holders + 2))
         wanted = max(idle, min(used, within_reach // 3), min(within_reach, 1) if busy else 0)

@@ -1,13 +1,12 @@
 """What a device's leaser keeps for one seat."""
 
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from hashlib import sha256
 
 from nfweave.models.drivers import DriverError
 from nfweave.models.stocks import Pool, Seat
+from nfweave.state.nat.claims import chain_of, new_holder
 from nfweave.state.nat.lease import Lease
 from nfweave.state.nat.shares import Terms
 
@@ -17,8 +16,7 @@ class Tenancy:
         self.chain, self.seat, self.instance = chain, seat, terms.instance
         self.terms: Terms | None = terms
         """None once its chain has left, or its seat is lost."""
-        self._family = sha256(chain.encode(errors="surrogatepass")).hexdigest()[:12]
-        self.holder = self._family + secrets.token_hex(8)
+        self.holder = new_holder(chain)
         """New for each seat, so one that starts again takes nothing for granted."""
         self.leases: dict[Pool, Lease] = {}
         self.ended = 0.0
@@ -44,7 +42,7 @@ class Tenancy:
         if self.terms is None:
             peers: frozenset[str] = frozenset()
         elif lease.pool == self.terms.first_pool:
-            peers = frozenset(each for each in lease.claims.holders if each.startswith(self._family))
+            peers = frozenset(each for each in lease.claims.holders if chain_of(each) == chain_of(self.holder))
         else:
             return
         if bool(peers) != bool(self.peers):

@@ -46,8 +46,8 @@ class World:
         )
         return future
 
-    def seat(self, start=4):
-        return Seat(self, f"{next(self._serial):04x}{start:02x}")
+    def seat(self, start=4, chain="web"):
+        return Seat(self, f"{chain}.{next(self._serial):04x}{start:02x}")
 
     def key(self):
         return FlowKey(IPv4Address(0x0A000000 + next(self._serial)), IPv4Address("198.51.100.1"), 17, 40000, 53)

@@ -3,10 +3,11 @@
 import os
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
-from tests.state.nat_world import PERIOD, ROW, TIMES, world_on
+from tests.state.nat_world import PERIOD, POOL, ROW, TERMS, TIMES, world_on
 
 _RESTED = TIMES.rest * 5 / 4 + 2 * PERIOD
 
@@ -45,6 +46,20 @@ def test_a_busy_seat_gets_every_port_even_those_that_an_idle_one_had_spare(world
         idle.renew()
     assert len(set(ports)) == len(ports) == ROW
     assert idle.drain() == []
+
+
+def test_a_chain_cannot_take_the_ports_that_another_on_its_address_has_reserved(world):
+    greedy, primary, backup = world.seat(chain="other"), world.seat(), world.seat()
+    primary.terms = backup.terms = TERMS._replace(reserved=100 * 256)
+    world.wait(2 * PERIOD, primary, backup, greedy)
+    held = {greedy: 0, primary: 0}
+    for seat in held:
+        seat.stock.holder = SimpleNamespace(held=lambda _, seat=seat: held[seat])
+        for _ in range(24):
+            held[seat] |= seat.stock.swap(POOL, revoke=-1).spare
+            seat.lease.ran_low = world.now + PERIOD
+            world.wait(PERIOD, greedy, primary, backup)
+    assert [each.bit_count() for each in held.values()] == [(ROW - 100) * 256, 100 * 256]
 
 
 def test_a_port_rests_before_it_is_used_again(world):
