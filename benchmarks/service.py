@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from ipaddress import IPv4Address
 from itertools import islice
 from pathlib import Path
 from statistics import median, quantiles
@@ -38,7 +39,13 @@ def requests(sites: list[str], mix: list[dict[str, Any]], seed: int) -> Iterator
             "dst": "198.51.100.0/24",
         }
         rates = {"rate": f"{rng.randint(5, 100)}Mbps", "reverse_rate": f"{rng.randint(1, 20)}Mbps"}
-        yield json.dumps({"name": f"chain-{number}", **ends, **rates, **rng.choice(mix), "match": match}).encode()
+        terms = rng.choice(mix)
+        settings = {
+            "nat": {"public": str(IPv4Address("10.0.0.0") + number)},
+            "load_balancer": {"address": "198.51.100.1", "backends": ["192.0.2.1"]},
+        }
+        terms = terms | {"config": {name: each for name, each in settings.items() if name in terms["functions"]}}
+        yield json.dumps({"name": f"chain-{number}", **ends, **rates, **terms, "match": match}).encode()
 
 
 async def load(port: int, token: str, bodies: list[bytes], clients: int) -> tuple[float, float, int]:

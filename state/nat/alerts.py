@@ -10,7 +10,7 @@ from nfweave.models.stocks import Pool
 from nfweave.state.nat.lease import Lease
 from nfweave.state.nat.tenancy import Tenancy
 
-_QUIET_SECONDS = {"no_ports": 10, "ports_low": 600}
+QUIET_SECONDS = {"no_ports": 10, "ports_low": 600}
 _LOW = NAT_PORTS_PER_ADDRESS // 10
 
 
@@ -28,7 +28,7 @@ class Alerts:
 
     def _tell(self, tenancy: Tenancy, kind: str, text: str, now: float) -> None:
         if now >= tenancy.quiet.get(kind, now):
-            tenancy.quiet[kind] = now + _QUIET_SECONDS[kind]
+            tenancy.quiet[kind] = now + QUIET_SECONDS[kind]
             where = {"instance": tenancy.instance, "block": "translate_source"}
             self._emit(Event("alert", tenancy.chain, where | {"kind": kind, "key": None, "text": text}))
 

@@ -71,7 +71,7 @@ class Outlook(NamedTuple):
     holders: int
     """The others."""
     busy: bool
-    """It has lately run low, so it takes the last ports of a row. An idle seat gives those up."""
+    """It has lately run low, so it takes the last ports of the rows that it uses. An idle seat gives those up."""
     start: int
     """The high byte that it takes from. Seats differ in it, so two that ask at once seldom clash."""
 
@@ -87,7 +87,8 @@ def plan(outlook: Outlook) -> tuple[int, int]:
         within_reach = max(free.bit_count() - theirs, min(free.bit_count(), ours)) + has
         # An idle share shrinks with each holder, so that a device which keeps crashing cannot drain the pool.
         idle = min(max(_AHEAD[pool.proto], reserved - used), within_reach // (holders + 2))
-        wanted = max(idle, min(used, within_reach // 3), min(within_reach, 1) if busy else 0)
+        last = min(within_reach, 1) if busy and (used or not holding.held) else 0
+        wanted = max(idle, min(used, within_reach // 3), last)
         if has > 2 * wanted:
             return 0, _some(spare, has - wanted, start)
         if has >= wanted:

@@ -135,10 +135,10 @@ def test_a_refused_or_failed_change_leaves_the_old_chain_running_and_says_so(dat
     assert (record.spec["functions"], service.faults()) == (["f", "g"], [])
 
 
-def test_a_chain_that_a_device_refuses_is_told_which_settings_it_lacks(database):
+def test_a_scenarios_chain_that_a_device_refuses_is_told_which_settings_it_lacks(database):
     service = Stepped(database, narrow(devices=[server(sites="b", count=1)]))
     service.do(steering.inject, "device:server-b-1", "refuse")
-    web = service.create(spec(functions=["firewall", "nat"], max_latency="5ms"))
+    web = service.create(spec(functions=["firewall", "nat"], max_latency="5ms"), bookings.SCENARIO)
     service.settle()
     assert "no config for 'nat', and the key 'public' is missing" in service.record(web).error
 

@@ -1,12 +1,17 @@
 """Real devices of each kind, leasing their ports from a real store."""
 
 from concurrent.futures import ThreadPoolExecutor
+from ipaddress import IPv4Address
 from itertools import count, islice
 
 import pytest
 
 from benchmarks.nat.replicas import CHAIN, HALVES, P4, PUBLIC, TOKEN, Fpga, Server, flows, shared
 from nfweave.models.flows import FlowRecord
+from nfweave.models.rules import NAT_PORTS_PER_ADDRESS
+from nfweave.models.stocks import Pool
+from nfweave.state.nat import alerts
+from nfweave.state.nat.claims import Claims
 from nfweave.state.nat.leaser import Leaser
 from nfweave.state.nat.times import Times
 from tests.nodes.servers import kill
@@ -14,11 +19,13 @@ from tests.waiting import until
 
 ALIKE = list({key.src: key._replace(src_port=40000) for key in flows(200, services=[443, 80])}.values())
 """Clients with one source port, for which devices would choose the same ports by themselves."""
+BRIEF = Times(grace=0, renewal=0.05, rest=0.4)
 
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setattr(Leaser, "times", Times(grace=0, renewal=0.1))
+    monkeypatch.setitem(alerts.QUIET_SECONDS, "no_ports", 0)
 
 
 def _open_all(replica, keys):
@@ -39,6 +46,21 @@ def _records(replica):
 
 def _alerts(replica):
     return [each for each in replica.device.heartbeat(TOKEN).events if each.kind == "alert"]
+
+
+def _delete(replica):
+    """Until the store shows that its ports are back."""
+    onlooker = Claims(replica.proxy, Pool(int(IPv4Address(PUBLIC)), 17), "onlooker", BRIEF)
+
+    def claimed():
+        epoch = replica.proxy.reached().result().name
+        onlooker.read(onlooker.write(0, None, epoch).result(), epoch)
+        return onlooker.taken.bit_count()
+
+    assert claimed() >= 8192
+    replica.device.configure(TOKEN, CHAIN, None)
+    replica.device.destruct(TOKEN, "nat")
+    until(lambda: not claimed())
 
 
 def _until_mappings_follow(one, other, seed):
@@ -86,6 +108,43 @@ def test_a_server_and_hardware_share_no_binding_but_do_share_mappings(redis_serv
         other.device.configure(TOKEN, CHAIN, None)
         server.configure()
         assert shared(*bound, _open_all(server, [key._replace(src=key.src + 8192) for key in ALIKE])) == 0
+
+
+@pytest.mark.parametrize("kind", [Server, Fpga])
+def test_a_deleted_chain_leaves_no_port_claimed(redis_server, monkeypatch, kind):
+    monkeypatch.setattr(Leaser, "times", BRIEF)
+    with kind(redis_server.store) as replica:
+        replica.configure()
+        _open_all(replica, flows(20))
+        _delete(replica)
+        replica.configure()
+        _open_all(replica, flows(20))
+
+
+def test_two_replicas_use_up_an_address_and_then_refuse_new_flows(redis_server):
+    keys = flows(NAT_PORTS_PER_ADDRESS + 2000, services=[443])
+    with Server(redis_server.store) as one, Server(redis_server.store) as other:
+        waiting, bound, texts = {}, {}, {}
+        for replica, hashes in zip((one, other), HALVES, strict=True):
+            replica.configure(hashes, reserved=32_000)
+            waiting[replica] = set(replica.own(keys))
+
+        def used_up():
+            for replica, own in waiting.items():
+                bound.update(opened := replica.open(own))
+                own.difference_update(opened)
+            return len(bound) >= NAT_PORTS_PER_ADDRESS
+
+        def told():
+            assert not one.open(one.own(flows(10, 1, [443])))
+            texts.update((each.detail["kind"], each.detail["text"]) for each in _alerts(one))
+            return "ports_low" in texts and "the UDP ports of 203.0.113.1 are used up" in texts.get("no_ports", "")
+
+        until(used_up)
+        assert len(set(bound.values())) == len(bound) == NAT_PORTS_PER_ADDRESS
+        until(told)
+        known = one.own(islice(bound, 100))
+        assert one.open(known) == {key: bound[key] for key in known}
 
 
 def test_without_a_store_replicas_do_share_ports():
@@ -157,7 +216,8 @@ def test_a_flood_that_finds_the_table_full_wastes_no_port(redis_server):
         assert server.role()["ports"]["spare"] >= spare - 100
 
 
-def test_a_new_driver_of_a_p4_switch_claims_the_ports_of_the_flows_that_it_finds(redis_server):
+def test_a_new_driver_of_a_p4_switch_claims_the_ports_of_the_flows_that_it_finds(redis_server, monkeypatch):
+    monkeypatch.setattr(Leaser, "times", BRIEF)
     with P4(redis_server.store) as switch:
         switch.configure()
         known = _open_all(switch, flows(20))
@@ -166,3 +226,4 @@ def test_a_new_driver_of_a_p4_switch_claims_the_ports_of_the_flows_that_it_finds
         until(lambda: switch.role().get("ports", {}).get("held") == 20)
         assert switch.open(known) == known
         assert shared(known, _open_all(switch, flows(20, 1))) == 0
+        _delete(switch)
