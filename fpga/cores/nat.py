@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network
 
 from nfweave.fpga.cores.aliases import Alias, Aliases
@@ -12,6 +13,7 @@ from nfweave.fpga.cores.table import Entry, load_transitions, microseconds, pack
 from nfweave.fpga.cores.tracking import Fields, TrackingCore
 from nfweave.fpga.registers import Bus, drop_reasons
 from nfweave.models.connections import ICMP, TCP, State, idle_time
+from nfweave.models.flow_checks import wrong_field
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.ports import Binding, Ports
 from nfweave.models.stocks import Stock
@@ -21,6 +23,7 @@ _STATES = {each.name.lower(): each for each in State}
 _POLLS = 1000
 """An answer takes a few. It takes more only while no packet can leave the core."""
 _FOREVER = (1 << 32) - 1
+_address = lru_cache(maxsize=1 << 10)(IPv4Address)
 
 
 @dataclass
@@ -123,21 +126,20 @@ class Nat(TrackingCore):
         self._reap()
 
     def fields(self, value: int) -> Fields:
-        """A flow that waits has none."""
         flow = self._value.unpack(value)
         tcp = {"tcp": State(flow["state"]).name.lower()} if flow["state"] else {}
-        return {} if flow["waits"] else {"address": str(IPv4Address(flow["address"])), "port": flow["port"], **tcp}
+        return {"address": str(IPv4Address(flow["address"])), "port": flow["port"], **tcp}
 
     def value(self, fields: Fields) -> int:
         port, state = fields.get("port"), _STATES.get(str(fields.get("tcp", "established")))
         try:
-            address = IPv4Address(str(fields.get("address")))
+            address = _address(str(fields.get("address")))
         except ValueError:
-            raise self.refusal(fields, "address") from None
+            raise wrong_field(fields, "address") from None
         if not isinstance(port, int) or not 0 <= port <= 0xFFFF:
-            raise self.refusal(fields, "port")
+            raise wrong_field(fields, "port")
         if state is None:
-            raise self.refusal(fields, "tcp")
+            raise wrong_field(fields, "tcp")
         return self._value.pack(address=int(address), port=port, state=state)
 
     def lifetime(self, slot: int, key: FlowKey, value: int) -> int:
@@ -145,9 +147,6 @@ class Nat(TrackingCore):
 
     def admits(self, slot: int, key: int, value: int) -> bool:
         return self._binding(value).address in self._chains[slot].public
-
-    def changed(self, slot: int, since: int) -> Iterable[FlowRecord]:
-        return [record for record in super().changed(slot, since) if record.state]
 
     def find(self, slot: int, keys: Collection[FlowKey]) -> Sequence[FlowRecord]:
         outside = self._chains[slot].outside
@@ -166,7 +165,7 @@ class Nat(TrackingCore):
             gone |= (rivals | newer.keys()) - kept.keys()
             super().migrate(slot, [newer[key] for key in kept], gone)
         for key in (gone | kept.keys()) & chain.flows.keys():
-            if key in gone or chain.flows[key].binding != kept[key]:
+            if chain.flows[key].binding != kept.get(key):
                 self._release(chain.flows[key])
         for key, binding in kept.items():
             if key not in chain.flows:
