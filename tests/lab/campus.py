@@ -60,7 +60,7 @@ def finish(api, answer):
 
 
 def delete_all(api):
-    for answer in [api.delete(f"chains/{each['id']}") for each in api.get("chains").json()["items"]]:
+    for answer in [api.delete(f"chains/{each['id']}") for each in api.get("chains?limit=1000").json()["items"]]:
         finish(api, answer)
 
 

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from nfweave.models.control import Failover
 from nfweave.orchestrator.service.mediator import Mediator
 from nfweave.orchestrator.service.mediator.members import SwitchMember
 from nfweave.southbound.simulated import SimulatedDriver
@@ -55,6 +56,7 @@ def rig(request, monkeypatch):
 def test_flows_are_copied_and_a_dead_device_is_left_with_no_call_from_the_service(rig):
     replies = opened(rig, 1, 2)
     eventually(lambda: len(held(rig, SPARE_NAT)) == len(held(rig, SECOND[0])) == 2)
+    rig.forwarding = False
     rig.driver.set_faults({VICTIM: "down"})
     eventually(lambda: all(answered(rig, replies)))
     assert (rig.route(), rig.mediator.news().down) == (SECOND, {VICTIM})
@@ -65,6 +67,22 @@ def test_a_slow_agent_is_no_failure_while_probes_pass(rig):
     eventually(lambda: rig.probed > 10)
     seen = rig.mediator.news()
     assert (rig.route(), seen.down, seen.notices) == (FIRST, set(), [])
+
+
+def test_a_device_that_forwards_out_of_reach_is_left_by_protected_chains_and_excused(rig):
+    rig.mediator._sentinel._settings = Failover.model_validate({"detection": "600ms"})  # time for a probe
+    rig.driver.set_faults({VICTIM: "down"})
+    eventually(lambda: rig.route() == SECOND)
+    member = rig.mediator._roster.named(VICTIM)
+    member.excused_until = soon = time.monotonic() + 20
+    eventually(lambda: member.excused_until > soon)
+    assert not rig.mediator.news().down
+
+
+def test_a_switch_that_is_briefly_out_of_reach_is_not_down(rig):
+    rig.driver.set_faults({"site:c": "down"})
+    eventually(lambda: rig.mediator._roster.named("site:c").down)
+    assert "site:c" not in rig.mediator.news().down
 
 
 def test_a_stall_moves_protected_chains_and_is_never_reported_as_down(rig):

@@ -212,7 +212,7 @@ class Member(ABC, Generic[P, H]):
         self.lease.lives += 1
 
     def lose(self, reason: str, since: float, grace: float = 0) -> None:
-        self.excused_until = since + grace
+        self.excused_until = time.monotonic() + grace
         self.down = self.silent = self.returning = True
         self.failed_at = since
         self.end_life()

@@ -2,8 +2,10 @@
 
 A part is dead when its heartbeats have failed for the scenario's `failover.detection`. One that is merely not answered
 may be a slow agent on a busy machine, so probes are sent through the device first, and it lives while they arrive.
-If they do not, it may still only have stalled. Its protected chains leave at once, which costs them nothing, but the
-others would lose their flows, so they wait for half of `failover.reroute`.
+
+Protected chains leave a dead device at once, which costs them nothing. The others would lose their flows, so while it
+may only have stalled, or still forwards, they wait for half of `failover.reroute`. So do those of a switch, whose
+neighbours' ports tell of a real failure.
 """
 
 import logging
@@ -16,13 +18,13 @@ from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from nfweave.models.control import Failover
 from nfweave.models.drivers import Pulse
 from nfweave.models.units import MILLISECOND, SECOND
 from nfweave.orchestrator.service.mediator.errors import ApplyError, ReplacedError
-from nfweave.orchestrator.service.mediator.members import DeviceMember, SwitchMember
+from nfweave.orchestrator.service.mediator.members import DeviceMember, Member, SwitchMember
 from nfweave.orchestrator.service.mediator.roster import Roster
 from nfweave.orchestrator.service.mediator.watch import Watch
 from nfweave.solvers.policies.failover import verdict
@@ -40,6 +42,8 @@ _BEATS_PER_SECOND = 500
 _MEMORY = 20 * SECOND
 """How long a slow answer makes for patience."""
 _TRIED_PATHS = 4
+_MOST_EXCUSED = 30.0
+"""Seconds for which a device that forwards may be out of reach."""
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +60,9 @@ class _Vigil:
     error: ApplyError | None = None
     """What is known to be wrong since then."""
     probing: bool = False
-    stalled: bool = False
-    """Nothing is known but that it is silent."""
+    probe_due: int = 0
+    doubtful: bool = False
+    """It may only have stalled, or its packets still pass."""
     slowest: float = 0
     answered: int = 0
 
@@ -105,17 +110,27 @@ class Sentinel:
                 if vigil.silent_since is None:
                     vigil.silent_since, vigil.began = self._now, time.monotonic()
                 self._start(member.sound, partial(self._hear, member, vigil))
+            if member.down and self._now >= vigil.probe_due and time.monotonic() < member.excused_until:
+                vigil.probe_due = self._now + min(_RESTFUL, int(self._grace * SECOND) // 4)
+                self._probe(member, vigil, partial(self._excuse, member))
         silent = {m: since for m, v in vigils.items() if (since := v.silent_since) is not None and not m.down}
         dead = verdict(self._settings, self._now, {member.part: since for member, since in silent.items()}).dead
         for member, since in silent.items():
-            if (vigil := vigils[member]).error:
-                if member.part in dead:
-                    self._watch.lose(member, vigil.error, vigil.began, self._grace * vigil.stalled)
-            elif member in working and not vigil.probing and self._now - since >= self._settings.detection / 3:
-                assert isinstance(member, DeviceMember)
-                patience = self._settings.detection * 2 / 3 + min(2 * vigil.slowest, self._settings.detection)
-                vigil.probing, judge = True, partial(self._judge, member, since, self._time_lost())
-                self._start(partial(self._forwards, member, patience / SECOND), judge)
+            if (vigil := vigils[member]).error and member.part in dead:
+                doubtful = vigil.doubtful or isinstance(member, SwitchMember)
+                self._watch.lose(member, vigil.error, vigil.began, self._grace * doubtful)
+            elif member in working and self._now - since >= self._settings.detection / 3:
+                self._probe(member, vigil, partial(self._judge, member, vigil, since, self._time_lost()))
+
+    def _probe(self, member: DeviceMember | SwitchMember, vigil: _Vigil, then: Callable[[bool | None], None]) -> None:
+        def conclude(forwards: Future[bool | None]) -> None:
+            vigil.probing = False
+            then(forwards.result())
+
+        if isinstance(member, DeviceMember) and not vigil.probing:
+            patience = self._settings.detection * 2 / 3 + min(2 * vigil.slowest, self._settings.detection)
+            vigil.probing = True
+            self._start(partial(self._forwards, member, patience / SECOND), conclude)
 
     def _start(self, work: Callable[[], R], then: Callable[[Future[R]], None]) -> None:
         self._lease.crew.start(work, "call").add_done_callback(lambda done: self._inbox.put(partial(then, done)))
@@ -125,23 +140,23 @@ class Sentinel:
         try:
             pulse = answer.result()
         except ApplyError as error:
-            vigil.error, vigil.stalled = error, False
+            vigil.error = error
             return
         if not (member.down or vigil.error) and member.pulse:
             faded = vigil.slowest * math.exp((vigil.answered - self._now) / _MEMORY)
             vigil.slowest, vigil.answered = max(faded, (time.monotonic() - vigil.began) * SECOND), self._now
-        vigil.silent_since = vigil.error = None
+        vigil.silent_since, vigil.error, vigil.doubtful = None, None, False
         self._watch.hear(member, pulse, vigil.began)
 
-    def _forwards(self, device: DeviceMember, patience: float) -> bool:
-        """Whether a probe gets through it. With no path to try, or no switch to ask, there is nothing to hurry for."""
+    def _forwards(self, device: DeviceMember, patience: float) -> bool | None:
+        """Whether a probe gets through it, if there is a path to try and a switch to ask."""
         if not (found := self._paths_through(device)):
-            return True
+            return None
         site, paths = next(iter(found.items()))
         try:
             return self._roster.switch(site).passes(paths, patience)
         except ApplyError:
-            return True
+            return None
 
     def _paths_through(self, device: DeviceMember) -> dict[str, list[int]]:
         """A few, by the site where they start."""
@@ -160,14 +175,18 @@ class Sentinel:
     def _time_lost(self) -> int:
         return time.monotonic_ns() - self._now
 
-    def _judge(self, device: DeviceMember, since: int, lost: int, forwards: Future[bool]) -> None:
+    def _judge(self, device: Member[Any, Any], vigil: _Vigil, since: int, lost: int, forwards: bool | None) -> None:
         """Probes that were missed while this process stood still are sent again."""
-        if vigil := self._vigils.get(device):
-            vigil.probing = False
-            if vigil.silent_since != since or vigil.error:
-                return
-            if forwards.result():
-                vigil.silent_since, vigil.began = self._now, time.monotonic()
-            elif self._time_lost() - lost < 2 * self._tick:
-                vigil.stalled = True
-                vigil.error = ApplyError(device.part, "it neither answers nor passes probes", transient=True)
+        if vigil.silent_since != since:
+            return
+        if vigil.error:
+            vigil.doubtful |= bool(forwards)
+        elif forwards is not False:
+            vigil.silent_since, vigil.began, vigil.doubtful = self._now, time.monotonic(), bool(forwards)
+        elif self._time_lost() - lost < 2 * self._tick:
+            vigil.doubtful = True
+            vigil.error = ApplyError(device.part, "it neither answers nor passes probes", transient=True)
+
+    def _excuse(self, device: Member[Any, Any], forwards: bool | None) -> None:
+        if forwards and device.down and (now := time.monotonic()) < device.excused_until:
+            device.excused_until = max(device.excused_until, min(now + self._grace, device.failed_at + _MOST_EXCUSED))
