@@ -133,9 +133,8 @@ def mice(options):
     full, packets = np.median(taken.max(axis=1)), taken.shape[1]
     print(f"\nElephant detector and IDS on one worker, which carries {1000 * packets / full:.2f} Mpps of this mix.")
     print(f"Each load lasts for {packets:,} packets. Times are in us.")
-    print(
-        f"{'load':>6}{'mice_first':>12}{'mice: p50':>16}{'p99':>8}{'lost':>8}{'elephants: p50':>18}{'p99':>8}{'lost':>8}"
-    )
+    tails = f"{'p99':>8}{'lost':>8}"
+    print(f"{'load':>6}{'mice_first':>12}{'mice: p50':>16}{tails}{'elephants: p50':>18}{tails}")
     for load in _LOADS:
         for mice_first in (False, True):
             with _chain(mice_first=mice_first) as play:

@@ -1,17 +1,20 @@
 """A sandbox that comes and goes in the lab, beside a flow that is never suspect."""
 
+import socket
 import time
+from select import select
 
 import nfweave
 from benchmarks.lab import report
 from nfweave.lab.session import Lab
-from nfweave.lab.traffic import Stream, until, web_server
-from tests.lab.campus import chain, delete_all, devices_of, far_address
+from nfweave.lab.traffic import Stream, bound, until, web_server
+from tests.lab.campus import chain, delete_all, devices_of, far_address, finish
 
 _PPS = 500
 _SUSPECT_SIZE = 400
 _IDS = {"patterns": {"many_dots": r"\.{200}"}}
 """A stream's packets are padded with dots, so only its large ones are suspect."""
+_INJECTION = "id=1'+or+'1'='1"
 _BLOCKS = ["parse", "check_header", "flow_key", "count_flows", "classify_http", "validate_url"]
 
 SCENARIO = {
@@ -44,6 +47,10 @@ class Web:
 
     def inserted(self):
         return bool(self.view().get("inserted"))
+
+    def move(self, site):
+        finish(self._api, self._api.patch(f"chains/{self._id}", json={"pin": {"ids": site, "sandbox": site}}))
+        assert devices_of(self.view()["routes"][0]) == [f"server-{site}-1"] * 2
 
     def stream(self, *, suspect=False):
         return Stream(self._lab, "a", "c", self.dst, pps=_PPS, size=_SUSPECT_SIZE if suspect else 100)
@@ -85,8 +92,25 @@ def _requests(lab, web):
         report(
             "A harmless request of a suspect, with no sandbox yet, took", 1000 * (time.monotonic() - started), unit="ms"
         )
-        assert not web.fetch("id=1'+or+'1'='1", 1)
+        assert not web.fetch(_INJECTION, 1)
         report("  its injections that reached the server, of one", len(callers) - 1)
+
+
+def _move(lab, web):
+    """The IDS has no pattern for injections, so only its memory of the flow sends the second to the sandbox."""
+    with bound(lab, "c", socket.SOCK_STREAM, web.dst, 8001) as listening, lab.socket("a") as client:
+        listening.listen()
+        client.connect((web.dst, 8001))
+        with listening.accept()[0] as server:
+
+            def arrives(query, agent, seconds=30):
+                client.sendall(f"GET /?{query} HTTP/1.1\r\nUser-Agent: {agent}\r\n\r\n".encode())
+                return bool(select([server], [], [], seconds)[0] and server.recv(4096))
+
+            assert arrives("id=1", "sqlmap")
+            web.move("c")
+            assert arrives("id=2", "curl")
+            report("  and once IDS and sandbox have moved under its connection", arrives(_INJECTION, "curl", 1))
 
 
 def _crowded(lab, api, meanwhile):
@@ -110,8 +134,8 @@ def sandbox(options):
         near = Web(lab, api, "b")
         assert len(set(_insertions(near, "on the IDS's server", options.insertions))) == 1
         _requests(lab, near)
+        _move(lab, near)  # which also starts the other server
         delete_all(api)
-        lab.book(chain("monitor", pin={"monitor": "c"}, rate="1Mbps"))  # so that no time goes in starting that server
         assert len(set(_insertions(Web(lab, api, "c"), "on another server", options.insertions))) == 2
         for meanwhile in ("drop", "pass"):
             delete_all(api)
