@@ -121,6 +121,8 @@ class Placer:
                 return None
             admitted = books.solution.admitted[self._record.id]
             placement = books.placement(admitted, *self._terms)
+            # It meets the new revision's availability, whatever the one in the books asks.
+            placement = placement.model_copy(update={"entry": placement.entry.model_copy(update={"degraded": False})})
             earlier = books.stand_by(self._record, self._chain, self._record.reserved.placements)
             # Only the new routes are checked: the old may be overdrawn already, as after a revised profile.
             paths = [each.path for each in admitted.bookings] if earlier.bookings else []
