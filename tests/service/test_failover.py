@@ -2,7 +2,7 @@
 
 import pytest
 
-from nfweave.orchestrator.service import steering
+from nfweave.orchestrator.service import bookings, steering
 from tests.builders import server, square
 from tests.service.api import SCENARIO, chain
 from tests.service.running import Stepped, eventually
@@ -59,3 +59,13 @@ def test_a_split_chain_whose_routes_have_met_on_one_backup_is_split_and_protecte
     service.settle(8)
     routes = service.record(split).reserved.applied.entry.routes
     assert (service.record(split).state, len(routes), service.faults()) == ("active", 2, [])
+
+
+def test_a_chain_that_asks_for_protection_later_is_never_degraded(database):
+    service = Stepped(database, square(devices=[server(sites="b", count=2, availability=0.99)]))
+    web = service.create(spec())
+    for asked in (0.995, None):
+        service.settle()
+        service.do(bookings.change, web, {"min_availability": asked})
+    service.settle()
+    assert kinds(service, web) == ["pending", "active", "changed", "changed"]
