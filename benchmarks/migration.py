@@ -118,7 +118,7 @@ def most_flows(*kinds):
     return min(SCENARIO.functions[each].profiles[kind].max_flows or 10**9 for each in FUNCTIONS for kind in kinds)
 
 
-def migrations(source, target, flows, rounds=3):
+def migrations(source, target, flows, rounds):
     """What the mediator says of each move from the one kind to the other, with the seconds of `apply` as `whole`."""
     names = f"{source}-a-1", f"{target}-b-1"
     public = "100.64.0.0/24" if flows > _PORTS else "100.64.0.0"
@@ -190,7 +190,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--flows", type=int, default=1_000_000, help="at most; hardware takes as many as it holds")
     parser.add_argument("--pairs", default=",".join(map(":".join, product(KINDS, repeat=2))))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--lab", action="store_true")
     parser.add_argument("--pps", type=int, default=1000)
     asked = parser.parse_args()
