@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from nfweave.fpga.cores.base import Commit, Core, Lease, Shape
 from nfweave.fpga.cores.table import Entry, FlowTable, hash_of, note_of, pack_key, unpack_key
 from nfweave.fpga.registers import Bus
-from nfweave.models.flow_checks import checked, wrong_field
+from nfweave.models.flow_checks import checked
 from nfweave.models.flows import FlowKey, FlowRecord
 
 Fields = Mapping[str, int | str]
@@ -81,8 +81,6 @@ class TrackingCore(Core):
 
     def upkeep(self) -> None:
         self.table.upkeep()
-
-    refusal = staticmethod(wrong_field)
 
     def _record(self, entry: Entry) -> FlowRecord:
         key = unpack_key(entry.key)
