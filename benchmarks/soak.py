@@ -7,7 +7,8 @@ that have backups must keep every idle TCP connection, and nothing may pass a fi
 audit must be clean, the service must have logged no error, and no long-lived process may have grown.
 
 So that there are long-lived processes to judge, the service is killed only in the first third, the store only in the
-first half, and one server never. All of them are frozen now and then throughout. The exit status is 1 on any failure.
+first half, and one server never. All of them are frozen now and then throughout. The store and a server are never killed
+together, as no NAT port is then leased for five minutes, by design. The exit status is 1 on any failure.
 """
 
 import argparse
@@ -78,10 +79,15 @@ class Soak(ExitStack):
         service = pick([self.freeze_service, *[self.kill_service] * 2 * (progress < 1 / 3)])
         kinds = [change, store, device, service]
         chosen = self.random.choices(kinds, [3, 1, 3, 1], k=2)
+        if {self.kill, self.kill_store} == set(chosen):
+            kinds[1] = chosen[chosen.index(self.kill_store)] = self.freeze_store
         faults, seconds = [each for each in kinds if each in chosen], pick([0.2, 0.6, 1.5, 4, 8])
-        for each in self.connections.values():
+        for name, each in self.connections.items():
             each.hang_up(_CHURN)
-            each.open(_CONNECTIONS - len(each.pairs))
+            try:
+                each.open(_CONNECTIONS - len(each.pairs), seconds=30)
+            except OSError as error:
+                return self.check(holds=False, failure=f"'{name}' opens no connection: {error}")
         time.sleep(1)
         with ExitStack() as stack:
             names = [stack.enter_context(contextmanager(each)()) for each in faults]
