@@ -10,7 +10,7 @@ from nfweave.lab import control
 from nfweave.lab.inside import ask, start_device
 from nfweave.lab.wishes import wishes_of
 from nfweave.models.chains import Chain
-from nfweave.models.drivers import DeviceState, Switch
+from nfweave.models.drivers import Device, DeviceState, Switch
 from nfweave.models.errors import Fault, InputError
 from nfweave.models.holdings import Steering
 from nfweave.models.scenario import Scenario
@@ -39,7 +39,7 @@ class _Passing:
 
 
 class _Device(_Passing):
-    def __init__(self, part: AgentDevice, driver: "LabDriver") -> None:
+    def __init__(self, part: Device, driver: "LabDriver") -> None:
         super().__init__(part)
         self._driver = driver
 

@@ -13,9 +13,11 @@ from nfweave.nodes.server.balancer import CALM_SAMPLES
 from tests.nodes.configs import FORWARD
 from tests.nodes.servers import WEB, Listening, frame, install, server, wrap
 
-_FLOWS, _IN_FLIGHT = 256, 1536
+_FLOWS, _BATCH, _IN_FLIGHT = 256, 8192, 1536
 _NUMBER = slice(80, 82)
 _TEXT = "GET /?q=select+name+from+union+all+<script+../etc/pass+cmd.ex " * 23
+_PATTERNS = {"costly": r"[a-z]{2}\W[a-z]+.{10,40}\d{3}", "costlier": r"[a-z]{3}\W[a-z]+.{11,42}\d{4}"}
+"""They have no literal to skip ahead to, and the text nearly matches all along."""
 
 
 class Sender:
@@ -27,14 +29,14 @@ class Sender:
         port.frames[:, : self._length] = [np.frombuffer(each, np.uint8) for each in frames] * (SLOTS // _FLOWS)
         port.frames[:, _NUMBER] = np.arange(SLOTS, dtype="<u2").view(np.uint8).reshape(SLOTS, 2)
 
-    def batch(self, count=SLOTS):
+    def batch(self, count=_BATCH):
         port, released, deadline = self._port, 0, time.monotonic() + 30
         port.stage(count, self._length)
         while (back := port.returned) < count:
             assert time.monotonic() < deadline, "packets were lost"
             port.release(more := min(back + _IN_FLIGHT, count) - released)
             released += more
-            time.sleep(0.0003)
+            time.sleep(0.002)
         numbers = port.received(_NUMBER.stop)[:, _NUMBER].copy().view("<u2").ravel()
         by_flow = numbers[np.argsort(numbers % _FLOWS, kind="stable")].reshape(_FLOWS, -1)
         assert (by_flow.T.ravel() == np.arange(count)).all(), "a flow was reordered"
@@ -52,7 +54,7 @@ def _node(**options):
     with tempfile.TemporaryDirectory() as folder:
         ports = [f"net_memif0,role=server,socket={folder}/s,socket-abstract=no"]
         with server(ports=ports, workers=2, **options) as device, closing(Memif(Path(folder, "s"))) as port:
-            install(device, "ids", "monitor", bps=1000)
+            install(device, "ids", "monitor", bps=1000, settings={"ids": {"patterns": _PATTERNS}})
             yield device, Sender(port)
 
 
@@ -72,7 +74,7 @@ def run():
         events = Listening(device)
         report("  its block has two workers after", _until_it_has(2, events, sender.batch), unit="s", digits=1)
         report("  on two, which it shares with the sender", sender.rate(2), unit="packets/s")
-        gathered = _until_it_has(1, events, lambda: (sender.batch(_FLOWS), time.sleep(0.1)))
+        gathered = _until_it_has(1, events, lambda: (sender.batch(_FLOWS), time.sleep(0.25)))
         report(f"  the load falls; one worker again, after {CALM_SAMPLES} calm samples", gathered, unit="s", digits=1)
         counts = [each.state["packets"] for each in device.get_state(flows_since=0).flows["monitor", "web"]]
         assert counts == [sender.sent // _FLOWS] * _FLOWS

@@ -98,7 +98,7 @@ class Calls:
 
     def _turns_of(self, caller: str, kind: str, name: str) -> _Turns:
         with self._lock:
-            turns = self._turns[caller, kind, name] = self._turns.pop((caller, kind, name), None) or _Turns()
+            turns = self._turns[caller, kind, name] = self._turns.pop((caller, kind, name), _Turns())
             if len(self._turns) > _SUBJECTS:
                 self._turns.popitem(last=False)
             return turns
