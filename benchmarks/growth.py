@@ -4,7 +4,6 @@ import re
 import time
 from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
 from statistics import median
 
 import psutil
@@ -56,6 +55,8 @@ class Growth:
 
 
 def _name(process):
+    if process.name().isdecimal():  # it was started from a descriptor
+        return f"node of {_name(process.parent())}"
     line = " ".join(process.cmdline())
     found = re.search(r"-m (\S+)(?: (agent) --listen=\S*/(\S+)\.sock)?", line)
-    return " ".join(filter(None, found.groups())).removeprefix("nfweave.") if found else Path(process.exe()).name
+    return " ".join(filter(None, found.groups())).removeprefix("nfweave.") if found else process.name()

@@ -7,8 +7,8 @@ that have backups must keep every idle TCP connection, and nothing may pass a fi
 audit must be clean, the service must have logged no error, and no long-lived process may have grown.
 
 So that there are long-lived processes to judge, the service is killed only in the first third, the store only in the
-first half, and one server never. All of them are frozen now and then throughout. The store and a server are never killed
-together, as no NAT port is then leased for five minutes, by design. The exit status is 1 on any failure.
+first half, and one server never. All of them are frozen now and then throughout. The store and a server are never
+killed together, as no NAT port is then leased for five minutes, by design. The exit status is 1 on any failure.
 """
 
 import argparse
@@ -36,7 +36,7 @@ STANDING = {
     "unprotected": {},
 }
 _CONNECTIONS, _CHURN = 20, 5
-_SETTLE_SECONDS = 120
+_SETTLE_SECONDS = 300
 
 
 class Soak(ExitStack):
