@@ -429,6 +429,7 @@ class DeviceMember(Member[Device, ChainConfig]):
         state = self.call(lambda device: device.get_state())
         instances = {name: InstanceSpec(name, function) for name, function in self._users} | self.fixed
         surplus = {n for n, spec in state.instances.items() if instances.get(n) != spec and self._is_idle(n)}
+        self._explained |= bool(surplus and self._changing)  # a change may be about to stop them
         corrections: list[Callable[[], None]] = []
         held = dict(state.chains)
         for chain, config in state.chains.items():
