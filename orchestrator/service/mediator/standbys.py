@@ -42,6 +42,8 @@ class Copy:
         self.used = True
         """The backups may hold something."""
         self._lease, self._ends = roster.lease, [roster.device(each.device) for each in (source, *targets)]
+        self._steps: list[float] = []
+        """When each of this pass was made."""
         self._new_feed = partial(Feed, roster, chain, source, targets)
         self._start()
 
@@ -85,7 +87,7 @@ class Copy:
 
     def _start(self) -> None:
         self._feed, self._lives = self._writing_feed(), [each.lives for each in self._ends]
-        self._steps: list[float] = []
+        self._steps = []
 
     def _writing_feed(self) -> Feed:
         def may_write() -> bool:
