@@ -55,8 +55,6 @@ class Growth:
 
 
 def _name(process):
-    if process.name().isdecimal():  # it was started from a descriptor
-        return f"node of {_name(process.parent())}"
     line = " ".join(process.cmdline())
-    found = re.search(r"-m (\S+)(?: (agent) --listen=\S*/(\S+)\.sock)?", line)
+    found = re.search(r"-m (nfweave\S*)(?: (agent) --listen=\S*/(\S+)\.sock)?", line)
     return " ".join(filter(None, found.groups())).removeprefix("nfweave.") if found else process.name()
