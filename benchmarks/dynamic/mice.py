@@ -29,7 +29,7 @@ _NUMBER = slice(NSH + 42, NSH + 46)
 _NSH_WORDS, _MARKS = 15, 8
 """Where NSH gives its length, and the bytes that an elephant's mark adds."""
 _PAGE = b'<p class="offer">Select a product for delivery, or search the list of garden and kitchen items.</p>\n'
-_QUIET_NS = 30_000_000
+_QUIET_NS, _PATIENCE_NS = 10**7, 10**10
 _TRAINS = 28
 _TRIES = 5
 _DISTURBED_NS = 100_000
@@ -60,13 +60,18 @@ class Batch:
         port.frames[: len(self.flows), _NUMBER] = np.arange(len(self.flows), dtype="u4").view(np.uint8).reshape(-1, 4)
         port.stage(len(self.flows), lengths)
 
-    def play(self, port, span):
+    def play(self, port, span, dropped):
         """Over `span` ns. Gives each packet's ns from when it was sent until it was seen again, or NaN."""
         clock, release, count = time.perf_counter_ns, port.release, len(self.flows)
         due = list(zip((self._moments * span).astype(int).tolist(), self._sizes.tolist(), strict=True))[::-1]
-        sent, seen, back = [], [], 0
+        sent, seen, back, earlier = [], [], 0, dropped()
         start = latest = clock()
-        while back < count and ((now := clock()) < latest + _QUIET_NS or due):
+        while back < count:
+            if (now := clock()) > latest + _QUIET_NS and not due:
+                assert now < start + _PATIENCE_NS, "packets neither came back nor were dropped"
+                if back + dropped() - earlier == count:
+                    break
+                latest = now
             if due and due[-1][0] <= now - start:
                 release(due.pop()[1])
                 sent.append(now)
@@ -109,12 +114,15 @@ def _chain(*, mice_first):
             def kept_off():
                 return sum(int(each.read_text().split()[1]) for each in accounts)
 
+            def dropped():
+                return sum(node.call("stats", chains=[])["drops"].values())
+
             def play(span, count):
                 """The batches that other processes disturbed least, and the most that they took from one, in ns."""
                 played = []
                 while len(played) < _TRIES * count and sum(each[0] < _DISTURBED_NS for each in played) < count:
                     (batch := Batch(rng, rig.paths[0])).write(port)
-                    before, taken = kept_off(), batch.play(port, span)
+                    before, taken = kept_off(), batch.play(port, span, dropped)
                     played.append((kept_off() - before, taken, batch.flows < _ELEPHANTS))
                 lost, taken, elephant = zip(*sorted(played, key=itemgetter(0))[:count], strict=True)
                 return np.array(taken), np.array(elephant), max(lost)
