@@ -11,6 +11,8 @@
 #define QUANTUM 32
 /* How far back to look for a burst with room, as a chain's directions and other chains alternate. */
 #define LOOK_BACK 8
+/* A line that has just formed lets all others by for 100 us, which clears a train out of the receive queue. */
+#define GRACE (rte_get_tsc_hz() / 10000)
 
 void give_way(struct worker *worker, struct job *job)
 {
@@ -60,6 +62,8 @@ void line_join(struct worker *worker, struct job *job)
         job_free(worker, job);
         return;
     }
+    if (!line->first)
+        line->due = rte_rdtsc() + GRACE;
     job_hold(job);
     job->next = NULL;
     job->before = line->last;
