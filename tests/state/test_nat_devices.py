@@ -48,7 +48,7 @@ def _alerts(replica):
     return [each for each in replica.device.heartbeat(TOKEN).events if each.kind == "alert"]
 
 
-def _delete(replica):
+def _delete(replica, others=0):
     """Until the store shows that its ports are back."""
     onlooker = Claims(replica.proxy, Pool(int(IPv4Address(PUBLIC)), 17), "onlooker", BRIEF)
 
@@ -60,7 +60,7 @@ def _delete(replica):
     assert claimed() >= 8192
     replica.device.configure(TOKEN, CHAIN, None)
     replica.device.destruct(TOKEN, "nat")
-    until(lambda: not claimed())
+    until(lambda: claimed() == others)
 
 
 def _until_mappings_follow(one, other, seed):
@@ -226,4 +226,4 @@ def test_a_new_driver_of_a_p4_switch_claims_the_ports_of_the_flows_that_it_finds
         until(lambda: switch.role().get("ports", {}).get("held") == 20)
         assert switch.open(known) == known
         assert shared(known, _open_all(switch, flows(20, 1))) == 0
-        _delete(switch)
+        _delete(switch, others=len(known))  # the earlier driver's claim stands until it lapses
