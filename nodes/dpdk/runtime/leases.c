@@ -70,6 +70,7 @@ json_t *call_port_seats(json_t *request, struct nf_error *error)
         return NULL;
     const struct instance *instance = binding->role->instance;
     json_t *names = json_array();
+    // NOLINTBEGIN(clang-analyzer-unix.Malloc): each seat is kept under its name
     for (const struct store *store = instance->stores; store < instance->stores + instance->store_count; store++)
         for (unsigned shard = 0; store->module->join == nf_lessee_join && shard < store->shard_count; shard++) {
             struct nf_lessee *lessee = nf_lessee_of(seats_of(binding->role, store)[shard].state);
@@ -85,7 +86,8 @@ json_t *call_port_seats(json_t *request, struct nf_error *error)
                 enter_name(&seats, name, seat);
             }
         }
-    return json_pack("{s:o}", "seats", names); // NOLINT(clang-analyzer-unix.Malloc): each is kept under its name
+    return json_pack("{s:o}", "seats", names);
+    // NOLINTEND(clang-analyzer-unix.Malloc)
 }
 
 static void close_seat(struct lessee_seat *seat)
