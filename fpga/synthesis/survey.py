@@ -9,8 +9,9 @@ from nfweave.fpga.board.virtual import Design
 from nfweave.fpga.cores.base import Shape
 from nfweave.fpga.synthesis import yosys
 from nfweave.fpga.synthesis.cycles import cycles
+from nfweave.fpga.synthesis.part import PART
 from nfweave.fpga.synthesis.resources import resources
-from nfweave.fpga.synthesis.routing import PART, route
+from nfweave.fpga.synthesis.routing import route
 from nfweave.models.synthesis import SHELL, Clock, Findings, Size, Speed
 
 Step = Literal["size", "clock", "speed"]

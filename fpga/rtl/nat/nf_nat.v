@@ -7,6 +7,7 @@
 //
 // A new flow opens a ticket, and its packets park under that. The host's answer enters as a token, which looks like a
 // packet of one beat to the gate. It binds the flow and then frees its packets, in order with the packets around it.
+// The cycle before a token is left empty, for a scout that finds whether the flow still waits for it.
 `default_nettype none
 `include "nf_flow_table.vh"
 `include "nf_nat_note.vh"
@@ -88,20 +89,21 @@ module nf_nat #(
 
     wire [4:0] ready;
     wire gate_ready, token_wanted, aliases_want_gap, flows_want_gap;
-    reg between, inserting, pause;
+    reg between, yielding, inserting, pause;
     reg [21:1] token;
 
-    assign s_axis_tready = gate_ready && !inserting;
+    assign s_axis_tready = gate_ready && !yielding;
     wire entering = s_axis_tvalid && s_axis_tready;
     wire between_next = entering ? s_axis_tlast : between;
     wire token_sent = inserting && gate_ready;
 
     always @(posedge clk) begin
         between <= between_next;
-        inserting <= token_wanted && between_next && !token_sent;
+        yielding <= token_wanted && between_next && !token_sent;
+        inserting <= yielding && !token_sent;
         token <= {token[20:1], token_sent};
         pause <= !(&ready) || aliases_want_gap || flows_want_gap;
-        if (rst) {between, pause, inserting, token} <= {2'b11, 22'd0};
+        if (rst) {between, pause, yielding, inserting, token} <= {2'b11, 23'd0};
     end
 
     wire valid_6, valid_8;
@@ -180,7 +182,7 @@ module nf_nat #(
     reg [DROP-1:0] drop_13;
     reg [CELLS-1:0] cells_13;
     reg [2:0] segment_13;
-    reg valid_13, reverse_13, tcp_13, icmp_13, error_13;
+    reg hosted_12, valid_13, reverse_13, tcp_13, icmp_13, error_13;
     always @(posedge clk) begin
         key_13 <= key_12;
         if (reverse_12) begin
@@ -189,9 +191,10 @@ module nf_nat #(
         end
         {slot_13, time_13} <= {slot_12, time_12};
         // At time zero, a token finds its flow however late it is.
-        if (token[12]) {key_13, slot_13, time_13} <= {token_key, token_slot[SLOT-1:0], {TIME{1'b0}}};
+        hosted_12 <= token[10] || token[11];
+        if (hosted_12) {key_13, slot_13, time_13} <= {token_key, token_slot[SLOT-1:0], {TIME{1'b0}}};
 
-        valid_13 <= !rst && (valid[12] || token[12]);
+        valid_13 <= !rst && (valid[12] || hosted_12);
         drop_13 <= drop_12 == `NF_DROP_NONE && reverse_12 && !has_alias_12 ? `NF_DROP_NO_BINDING : drop_12;
         cells_13 <= valid[12] && !reverse_12 ? cells_12 : {CELLS{1'b0}};
         {reverse_13, tcp_13, icmp_13, error_13, segment_13} <= {reverse_12, tcp_12, icmp_12, error_12, segment_12};
@@ -205,11 +208,12 @@ module nf_nat #(
     wire [CELLS-1:0] cells_18;
     wire [`NF_NAT_FLOW_BITS-1:0] flow_20, written_20;
     wire [DROP-1:0] drop_19, drop_20;
-    wire [2:0] segment_19, next_state_20, first_state_20;
+    wire [2:0] segment_18, next_state_20, first_state_20;
     wire [1:0] next_class_20, first_class_20, class_20;
-    wire [5:0] unused_meta;
-    wire valid_19, reverse_19, tcp_19, icmp_19, error_19, valid_20, reverse_20, found_20, barred_20, has_entry_20;
-    wire stray_20, steps_20, write_20, refresh_20, changed_20;
+    wire unused_meta, reverse_18, tcp_18, icmp_18;
+    wire valid_19, reverse_19, error_19, valid_20, reverse_20, found_20, barred_20, has_entry_20;
+    wire stray_20, steps_20, write_20, changed_20;
+    reg refresh_20;
 
     // Only TCP's timeout depends on the flow's state. The others are chosen here, outside the table's loop.
     wire [TIMEOUT-1:0] plain_13 = icmp_13 ? timeouts[2*TIMEOUT+:TIMEOUT] : timeouts[3*TIMEOUT+:TIMEOUT];
@@ -217,22 +221,24 @@ module nf_nat #(
 
     // Its token changes a flow, which marks it for the host and takes it to version 1.
     nf_flow_table #(
-        .VALUE_BITS(`NF_NAT_FLOW_BITS), .META_BITS(DROP + 7), .DEPTH(DEPTH), .CHAINS(CHAINS), .CLASSES(2), .FIRST_VERSION(0)
+        .VALUE_BITS(`NF_NAT_FLOW_BITS), .META_BITS(DROP + 2), .DEPTH(DEPTH), .CHAINS(CHAINS), .CLASSES(2), .FIRST_VERSION(0)
     ) flows (
         .clk(clk), .rst(rst), .now(now), .ready(ready[1]), .wants_gap(flows_want_gap),
         .s_valid(valid_13), .s_slot(slot_13), .s_key(key_13), .s_time(time_13),
         .s_timeouts(token[13] ? {(2 * TIMEOUT) {1'b0}} : timeouts_13),
-        .s_meta({drop_13, reverse_13, error_13, tcp_13, icmp_13, segment_13}),
-        .e_valid(valid_19), .e_meta({drop_19, reverse_19, error_19, tcp_19, icmp_19, segment_19}),
+        .s_meta({drop_13, reverse_13, error_13}), .e_valid(valid_19), .e_meta({drop_19, reverse_19, error_19}),
         .m_valid(valid_20), .m_meta({drop_20, reverse_20, unused_meta}), .m_slot(slot_20), .m_key(key_20),
         .m_found(found_20), .m_barred(barred_20), .m_value(flow_20), .m_room(has_entry_20),
         .u_write(write_20), .u_value(written_20), .u_refresh(refresh_20), .u_class(class_20[0]), .u_changed(changed_20),
         .reg_addr(flows_addr), .reg_wdata(flows_wdata), .reg_write(flows_write), .reg_read(flows_read),
         .reg_rdata(flows_rdata), .reg_done(flows_done)
     );
-    nf_tcp_step steps (
+    nf_delay #(.BITS(6), .CYCLES(5)) segment_to_18 (
+        .clk(clk), .in({tcp_13, icmp_13, segment_13, reverse_13}), .out({tcp_18, icmp_18, segment_18, reverse_18})
+    );
+    nf_tcp_step #(.LEAD(2)) steps (
         .clk(clk), .rst(rst), .timeouts(timeouts),
-        .e_tcp(tcp_19), .e_icmp(icmp_19), .e_segment(segment_19), .e_reverse(reverse_19),
+        .e_tcp(tcp_18), .e_icmp(icmp_18), .e_segment(segment_18), .e_reverse(reverse_18),
         .opened_reverse(1'b0), .state(flow_20[`NF_NAT_FLOW_STATE]), .next_state(next_state_20),
         .next_class(next_class_20), .changes(steps_20), .stray(stray_20),
         .first_state(first_state_20), .first_class(first_class_20),
@@ -257,30 +263,36 @@ module nf_nat #(
     wire [ENDPOINT-1:0] token_endpoint;
     wire [DROP-1:0] token_drop;
 
+    wire waits_20 = flow_20[`NF_NAT_FLOW_WAITS];
+    wire [NUMBER-1:0] number_20 = flow_20[NUMBER-1:0];
+
     // An error neither opens a flow nor moves it on.
-    reg sound_20, moves_20, may_open_20, refused_20;
+    wire sound_19 = valid_19 && !token[18] && !token[19] && drop_19 == `NF_DROP_NONE;
+    reg sound_20, moves_20, may_open_20, settles_20;
     reg [NUMBER-1:0] token_number_20;  // copies, so that the tickets need not lie near the table's loop
     reg [ENDPOINT-1:0] token_endpoint_20;
     always @(posedge clk) begin
-        sound_20 <= valid_19 && !token[19] && drop_19 == `NF_DROP_NONE;
-        moves_20 <= !error_19;
-        may_open_20 <= !error_19 && !reverse_19;
-        refused_20 <= token_drop != `NF_DROP_NONE;
+        sound_20 <= sound_19;
+        moves_20 <= sound_19 && !error_19;
+        may_open_20 <= sound_19 && !error_19 && !reverse_19;
+        // A refusal's token ends the flow, by giving it a timeout of zero.
+        refresh_20 <= !token[19] || token_drop != `NF_DROP_NONE;
+        // The scout's finding: the flow may have ended since it took the token's ticket, and even opened again.
+        settles_20 <= token[19] && found_20 && waits_20 && number_20 == token_number_20;
         {token_number_20, token_endpoint_20} <= {token_number, token_endpoint};
     end
 
-    wire waits_20 = flow_20[`NF_NAT_FLOW_WAITS];
-    wire [NUMBER-1:0] number_20 = flow_20[NUMBER-1:0];
-    wire opens_20 = sound_20 && !found_20 && may_open_20 && has_entry_20 && has_ticket_20 && has_cells_20;
-    wire joins_20 = sound_20 && found_20 && waits_20 && !reverse_20 && has_cells_20;
+    // Kept, so that the table's loop does not go by way of the tickets and the quota.
+    (* keep *) wire can_open_20, can_join_20;
+    assign can_open_20 = may_open_20 && has_ticket_20 && has_cells_20;
+    assign can_join_20 = !reverse_20 && has_cells_20;
+
+    wire opens_20 = can_open_20 && !found_20 && has_entry_20;
+    wire joins_20 = sound_20 && found_20 && waits_20 && can_join_20;
     wire passes_20 = sound_20 && found_20 && !waits_20 && !barred_20;
-    // The flow may have ended since it took the token's ticket, and even opened again.
-    wire settles_20 = token[20] && found_20 && waits_20 && number_20 == token_number_20;
     assign parks_20 = opens_20 || joins_20;
 
-    // A refusal's token ends the flow, by giving it a timeout of zero.
-    assign write_20 = opens_20 || settles_20 || (joins_20 || passes_20) && moves_20 && !stray_20;
-    assign refresh_20 = !token[20] || refused_20;
+    assign write_20 = !found_20 ? can_open_20 : settles_20 || moves_20 && !stray_20 && (waits_20 ? can_join_20 : !barred_20);
     assign class_20 = found_20 ? next_class_20 : first_class_20;
     assign changed_20 = token[20] || steps_20;
     assign written_20 = token[20] ? {1'b0, flow_20[`NF_NAT_FLOW_STATE], token_endpoint_20}
@@ -302,7 +314,7 @@ module nf_nat #(
             : reverse_20 ? `NF_NAT_ENDPOINT_PACK(key_20[`NF_HDR_KEY_SRC_PORT], key_20[`NF_HDR_KEY_SRC])
             : flow_20[ENDPOINT-1:0];
         number_21 <= token[20] ? token_number_20 : found_20 ? number_20 : new_number_20;
-        {valid_21, stops_21, opens_21} <= {valid_20 && !rst, token[20] || parks_20, opens_20};
+        {valid_21, stops_21, opens_21} <= {valid_20 && !token[19] && !rst, token[20] || parks_20, opens_20};
     end
 
     wire ticket_freed;
@@ -333,8 +345,9 @@ module nf_nat #(
     // An ICMP error is held whole, for its checksum.
     nf_gate #(.WIDTH(WIDTH), .HOLD(`NF_MAX_FRAME), .USUAL_HOLD(192), .LATENCY(21), .NOTE_BITS(`NF_NOTE_BITS)) gate (
         .clk(clk), .rst(rst), .pause(pause),
-        .s_axis_tdata(s_axis_tdata), .s_axis_tkeep(s_axis_tkeep), .s_axis_tvalid(s_axis_tvalid || inserting),
-        .s_axis_tready(gate_ready), .s_axis_tlast(s_axis_tlast || inserting), .s_axis_tuser(s_axis_tuser),
+        .s_axis_tdata(s_axis_tdata), .s_axis_tkeep(s_axis_tkeep), .s_axis_tuser(s_axis_tuser),
+        .s_axis_tvalid(yielding ? inserting : s_axis_tvalid), .s_axis_tready(gate_ready),
+        .s_axis_tlast(s_axis_tlast || inserting),
         .verdict_valid(valid_21), .verdict_drop(drop_21), .verdict_label({`NF_USER_LABEL_BITS{1'b0}}),
         .verdict_note({token[21], opens_21, stops_21, number_21, endpoint_21, edit_21}),
         .m_axis_tdata(judged_data), .m_axis_tkeep(judged_keep), .m_axis_tvalid(judged_valid),

@@ -102,9 +102,9 @@ module nf_table_store #(
         .KEY_BITS(KEY_BITS), .SLOT_BITS(SLOT_BITS), .PAYLOAD_BITS(PAYLOAD_BITS), .ROW_BITS(ROW_BITS), .WAYS(WAYS)
     ) ways (
         .clk(clk), .write(write8 ? way8 : NONE), .write_rows(rows8), .write_key(key8), .write_state(state8),
-        .read3(read3), .rows3(rows3), .read5(read5), .key5(key5), .time5(time5), .stale5(stale5), .peeked5(peeked5),
-        .peeked_key5(peeked_key5), .match6(match6), .used6(used6), .owned6(owned6), .live6(live6), .lent6(lent6),
-        .slots6(slots6), .state6(read_state6)
+        .read3(read3), .rows3(rows3), .read5(read5), .key5(key5), .time5(time5), .stale5(stale5), .peek5(peek[5]),
+        .peeked5(peeked5), .peeked_key5(peeked_key5), .match6(match6), .used6(used6), .owned6(owned6), .live6(live6),
+        .lent6(lent6), .slots6(slots6), .state6(read_state6)
     );
 
     nf_table_hazards #(.KEY_BITS(KEY_BITS), .STATE_BITS(STATE_BITS), .ROW_BITS(ROW_BITS), .WAYS(WAYS)) hazards (

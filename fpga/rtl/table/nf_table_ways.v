@@ -24,6 +24,7 @@ module nf_table_ways #(
     input  wire [KEY_BITS-1:0]       key5,
     input  wire [TIME-1:0]           time5,
     input  wire [WAYS-1:0]           stale5,   // written since, so what was read is of no use
+    input  wire                      peek5,
     input  wire [WAYS-1:0]           peeked5,  // a peek names its way, and takes any key
     output reg  [KEY_BITS-1:0]       peeked_key5,
     output reg  [WAYS-1:0]           match6,
@@ -54,7 +55,7 @@ module nf_table_ways #(
 
             always @(posedge clk)
                 if (read5) begin
-                    match6[w] <= used && !stale5[w] && (peeked5 != 0 ? peeked5[w] : key == key5);
+                    match6[w] <= used && !stale5[w] && (peek5 ? peeked5[w] : key == key5);
                     {used6[w], owned6[w], live6[w]} <= {used, owned, expires > time5};
                     lent6[w] <= !owned && key[KEY_BITS-1-:SLOT_BITS] != key5[KEY_BITS-1-:SLOT_BITS];
                     slots6[w*SLOT_BITS+:SLOT_BITS] <= key[KEY_BITS-1-:SLOT_BITS];

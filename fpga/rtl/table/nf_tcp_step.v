@@ -1,7 +1,7 @@
 // One step of a flow's state, from transitions that the host loads, as in Sun et al., "HYPER: A Hybrid
 // High-Performance Framework for Network Function Virtualization".
 //
-// What depends on the packet alone is looked up a cycle early, from e_. So the loop from a flow's state to its next,
+// What depends on the packet alone is looked up LEAD cycles early, from e_. So the loop from a flow's state to its next,
 // which consecutive packets of one flow go round in a single cycle, is one multiplexer. A flow that is not TCP stays
 // in state 0.
 `default_nettype none
@@ -9,6 +9,7 @@
 `include "nf_tcp_step.vh"
 
 module nf_tcp_step #(
+    parameter LEAD = 1,  // with 2, the loop need not lie near the transitions
     parameter TIMEOUT = `NF_FLOW_TABLE_TIMEOUT_BITS
 ) (
     input  wire                 clk,
@@ -84,20 +85,27 @@ module nf_tcp_step #(
     end
 
     // Each of these has one bit for every {opened_reverse, state}.
-    reg [2*STATES-1:0] opens, strays, states2, states1, states0, moving;
-    reg [STEP-1:0] first;
-    reg tcp, is_icmp;
+    reg [2*STATES-1:0] e_opens, e_strays, e_states2, e_states1, e_states0, e_moving;
+    reg [STEP-1:0] e_first;
 
     integer i;
-    always @(posedge clk) begin
-        for (i = 0; i < 2 * STATES; i = i + 1)
-            {opens[i], strays[i], states2[i], states1[i], states0[i]} <=
+    always @* begin
+        e_first = 0;
+        for (i = 0; i < STATES; i = i + 1) if (none == i[2:0]) e_first = opener[i*STEP+:STEP];
+        for (i = 0; i < 2 * STATES; i = i + 1) begin
+            {e_opens[i], e_strays[i], e_states2[i], e_states1[i], e_states0[i]} =
                 e_reverse != (i >= STATES) ? responder[i%STATES*STEP+:STEP] : opener[i%STATES*STEP+:STEP];
-        for (i = 0; i < 2 * STATES; i = i + 1)
-            moving[i] <= (e_reverse != (i >= STATES) ? responder[i%STATES*STEP+:3] : opener[i%STATES*STEP+:3]) != i[2:0];
-        for (i = 0; i < STATES; i = i + 1) if (none == i[2:0]) first <= opener[i*STEP+:STEP];
-        {tcp, is_icmp} <= {e_tcp, e_icmp};
+            e_moving[i] = {e_states2[i], e_states1[i], e_states0[i]} != i[2:0];
+        end
     end
+
+    wire [2*STATES-1:0] opens, strays, states2, states1, states0, moving;
+    wire [STEP-1:0] first;
+    wire tcp, is_icmp;
+    nf_delay #(.BITS(12 * STATES + STEP + 2), .CYCLES(LEAD)) lead (
+        .clk(clk), .in({e_opens, e_strays, e_states2, e_states1, e_states0, e_moving, e_first, e_tcp, e_icmp}),
+        .out({opens, strays, states2, states1, states0, moving, first, tcp, is_icmp})
+    );
 
     wire [3:0] at = {opened_reverse, state};
     wire [1:0] plain_class = is_icmp ? `NF_TCP_STEP_TIMER_ICMP : `NF_TCP_STEP_TIMER_OTHER;
