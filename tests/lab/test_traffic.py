@@ -11,6 +11,7 @@ import nfweave
 from nfweave.lab.session import Lab
 from nfweave.lab.traffic import Stream, iperf, until, web_server
 from tests.lab.campus import SCENARIO, all_is_up, chain, delete_all, devices_of, far_address, move_to_and_fro
+from tests.lab.connections import OUTBOUND, Connections, await_copies
 
 PAGE = bytes(range(32, 127)) * 2000
 PROTECTED = {"min_availability": 0.999, "pin": {"firewall": "b"}}
@@ -215,25 +216,27 @@ def test_probes_fill_the_sla_history_with_what_they_measure(api, book):
     assert sla["p99_us"] > 0
 
 
-def test_a_killed_device_fails_over_and_comes_back(lab, api, book):
-    booked = book(chain("firewall", "nat", **PROTECTED))
-    victim, spare = (devices_of(walk)[0] for walk in (booked["routes"][0], booked["routes"][0]["backup"]))
-    with Stream(lab, "a", "c", far_address(booked)) as stream:
+def test_connections_survive_a_killed_device_and_then_a_frozen_one_that_returns(lab, api, book):
+    booked = book(chain("firewall", "nat", firewall=OUTBOUND, **PROTECTED))
+    where = f"chains/{booked['id']}"
+
+    def working():
+        return devices_of(api.get(where).json()["routes"][0])[0]
+
+    with Connections(lab, booked) as connections, Stream(lab, "a", "c", far_address(booked)) as stream:
+        for fail, mend in ((lab.kill, lab.revive), (lab.pause, lab.resume)):
+            connections.open(10)
+            await_copies(api)
+            fail(victim := working())
+            try:
+                assert until(lambda victim=victim: working() != victim and api.get(where).json()["state"] == "degraded")
+                connections.open(10)
+            finally:
+                mend(victim)
+            assert until(lambda: all_is_up(api) and api.get(where).json()["state"] == "active")
+            assert (connections.alive(), working() == victim) == (len(connections.pairs), False)
         assert stream.flows()
-        lab.kill(victim)
-        try:
-            assert stream.flows()
-            assert lab.status()["devices"][victim] == "dead"
-            assert devices_of(api.get(f"chains/{booked['id']}").json()["routes"][0])[0] == spare
-        finally:
-            lab.revive(victim)
-        assert until(lambda: all_is_up(api))
-        lab.kill(spare)
-        try:
-            assert stream.flows()
-        finally:
-            lab.revive(spare)
-    assert until(lambda: all_is_up(api))
+    assert len(stream.senders) == 1
 
 
 def test_the_tables_are_as_before_once_every_chain_is_deleted(lab, api, book, first_tables):
