@@ -14,6 +14,8 @@ from nfweave.models.drivers import DriverError, Event, RefusedError
 from nfweave.models.holdings import ChainConfig
 from nfweave.models.holds import Hold, Passage
 
+_ROOM_BYTES = 1 << 20
+"""The shell's default, which no register gives."""
 _DRAIN_SECONDS, _PASSAGE_SECONDS = 10, 0.2
 
 
@@ -109,7 +111,7 @@ class Logic:
         """A probe overtakes packets that a NAT has parked. So it waits for them, and the count rises if they stay."""
         seen = sum(self.counted(each, chain).packets for each in self.instances.values() if chain in each.slots)
         self._unsettled += not self.shell.settle(self.serve, _PASSAGE_SECONDS)
-        return Passage(dict.fromkeys(config.paths, seen + self._unsettled), *self.paths.waited(chain))
+        return Passage(dict.fromkeys(config.paths, seen + self._unsettled), *self.paths.waited(chain), _ROOM_BYTES)
 
     def _commit(
         self, chain: str, slots: dict[Instance, int], commits: dict[Instance, Commit], routes: Routes, hold: Hold | None

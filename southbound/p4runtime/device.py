@@ -174,7 +174,7 @@ class P4Device:
             packets = sum(each.packets for each in counters.tallies(self._connection, mirror, [chain]).values())
             self._unsettled += not self._hosting.flush(mirror, chain)
             passed = dict.fromkeys(mirror.chains[chain].config.paths, packets + self._unsettled)
-            return Passage(passed, *room.waited(found, chain))
+            return Passage(passed, *room.waited(found, chain), room.BYTES)
 
     def inspect(self, chains: Collection[str] | None = None, *, reports: bool = False) -> dict[str, Any]:
         """The switch's counts, and each program's, with its drops by reason. It needs no token, and changes nothing."""

@@ -13,6 +13,8 @@ from nfweave.southbound.p4runtime.connection import Connection
 from nfweave.southbound.p4runtime.memory import status
 from nfweave.southbound.p4runtime.mirror import Mirror
 
+BYTES = 1 << 25
+"""As in nodes/p4/swx/room.c."""
 _POLL_SECONDS, _PATIENCE = 0.002, 30
 
 

@@ -90,7 +90,7 @@ def test_a_full_room_loses_the_newest_and_counts_them(bench):
     bench.part.configure(TOKEN, "a", made._replace(hold=Hold((1,), 600)))
     for _ in range(17):
         bench.inject(*[words(0).ljust(2048 - 8)] * 1000)
-    assert bench.part.passage("a")[1:] == (16384, 616)
+    assert bench.part.passage("a")[1:3] == (16384, 616)
 
 
 def test_one_chain_holds_at_a_time_and_a_refused_change_holds_nothing(bench):
