@@ -1,7 +1,7 @@
 """How fast a chain's flows move between each pair of device kinds, and what packets meet meanwhile.
 
     python -m benchmarks.migration [--flows N] [--pairs server:server,...] [--rounds N]
-    python -m benchmarks.migration --lab [--pps N] [--rounds N]
+    python -m benchmarks.migration --lab [--pps N] [--pairs ...] [--rounds N]
 
 Every device is a process of its own: a DPDK node or a virtual board behind its agent, or the P4 switch. Servers are
 reached through TLS on loopback. The time is that of Mediator.apply up to the release, with simulated switches and no
@@ -17,6 +17,7 @@ import time
 from contextlib import ExitStack, closing, contextmanager
 from ipaddress import IPv4Address
 from itertools import product
+from operator import gt
 from statistics import median
 from threading import Event
 
@@ -166,23 +167,25 @@ def report_pairs(pairs, most, rounds):
     print(f"The mediator's process grew to {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB.")
 
 
-def report_lab(pps, rounds):
+def report_lab(pairs, pps, rounds):
+    """Only packets from the first move on are judged, as a flow that opens on hardware takes a slower way at first."""
     print("| From | To | Hold, ms | Packets held | Sent | Lost | Overtaken |\n|" + "---|" * 7)
     with Lab.up(nfweave.load(touring.SCENARIO)) as lab, lab.client() as api:
         (chain,) = lab.status()["chains"]
-        for source, target in product(KINDS, repeat=2):
-            if source == target != "server":
-                continue
+        for source, target in (each for each in pairs if each[0] != each[1] or each[0] == "server"):
             start, end = touring.DEVICES[source], touring.SPARE if source == target else touring.DEVICES[target]
-            made = []
+            touring.move(api, chain, start)
             with Stream(lab, "office", "cloud", far_address(chain), pps=pps) as stream:
-                assert until(lambda stream=stream: stream.returned)
+                assert until(lambda stream=stream: len(stream.returned) > pps)
+                first, made = stream.sent, []
                 for _ in range(rounds):
                     touring.move(api, chain, start)
                     made.append(touring.move(api, chain, end))
+                last = stream.sent
+                assert stream.flows()
             held = median(each["held_seconds"] for each in made), median(each["packets_held"] for each in made)
-            overtaken = sum(sum(map(int.__gt__, each, each[1:])) for each in (stream.arrived, stream.returned))
-            fates = f"{stream.sent:,} | {stream.lost} | {overtaken}"
+            back = [number for number in stream.returned if first <= number <= last]
+            fates = f"{last - first + 1:,} | {last - first + 1 - len(set(back))} | {sum(map(gt, back, back[1:]))}"
             print(f"| {source} | {target} | {1000 * held[0]:.0f} | {held[1]:,.0f} | {fates} |", flush=True)
 
 
@@ -194,7 +197,8 @@ if __name__ == "__main__":
     parser.add_argument("--lab", action="store_true")
     parser.add_argument("--pps", type=int, default=1000)
     asked = parser.parse_args()
+    chosen = [each.split(":") for each in asked.pairs.split(",")]
     if asked.lab:
-        report_lab(asked.pps, asked.rounds)
+        report_lab(chosen, asked.pps, asked.rounds)
     else:
-        report_pairs([each.split(":") for each in asked.pairs.split(",")], asked.flows, asked.rounds)
+        report_pairs(chosen, asked.flows, asked.rounds)
