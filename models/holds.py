@@ -27,3 +27,5 @@ class Passage(NamedTuple):
     """The packets that the latest hold has queued, whether or not they still wait."""
     dropped: int = 0
     """Those that it had no room for."""
+    room: int | None = None
+    """The size of its queue in bytes, if it is known."""

@@ -46,7 +46,7 @@ class Holds:
     def passage(self, chain: str) -> Passage:
         found = self._processes.call(None, "passage", chain=chain)
         counts = (found["held"], found["dropped"]) if chain == self._chain else ()
-        return Passage(dict(found["passed"]), *counts)
+        return Passage(dict(found["passed"]), *counts)._replace(room=found["room"])
 
     def close(self) -> None:
         if self._deadline:

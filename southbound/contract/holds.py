@@ -44,7 +44,7 @@ def held_packets_run_first_and_in_order(bench: HoldBench) -> None:
     bench.part.configure(TOKEN, "a", _config(None))
     bench.offer("a", NEW, WEB, range(32, 48))
     expect(bench.emerged(), list(range(48)), "the packets after a hold")
-    expect(bench.part.passage("a")[1:], (32, 0), "the packets that were held, and dropped")
+    expect(bench.part.passage("a")[1:3], (32, 0), "the packets that were held, and dropped")
 
 
 @check
@@ -93,7 +93,7 @@ def held_packets_go_with_their_chain(bench: HoldBench) -> None:
     expect(bench.emerged(), [], "the packets of the next hold")
     bench.part.configure(TOKEN, "b", _config(None))
     expect(bench.emerged(), [4, 5], "the packets of the next chain to have the path")
-    expect(bench.part.passage("b")[1:], (2, 0), "the packets that the latest hold held, and dropped")
+    expect(bench.part.passage("b")[1:3], (2, 0), "the packets that the latest hold held, and dropped")
 
 
 @check

@@ -61,7 +61,7 @@ def move(api, chain, device):
 
 
 class Download(ExitStack):
-    """One TCP connection, on which the cloud sends about 400 kB a second for as long as the `with` block runs."""
+    """One TCP connection, on which the cloud sends about 200 kB a second for as long as the `with` block runs."""
 
     def __init__(self, lab, address):
         super().__init__()
@@ -84,7 +84,7 @@ class Download(ExitStack):
     def _send(self, end):
         digest, random = sha256(), Random(1)
         while not self._ended.wait(0.01):
-            digest.update(block := random.randbytes(4000))
+            digest.update(block := random.randbytes(2000))
             end.sendall(block)
         end.shutdown(socket.SHUT_WR)
         return digest.digest()

@@ -71,7 +71,7 @@ def test_more_packets_wait_than_the_port_has_buffers_and_a_change_meanwhile_keep
     bench.part.configure(TOKEN, "web", config_of("monitor", bps=5))
     bench.offer("web", FORWARD, WEB, range(14_000, 16_000))
     assert bench.emerged() == list(range(16_000))
-    assert bench.part.passage("web") == ({1: 16_000, 2: 0}, 12_000, 0)
+    assert bench.part.passage("web") == ({1: 16_000, 2: 0}, 12_000, 0, 256 << 20)
 
 
 def test_a_second_chains_hold_is_refused_and_changes_nothing(bench):

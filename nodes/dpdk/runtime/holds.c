@@ -220,6 +220,6 @@ json_t *call_passage(json_t *request, struct nf_error *error)
     workers_synchronise();
     for (const uint64_t start = clock_now(); revision && revision->held && clock_now() - start < LONGEST_SETTLING;)
         usleep(50);
-    return json_pack("{s:o, s:I, s:I, s:b}", "passed", counts, "held", (json_int_t)held, "dropped", (json_int_t)dropped,
-                     "releasing", releasing);
+    return json_pack("{s:o, s:I, s:I, s:b, s:I}", "passed", counts, "held", (json_int_t)held, "dropped",
+                     (json_int_t)dropped, "releasing", releasing, "room", (json_int_t)MOST_BYTES);
 }
