@@ -15,7 +15,7 @@ from benchmarks.lab import report
 from nfweave.lab.session import Lab
 from nfweave.lab.traffic import Stream, until
 from tests.lab.campus import SCENARIO, all_is_up, chain, delete_all, devices_of, far_address, finish
-from tests.lab.connections import OUTBOUND, Connections
+from tests.lab.connections import OUTBOUND, Connections, await_copies
 
 _AT_B, _PROTECTED = {"firewall": "b"}, {"min_availability": 0.999}
 _KEYS = {"firewall": OUTBOUND, "pin": _AT_B | {"nat": "b"}}
@@ -36,6 +36,14 @@ def strike(lab, api, booked, options, fail, mend):
         with Stream(lab, "a", "c", far_address(booked), pps=options.pps) as stream:
             assert stream.flows()
             time.sleep(0.5)
+            if options.hardware:  # the virtual board takes longer than that to give its records
+                await_copies(api)
+                report(
+                    "  lag before the failure",
+                    api.get("protection").json()["replicated"]["lag_seconds"],
+                    unit="s",
+                    digits=2,
+                )
             fail(victim)
             time.sleep(0.05)
             assert stream.flows()
