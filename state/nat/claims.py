@@ -170,6 +170,6 @@ def _pack(ports: int) -> bytes:
     return zlib.compress(ports.to_bytes(SET_BYTES, "little"), 1) if ports else b""
 
 
-@lru_cache(maxsize=512)  # so a device's holders of one pool share their copies
+@lru_cache(maxsize=32)  # so a device's holders of one pool share their copies
 def _unpack(packed: bytes) -> int:
     return int.from_bytes(zlib.decompressobj().decompress(packed, SET_BYTES), "little")
