@@ -117,7 +117,8 @@ class Labels:
         if nearest:
             fix = f"name the column that holds them with --label-column: {suggest(column or 'label', nearest[1])}"
             self._fail(f"no column is headed {shorten(column or 'label')}", fix, nearest[0])
-        self._fail("no table of labels was found", "head its columns src, dst, proto, src_port, dst_port and label", 1)
+        fix = "head its columns src, dst, proto, src_port, dst_port and label"
+        raise InputError(Fault("no table of labels was found", fix, str(self._path), 1))
 
     def _place(self, headings: list[str], fits: Callable[[str], object], line: int) -> int | None:
         places = [at for at, heading in enumerate(headings) if fits(heading)]
