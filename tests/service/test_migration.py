@@ -11,7 +11,7 @@ import pytest
 
 from nfweave.models.flow_pages import PAGE
 from nfweave.models.flows import FlowRecord
-from nfweave.orchestrator.service.mediator import ApplyError, Mediator, change, emptying
+from nfweave.orchestrator.service.mediator import ApplyError, Mediator, emptying, holding
 from nfweave.orchestrator.service.mediator.emptying import working_paths
 from nfweave.southbound.simulated import SimulatedDriver
 from tests.service.test_mediator_changes import FIRST, MOVED, PLAIN, SCENARIO, SECOND, SPLIT, THIRD
@@ -141,7 +141,7 @@ def test_a_path_that_never_empties_ends_the_wait_and_is_reported(monkeypatch):
 
 
 def test_order_is_not_promised_if_one_direction_has_nowhere_to_wait(monkeypatch):
-    monkeypatch.setattr(change, "can_hold", lambda device: device.name == "server-d-1")
+    monkeypatch.setattr(holding, "can_hold", lambda device: device.name == "server-d-1")
     talk = Talk(PLAIN)
     talk.rig.mediator.apply("web", deployed(route("adc", "firewall@server-d-1", "nat@server-d-2")))
     assert not talk.migrations()[0]["in_order"]
@@ -220,14 +220,28 @@ def test_chains_that_move_to_one_device_together_take_turns_to_hold():
     def slowly(token, name, config, real=target.configure):
         real(token, name, config)
         if config and config.hold:
-            holding.append(sum(bool(each.hold) for each in target.chains.copy().values()))
+            counts.append(sum(bool(each.hold) for each in target.chains.copy().values()))
             time.sleep(0.02)
 
-    holding, target.configure = [], slowly
+    counts, target.configure = [], slowly
     with closing(Mediator(SCENARIO, driver, Event())) as mediator:
         mediator.take_over(1, {f"web-{n}": deployed(route("abc", *FIRST), number=n) for n in numbers}, [])
         moved = {f"web-{n}": deployed(route("adc", *SECOND), number=n) for n in numbers}
         for each in [mediator.start(partial(mediator.apply, *each), "change") for each in moved.items()]:
             each.result()
-    assert holding == [1] * len(numbers)
+    assert counts == [1] * len(numbers)
     assert all(follows(driver, *each) for each in moved.items())
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_hold_that_would_overflow_its_queue_runs_out_first(busy, monkeypatch):
+    """The queue has room for next to nothing, which is enough only while the chain is idle."""
+    monkeypatch.setattr(holding, "SAMPLE_SECONDS", 0)
+    monkeypatch.setattr("nfweave.southbound.simulated.holds.ROOM", 1)
+    talk = Talk(PLAIN)
+    target = talk.rig.driver.device("server-d-1")
+    target.passage = lambda chain, real=target.passage: real(chain)._replace(room=1e-6)
+    with talk.rig.driver.watching(lambda *call: busy and talk.send("a", flow(0), flow(0))):
+        talk.rig.mediator.apply("web", MOVED)
+    (told,) = talk.migrations()
+    assert (talk.lost, told["packets_dropped"], told["in_order"]) == ([], 0, not busy)

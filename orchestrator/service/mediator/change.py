@@ -9,9 +9,10 @@ from typing import Any
 from nfweave.models.deployment import Notice
 from nfweave.models.holdings import ChainConfig, InstanceSpec, Layout, Steering
 from nfweave.models.holds import Hold
-from nfweave.orchestrator.service.mediator.emptying import await_empty, can_hold, passage, working_paths
+from nfweave.orchestrator.service.mediator.emptying import await_empty, passage, working_paths
 from nfweave.orchestrator.service.mediator.errors import ApplyError
 from nfweave.orchestrator.service.mediator.handover import Handover
+from nfweave.orchestrator.service.mediator.holding import USUAL_SECONDS, Holds
 from nfweave.orchestrator.service.mediator.journal import AnyMember, Journal
 from nfweave.orchestrator.service.mediator.members import NOT_HELD
 from nfweave.orchestrator.service.mediator.roster import Roster
@@ -24,11 +25,6 @@ def _both(old: ChainConfig | None, new: ChainConfig) -> ChainConfig:
     tentative = any(name in old.roles and old.roles[name].settings != role.settings for name, role in new.roles.items())
     roles, paths = {**old.roles, **new.roles}, {**old.paths, **new.paths}
     return new._replace(roles=roles, paths=paths, tentative=tentative or old.tentative)
-
-
-def _first_device(layout: Layout, path: int) -> str | None:
-    visits = ((visit.position, name) for name, each in layout.configs.items() for visit in each.paths.get(path, ()))
-    return min(visits, default=(0, None))[1]
 
 
 def want(roster: Roster, chain: str, old: Layout, new: Layout) -> None:
@@ -78,14 +74,15 @@ class Change:
                 self._steer_transit(journal)
                 # Before any packet depends on it, as a full table may have accepted entries and dropped them.
                 self._read_back(journal)
+                holding = None if urgent else Holds(self._roster, self._chain, self._old, self._new)
                 handover.begin()
                 handover.prepare_return()
-                holds, turns = {} if urgent else self._holds(), self._roster.lease.turns
+                holds, turns = holding.decide() if holding else {}, self._roster.lease.turns
                 # A device has room for one hold, and the flows go on changing while this one waits its turn.
                 queued = any(turns.is_in_use((Hold, name)) for name in holds)
                 for name in sorted(holds):
                     claims.enter_context(turns.claim((Hold, name)))
-                if queued:
+                if queued or (holding and holding.may_run_out):
                     handover.copy()
                 switched = self._switch(journal, handover, holds)
             except (ApplyError, KeyboardInterrupt):
@@ -120,15 +117,6 @@ class Change:
         if self._made:
             self._made[1].forget_moved()
 
-    def _holds(self) -> dict[str, Hold]:
-        """By device. Packets wait at the first that their new path visits, so those of a flow wait in one line."""
-        old, new = working_paths(self._old), working_paths(self._new)
-        paths: dict[str, list[int]] = {}
-        for path in sorted(new.keys() - old) if old.keys() - new else ():
-            if (name := _first_device(self._new, path)) and self._roster.device(name).call(can_hold):
-                paths.setdefault(name, []).append(path)
-        return {name: Hold(tuple(each)) for name, each in paths.items()}
-
     def _switch(self, journal: Journal, handover: Handover, holds: dict[str, Hold]) -> tuple[float, bool]:
         """How long packets waited, and whether every flow is known to have kept its order."""
         roster, old, new = self._roster, working_paths(self._old), working_paths(self._new)
@@ -145,6 +133,8 @@ class Change:
         if members:
             journal.on_undo(next(iter(members)), handover.copy_if_possible)
         self._steer_classifiers(journal)
+        if any(hold.seconds < USUAL_SECONDS for hold in holds.values()):
+            handover.copy()  # the target may be running packets already
         self._read_back(journal)
         emptied = bool(members) and await_empty(roster, self._chain, self._old, old.keys() - new)
         handover.copy()
