@@ -67,7 +67,7 @@ class NetworkDriver:
         if tls:
             tls.client()
         if wiring.keys != self.wiring.keys or wiring.store != (self.state and self.state.store):
-            state = wiring.store and StateProxy(wiring.store)  # first, as its password may be missing
+            state = StateProxy(wiring.store) if wiring.store else None  # first, as its password may be missing
             self.close()
             self.state = state
         self.wiring, network = wiring, self.scenario.network
