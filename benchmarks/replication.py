@@ -3,7 +3,8 @@
     python -m benchmarks.replication [--flows N] [--rate N] [--pairs server:server,...]
 
 The devices are those of benchmarks.migration. New flows are written to the working device's firewall and NAT, at
-`--rate` a second, and the lag is what the mediator reports. At the end, the backup's records are counted.
+`--rate` a second, and the lag is what the mediator reports. At the end, the backup's records are counted. The
+virtual board is too slow for this: `benchmarks.failover --hardware` gives its lag.
 """
 
 import argparse
@@ -23,8 +24,6 @@ from nfweave.orchestrator.service.mediator import Mediator, replication
 from tests.southbound.deployments import deployed, route, walk
 
 _TICKS, _SECONDS = 10, 10
-_MOST = {"fpga": 400, "p4": 20_000}
-"""The virtual board moves only some hundreds of records a second."""
 
 
 def batches(function, count, size):
@@ -82,15 +81,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--flows", type=int, default=1_000_000)
     parser.add_argument("--rate", type=int, default=10_000)
-    parser.add_argument("--pairs", default="server:server,fpga:server,p4:server")
+    parser.add_argument("--pairs", default="server:server,p4:server")
     options = parser.parse_args()
     build()
     print("| From | To | Flows | Filled in, s | New a second | Lag, ms | At worst | Mediator's cores |")
     print("|" + "---|" * 8)
     for source, target in (each.split(":") for each in options.pairs.split(",")):
-        flows = min(
-            options.flows, most_flows(source, target), *(_MOST.get(each, options.flows) for each in (source, target))
-        )
+        flows = min(options.flows, most_flows(source, target))
         replication.RENEWAL_SECONDS = 3600
         measure(source, target, flows, max(min(options.rate, flows // 2 // _SECONDS), _TICKS))
 

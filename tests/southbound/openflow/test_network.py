@@ -54,7 +54,7 @@ def test_a_chain_comes_moves_and_goes_without_a_trace(rig):
         assert delivered(rig)
     seen = mediator.observe(probe=True)
     assert (seen.probes["web"].sent, len(seen.probes["web"].latencies_us)) == (8, 8)
-    assert (seen.down, seen.notices) == (set(), [])
+    assert (seen.down, {each.kind for each in seen.notices}) == (set(), {"migrated"})
     assert mediator.counters()["web"] == (6, 600, 0)
     mediator.apply("web", None)
     assert not delivered(rig)
@@ -67,7 +67,7 @@ def test_old_paths_stay_until_their_packets_have_drained(rig):
     mediator.take_over(1, {"web": BY_B}, ())
     driver.drain_seconds = 3600
     mediator.apply("web", BY_D)
-    assert not mediator.observe(probe=False).notices
+    assert [each.kind for each in mediator.observe(probe=False).notices] == ["migrated"]
     assert driver.switch("b").get_state().chains
     assert driver.device("server-b-1").get_state().instances
     driver.drain_seconds = 0.01
@@ -132,6 +132,17 @@ def booked(service, **keys):
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def told(service, kind):
+    """Heartbeats go by the real clock."""
+
+    def has_come():
+        service.settle()
+        return any(each.kind == kind for each in service.rows("events"))
+
+    until(has_come)
+    service.settle()
+
+
 def test_the_service_heals_round_a_dead_device_and_a_cut_link(ovs, rig, service, tmp_path):
     name, first = booked(service)
     other = {"b": "d", "d": "b"}[first]
@@ -140,10 +151,10 @@ def test_the_service_heals_round_a_dead_device_and_a_cut_link(ovs, rig, service,
     wired.check_all_known(service.database, {name})
     rig.agents.pop(f"server-{first}-1").close()
     rig.ofctl("del-flows", f"server-{first}-1")
-    service.settle()
+    told(service, "chain.failed_over")
     assert delivered(rig)
     ovs.vsctl("del-port", rig.port("a", next(link for link in rig.ports["a"] if other in link.split("-"))))
-    service.settle()
+    told(service, "link.down")
     assert service.record(name).state == "active"
     assert service.record(name).reserved.applied.entry.routes[0].sites == ["a", first, "c", other, "c"]
     assert {"device.down", "link.down", "notice.miswired", "chain.rerouted"} <= {e.kind for e in service.rows("events")}
@@ -153,7 +164,7 @@ def test_the_service_heals_round_a_dead_device_and_a_cut_link(ovs, rig, service,
 def test_a_tenant_is_told_of_its_excess_and_a_fenced_service_stays_out(rig, service):
     booked(service, rate="1kbps")
     rig.send("a", *[udp("10.1.0.1", "198.51.100.1")] * 60)
-    service.settle(12)
+    told(service, "chain.over_rate")
     (event,) = (each for each in service.rows("events") if each.kind == "chain.over_rate")
     assert (event.detail["packets"], event.detail["dropped"]) == (60, 60 - rig.sent("c")["hosts"])
     token = service.lease.token
