@@ -31,16 +31,13 @@ def record_replication(connection: Connection, replicated: Replicated) -> None:
 
 
 def record_failovers(session: Session, notices: Iterable[Notice]) -> None:
-    """A tenant learns how long it took, and not which device it was."""
     if not (failovers := [each for each in notices if each.kind == "failed_over"]):
         return
     totals = dict(protection(session.connection))
-    for _, _, chain, detail in failovers:
+    for *_, detail in failovers:
         field, seconds = _FIELDS[detail["onto"]], detail["seconds"]
         before = totals[field]
         totals[field] = Failovers(count=before.count + 1, seconds=before.seconds + seconds, last_seconds=seconds)
-        if record := session.books.records.get(chain or ""):
-            session.tell(record, "chain.failed_over", **detail)
     _store(session.connection, Protection(**totals))
 
 

@@ -68,14 +68,6 @@ def follow(session: Session, operation: Row[Any]) -> None:
         operations.finish(session, operation, error=f"The chain did not move to '{asked.device}'. {why}.")
 
 
-def tell_tenant(session: Session, chain_id: str | None, about: Mapping[str, Any]) -> None:
-    """Of a migration, without the devices' names."""
-    if record := session.books.records.get(chain_id or ""):
-        session.tell(
-            record, "chain.migrated", **{key: each for key, each in about.items() if key not in ("from", "to")}
-        )
-
-
 def _share(asked: Move) -> Fraction:
     """In the steps that a switch can tell apart."""
     return Fraction(max(round(asked.share * MAX_ROUTES), 1), MAX_ROUTES)

@@ -13,7 +13,7 @@ from sqlalchemy import Row, update
 
 from nfweave.models.deployment import Counters, Observation
 from nfweave.models.errors import InputError
-from nfweave.orchestrator.service import analyst, healing, measuring, operations, protecting, relocating
+from nfweave.orchestrator.service import analyst, healing, measuring, operations, protecting, telling
 from nfweave.orchestrator.service.applying import Applier
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.defence import stored
@@ -154,17 +154,7 @@ class Term:
             for name in sorted(changed):
                 session.set_part(name, down=name in seen.down)
                 session.tell_operators(f"{name.partition(':')[0]}.{'down' if name in seen.down else 'up'}", target=name)
-            protecting.record_failovers(session, seen.notices)
-            for notice in seen.notices:
-                if notice.kind == "failed_over":
-                    continue
-                session.tell_operators(
-                    f"notice.{notice.kind}", notice.chain, target=notice.source, about=dict(notice.detail)
-                )
-                if notice.kind == "migrated":
-                    relocating.tell_tenant(session, notice.chain, notice.detail)
-                if notice.kind == "alert" and (record := session.books.records.get(notice.chain or "")):
-                    session.tell(record, "chain.alert", about=dict(notice.detail))
+            telling.tell(session, seen.notices)
         if changed:
             self._healed, self._due["heal"] = -1, 0
 
