@@ -32,12 +32,6 @@ def lab():
 
 
 @pytest.fixture(scope="module")
-def api(lab):
-    with lab.client() as client:
-        yield client
-
-
-@pytest.fixture(scope="module")
 def booked(lab):
     wanted = chain("synapses", "nat", pin={"synapses": "a"})
     wanted["config"]["synapses"] = BINS

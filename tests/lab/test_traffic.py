@@ -24,12 +24,6 @@ def lab():
 
 
 @pytest.fixture(scope="module")
-def api(lab):
-    with lab.client() as client:
-        yield client
-
-
-@pytest.fixture(scope="module")
 def first_tables(lab):
     assert until(lambda: all("goto_table" in lab.tables(site) for site in "abcd"))
     return tables(lab)
