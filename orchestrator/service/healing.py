@@ -10,7 +10,7 @@ from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Session
 from nfweave.orchestrator.service.outcomes import with_health
 from nfweave.orchestrator.service.placing import Placer, moved_to
-from nfweave.orchestrator.service.retreating import retreat
+from nfweave.orchestrator.service.retreating import fall_back, retreat
 from nfweave.solvers.budget import Budget
 from nfweave.solvers.chaining.pricing import ONLINE
 from nfweave.solvers.recovery import Casualty, Recovery, by_urgency
@@ -55,6 +55,8 @@ def heal(session: Session, shunned: Collection[str], culprits: Mapping[str, Iter
     moved = {each.chain.name for each in casualties if any(route.path is None for route in each.routes)}
     moved.update(each.chain.name for each in stranded)
     for record, placement in moves:
+        if not placement.entry.routes and fall_back(session, record):
+            continue
         abandon = record.id in cut or record.id not in before
         session.put(moved_to(record, placement, abandon=abandon), books.chains[record.id])
         if placement.entry.routes and record.id in moved:

@@ -44,7 +44,12 @@ def rolled_back(record: ChainRecord, placement: Placement, cause: str) -> ChainR
     if running and running.abandoned:
         less = _lessened(placement, old.serial + 1)
         return replace(record, reserved=Reserved(placed=less, held=(running,), running=old.running, serial=less.serial))
-    record = replace(record, reserved=Reserved(placed=running, running=old.running, serial=old.serial))
+    reserved = Reserved(placed=running, running=old.running, serial=old.serial)
+    return not_applied(replace(record, reserved=reserved), placement, cause)
+
+
+def not_applied(record: ChainRecord, placement: Placement, cause: str) -> ChainRecord:
+    running = record.reserved.applied
     if running and running.revision == placement.revision:
         return with_health(record)
     still = f" Revision {running.revision} keeps running." if running and running.entry.routes else ""

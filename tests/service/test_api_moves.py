@@ -4,7 +4,7 @@ import pytest
 
 from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.moves import Move
-from nfweave.orchestrator.service import relocating, steering
+from nfweave.orchestrator.service import bookings, relocating, steering
 from tests.lab.campus import devices_of
 from tests.service.api import SCENARIO, chain
 from tests.service.running import Stepped, eventually
@@ -124,6 +124,22 @@ def test_a_chain_stays_at_its_source_if_the_target_is_found_dead(database, spare
         "chain.move",
     }
     assert (service.operation(operation).state, service.faults()) == ("failed", [])
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_change_whose_only_target_is_found_dead_leaves_the_old_revision_running(database):
+    box = {"name": "box", "count": {"metro": 1, "cloud": 1}, "cost": 1, "capacity": {"cores": 8}}
+    service = Stepped(database, SCENARIO | {"devices": [box]})
+    made = service.create(chain(pin={"firewall": "metro"}))
+    service.settle()
+    before = service.record(made).reserved.applied.hosts
+    service.do(steering.inject, "device:box-cloud-1", "down")
+    service.do(bookings.change, made, {"pin": {"firewall": "cloud"}}, None)
+    service.settle()
+    record = service.record(made)
+    assert (record.state, record.applied_revision, record.reserved.applied.hosts) == ("active", 1, before)
+    assert "Revision 1 keeps running" in record.error
+    assert ([each.state for each in service.rows("operations")], service.faults()) == (["failed"], [])
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
