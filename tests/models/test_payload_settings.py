@@ -34,7 +34,8 @@ def test_patterns_add_to_replace_and_leave_out_built_in_ones():
     assert patterns.keys() == INTRUSIONS.keys() - {"shellshock"} | {"mine"}
     assert patterns["scanner"] == "b"
     assert given("inspect", {"built_in": False, "patterns": {"b": "2", "a": "1"}}) == {
-        "patterns": [["a", "1"], ["b", "2"]]
+        "patterns": [["a", "1"], ["b", "2"]],
+        "skip_after": 10**6,
     }
 
 

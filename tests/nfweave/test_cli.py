@@ -71,7 +71,7 @@ def test_topology_counts_a_named_network():
 
 def test_the_catalogue_shows_figures_with_their_sources():
     assert "11,328 luts [4]" in run("catalogue").stdout
-    assert len(json.loads(run("catalogue", "--json").stdout)["functions"]) == 12
+    assert len(json.loads(run("catalogue", "--json").stdout)["functions"]) == 13
 
 
 def test_help_imports_nothing_heavy():

@@ -322,7 +322,7 @@ def test_a_chain_is_moved(nf, web):
     assert "no device" in nf("chains move [bold]web box-b-3", status=2)
     assert "state: succeeded" in nf("chains move [bold]web box-b-2 --function firewall --share 50%")
     assert [each["instances"] for each in nf.json("chains show [bold]web")["routes"]] == [
-        ["firewall@box-b-1"],
-        ["firewall@box-b-2"],
+        ["firewall-1@box-b-1"],
+        ["firewall-1@box-b-2"],
     ]
     eventually(lambda: "chain.migrated" in nf("events"))
