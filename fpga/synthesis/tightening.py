@@ -14,7 +14,9 @@ import numpy as np
 from nfweave.fpga.synthesis.part import FLIP_FLOP, GAPS, LUT, RAM, Cell, tile_of
 
 _LAUNCH_NS = {FLIP_FLOP: 0.4, RAM: 4.3}
-_LUT_NS = {"A": 0.18, "B": 0.18, "C": 0.18, "D": 0.18, "FCI": 0.03}
+_LUT_NS, _CARRY_NS = 0.18, 0.055
+_CHAIN_NS = 0.62
+"""To enter a carry chain, and leave it."""
 _HARD_WIRED = "FCI", "DI"
 _ROUNDS = 60
 _NEARLY_WORST_NS = 1.0
@@ -25,7 +27,7 @@ def _wire_ns(tiles: Any) -> Any:
     return 0.45 + 0.07 * tiles + 0.0002 * tiles**2
 
 
-class Paths:
+class _Paths:
     """An estimate of the time that each path of a placed netlist takes."""
 
     def __init__(self, cells: Mapping[str, Cell]) -> None:
@@ -54,7 +56,7 @@ class Paths:
         """The longest path through each cell's output, in ns."""
         for name in self._order:
             ends = (
-                self._arrival[each] + self._wire(each, name, port) + _LUT_NS[port]
+                self._arrival[each] + self._wire(each, name, port) + self._logic(name, port)
                 for each, port in self.inputs[name]
                 if self._passes(name, port)
             )
@@ -79,28 +81,29 @@ class Paths:
             for each, port in self.outputs[name]:
                 goes = np.maximum(goes, self._after(each, port) + (0 if port in _HARD_WIRED else wire(each)))
             is_lut = self.cells[name]["type"] == LUT
-            own = comes + _LUT_NS["A"] + goes if is_lut else np.maximum(comes, _LAUNCH_NS[FLIP_FLOP] + goes)
+            own = comes + _LUT_NS + goes if is_lut else np.maximum(comes, _LAUNCH_NS[FLIP_FLOP] + goes)
             longest = np.maximum(longest, own)
         return longest
 
     def _passes(self, name: str, port: str) -> bool:
-        return port in _LUT_NS and self.cells[name]["type"] == LUT
+        return port in ("A", "B", "C", "D", "FCI") and self.cells[name]["type"] == LUT
+
+    def _logic(self, name: str, port: str) -> float:
+        if self.cells[name]["parameters"].get("MODE") != "CCU2":
+            return _LUT_NS
+        return _CARRY_NS if port == "FCI" else _CHAIN_NS
 
     def _after(self, name: str, port: str) -> float:
-        return _LUT_NS[port] + self._rest[name] if self._passes(name, port) else 0
+        return self._logic(name, port) + self._rest[name] if self._passes(name, port) else 0
 
     def _wire(self, source: str, sink: str, port: str) -> float:
         (x, y), (to_x, to_y) = self.tiles[source], self.tiles[sink]
         return 0 if port in _HARD_WIRED else _wire_ns(abs(x - to_x) + abs(y - to_y))
 
 
-def longest_ns(cells: Mapping[str, Cell]) -> float:
-    return max(Paths(cells).measure().values())
-
-
 def tightened(cells: Mapping[str, Cell]) -> dict[str, str]:
     """New sites for some cells. Each gap takes one LUT and its flip-flop, so no rule about neighbours can be broken."""
-    paths = Paths(cells)
+    paths = _Paths(cells)
     units, gaps = _units(paths), np.array(GAPS)
     taken: dict[tuple[str, ...], int] = {}
     best, shortest = {}, math.inf
@@ -130,7 +133,7 @@ def tightened(cells: Mapping[str, Cell]) -> dict[str, str]:
     }
 
 
-def _units(paths: Paths) -> dict[str, tuple[str, ...]]:
+def _units(paths: _Paths) -> dict[str, tuple[str, ...]]:
     """By cell, what can move with it. Carry chains and RAMs cannot."""
     units: dict[str, tuple[str, ...]] = {}
     for name, cell in paths.cells.items():
