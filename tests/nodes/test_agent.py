@@ -106,7 +106,7 @@ def test_the_mediator_moves_flows_between_two_agents(two):
         assert [reply.dst for reply in through(second, translated.mirrored(), reverse=True)] == [str(sent.src)]
         assert through(second, sent) == [translated]
     assert through(second, outside[0].mirrored()._replace(dst_port=9), reverse=True) == []
-    assert mediator.observe(probe=False).notices == []
+    assert [(each.kind, each.detail["flows"]) for each in mediator.observe(probe=False).notices] == [("migrated", 3)]
 
 
 def test_the_mediator_learns_that_a_crash_lost_the_flows(two):

@@ -109,7 +109,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             send_burst(options);
     }
     for (const struct fuzz_block *own = fuzz.blocks; own < fuzz.blocks + fuzz.count; own++)
-        if (own->unit.block->module && own->unit.block->module->report)
+        if (own->keeper == own && own->unit.block->module && own->unit.block->module->report)
             json_decref(must(own->unit.block->module->report(&own->context)));
     fuzz_leave();
     return 0;
