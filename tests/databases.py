@@ -32,7 +32,9 @@ class PostgreSQL:
         subprocess.run(command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        self._run("pg_ctl", "-w", "-l", self.folder / "log", "-o", f"-k {self.folder} -c listen_addresses=''", "start")
+        options = f"-k {self.folder} -c listen_addresses=''"
+        # After a crash it first syncs every earlier test's database, which on a busy disk takes over a minute.
+        self._run("pg_ctl", "-w", "-t", "300", "-l", self.folder / "log", "-o", options, "start")
 
     def crash(self):
         self._run("pg_ctl", "-w", "-m", "immediate", "stop")
