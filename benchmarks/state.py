@@ -68,8 +68,8 @@ def cases(states: int) -> dict[str, Case]:
     return {
         "store new states": Case(claims, states, 8, 2**31 - 1, empty=True),
         "retrieve states": Case(claims, states, 8, states),
-        "renew a NAT lease": Case(renewals, scripts, 128),
-        "merge trigger counts": Case(counts, scripts, 128),
+        "renew a NAT lease": Case(renewals, scripts, 1000),
+        "merge trigger counts": Case(counts, scripts, 1000),
     }
 
 

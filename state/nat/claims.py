@@ -8,10 +8,12 @@ has a record, whoever gave it out, and it is free only when the last claim lets 
 import secrets
 import zlib
 from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import Future
-from functools import lru_cache
+from functools import lru_cache, reduce
 from hashlib import sha256
 from ipaddress import IPv4Address
+from operator import or_
 from typing import Any, NamedTuple
 
 from nfweave.models.stocks import SET_BYTES, Pool
@@ -67,7 +69,8 @@ class Claim(NamedTuple):
     """The store's, when the claim was last known to be whole."""
     reserved: int
     """How many of the pool's ports its chain has reserved."""
-    ports: int
+    packed: bytes
+    """Its ports. Those of dead holders are kept for an hour, and unpacked they would take 8 kB each."""
 
 
 class Claims:
@@ -83,30 +86,30 @@ class Claims:
         """In which `others` was read."""
         self.taken = self.lapsed = 0
         """The ports of others' claims that are in force, and of those that are not."""
+        self._lapsed: set[bytes] = set()
 
     def write(self, ports: int, due: float | None, epoch: str, reserved: int = 0) -> Future[Any]:
         """A store that may have lost the others' claims is also given those, as they were last seen."""
         if ports != self._ports:
             self._edition, self._ports, self._packed = self._edition + 1, ports, _pack(ports)
-        rows = _row(self._holder, Claim(self._edition, self._times.lease, due, epoch, reserved, ports), self._packed)
+        rows = _row(self._holder, Claim(self._edition, self._times.lease, due, epoch, reserved, self._packed))
         for holder, claim in self.others.items() if epoch != self.epoch else ():
             # One that had stopped writing has claimed nothing since, so no one need wait for it.
             whole = claim.due is None or (claim.due < 0 and claim.epoch == self.epoch)
-            rows += _row(holder, claim._replace(epoch=epoch) if whole else claim, _pack(claim.ports))
+            rows += _row(holder, claim._replace(epoch=epoch) if whole else claim)
         known = " ".join(f"{holder}/{claim.edition}" for holder, claim in self.others.items())
         return self._table.run(_EXCHANGE, [self._key], [epoch, _ms(self._times.lapsed), known, *rows])
 
     def read(self, reply: list[list[Any]], epoch: str) -> None:
-        others, self.taken, self.lapsed = {}, 0, 0
+        others = {}
         for name, edition, life, due, written, reserved, packed in reply:
             holder = name.decode()
-            ports = self.others[holder].ports if packed is None else _unpack(packed)
+            ports = self.others[holder].packed if packed is None else packed
             due = None if due is None else due / 1000
             others[holder] = Claim(edition, life / 1000, due, written.decode(), int(reserved), ports)
-            if life > 0:
-                self.taken |= ports
-            else:
-                self.lapsed |= ports
+        self.taken = _union(each.packed for each in others.values() if each.life > 0)
+        if (lapsed := {each.packed for each in others.values() if each.life <= 0}) != self._lapsed:
+            self._lapsed, self.lapsed = lapsed, _union(lapsed)
         self.others, self.epoch = others, epoch
 
     def unmet(self, own: int, reserved: int) -> tuple[int, int]:
@@ -116,7 +119,8 @@ class Claims:
         for holder, claim in self.others.items():
             if claim.reserved and claim.life > 0:
                 chain = chain_of(holder)
-                claimed[chain], wanted[chain] = claimed[chain] | claim.ports, max(wanted[chain], claim.reserved)
+                claimed[chain] |= _unpack(claim.packed)
+                wanted[chain] = max(wanted[chain], claim.reserved)
         unmet = {chain: max(wanted[chain] - ports.bit_count(), 0) for chain, ports in claimed.items()}
         return sum(unmet.values()) - unmet[ours], unmet[ours]
 
@@ -150,7 +154,7 @@ def chain_of(holder: str) -> str:
     return holder.partition(".")[0]
 
 
-def _row(holder: str, claim: Claim, packed: bytes) -> list[Argument]:
+def _row(holder: str, claim: Claim) -> list[Argument]:
     return [
         holder,
         claim.edition,
@@ -158,7 +162,7 @@ def _row(holder: str, claim: Claim, packed: bytes) -> list[Argument]:
         "left" if claim.due is None else _ms(claim.due),
         claim.epoch,
         claim.reserved,
-        packed,
+        claim.packed,
     ]
 
 
@@ -168,6 +172,10 @@ def _ms(seconds: float) -> int:
 
 def _pack(ports: int) -> bytes:
     return zlib.compress(ports.to_bytes(SET_BYTES, "little"), 1) if ports else b""
+
+
+def _union(claims: Iterable[bytes]) -> int:
+    return reduce(or_, map(_unpack, filter(None, claims)), 0)
 
 
 @lru_cache(maxsize=32)  # so a device's holders of one pool share their copies
