@@ -114,9 +114,9 @@ class Balancer:
                 self._processes.call(None, "place", instance=name, workers=workers)
                 self._told[name] = workers
         return [
-            _scaled(unit, own[unit.instance], len(before[unit]), len(now), cores[unit])
+            _scaled(unit, own[unit.instance], had, len(now), cores[unit])
             for unit, now in self._mapping.items()
-            if len(before.get(unit, now)) != len(now)
+            if (had := len(before[unit]) if unit in before else 1) != len(now)
         ]
 
     def _narrow(self, demands: Mapping[Unit, Demand], machine: Machine) -> None:
