@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 _SLICE, _IDLE_SLICE = 128, 256
 """Cycles: between looks at the port, and for the cores' sweepers after each nap."""
 _AHEAD_BYTES = 1 << 14
+_NEGLECT_SECONDS = 0.005
+"""A host that reads without rest keeps the thread from the lock, so it then serves the port itself."""
 _NAP_SECONDS, _GIVING_WAY_SECONDS = 0.25, 0.0005
 
 
@@ -48,6 +50,7 @@ class LiveBoard:
         self._port, self._design, self._partial, self._full = port, design or Design(), partial, full
         self._lock, self._interrupt, self._closing = Lock(), Event(), Event()
         self._accesses = self._missed = 0
+        self._served = 0.0
         self._models: Models | None = None
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         """A write may set packets moving, so it ends the thread's nap."""
@@ -111,6 +114,8 @@ class LiveBoard:
             raise UnreachableError("the board is not configured")
         self._accesses += 1
         self._keep_time(self._models)
+        if time.monotonic() > self._served + _NEGLECT_SECONDS and self._exchange(self._models, 0, idling=False):
+            os.eventfd_write(self._bell, 1)
         return self._models
 
     def _keep_time(self, models: Models) -> None:
@@ -140,14 +145,18 @@ class LiveBoard:
                 self._receive(_AHEAD_BYTES)
                 return False
             self._keep_time(models)
-            if frames := self._receive(_AHEAD_BYTES - models.waiting):
-                models.push(Sent(frame, 0, len(frame)) for frame in frames)
-            interrupts, busy = models.carry(cycles, idling=idling)
-            for each in models.pull():
-                try:
-                    self._port.send(each.frame)
-                except OSError:
-                    self._missed += 1
+            return self._exchange(models, cycles, idling=idling)
+
+    def _exchange(self, models: Models, cycles: int, *, idling: bool) -> bool:
+        self._served = time.monotonic()
+        if frames := self._receive(_AHEAD_BYTES - models.waiting):
+            models.push(Sent(frame, 0, len(frame)) for frame in frames)
+        interrupts, busy = models.carry(cycles, idling=idling)
+        for each in models.pull():
+            try:
+                self._port.send(each.frame)
+            except OSError:
+                self._missed += 1
         if interrupts:
             self._interrupt.set()
         return busy
