@@ -14,7 +14,7 @@ from nfweave.models.holdings import ChainConfig, InstanceSpec, Role
 from nfweave.models.units import GBPS
 
 MAX_EVENTS = 1024
-_MARKS = 4096
+_MARKS = 512
 _SLACK = 1e-5  # planning rounds each need to millionths
 
 

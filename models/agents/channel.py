@@ -73,7 +73,8 @@ def receive(stream: socket.socket, timeout: float | None) -> tuple[Any, list[Any
             raise ProtocolError("it sent a message that is too large, or is not nfweave's")
         data = _read(stream, size, deadline)
         try:
-            content = bytes(data) if kind == _BYTES else from_json(data)
+            # Each heartbeat has a new cursor, and a cache of values would grow for hours.
+            content = bytes(data) if kind == _BYTES else from_json(data, cache_strings="keys")
         except ValueError:
             raise ProtocolError("it sent something that is not JSON") from None
         if kind == _BODY:

@@ -49,7 +49,12 @@ class Worker:
 
     def _started(self) -> "subprocess.Popen[bytes]":
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=sys.stderr.fileno(), bufsize=0
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=sys.stderr.fileno(),
+            bufsize=0,
+            # Its many threads take turns, so heaps of their own would only fragment.
+            env={"MALLOC_ARENA_MAX": "1", **os.environ},
         )
         assert process.stdin
         # Not an argument, since the database's address may hold a password.
