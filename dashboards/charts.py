@@ -4,7 +4,8 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import matplotlib
@@ -17,11 +18,11 @@ from nfweave.dashboards.formats import show
 from nfweave.dashboards.page import Axis, Bars, Chart, Lines
 from nfweave.models.compiled import Floats
 
-_INK, _RULE = "#1b2330", "#e1e5ea"
-_COLOURS = "#2b6fd6", "#e08a00", "#3a9c8c", "#c2418b", "#7a2fd0", "#d6492b", "#8ea4c2", "#8a7a1e", "#5d6878", "#35b5dd"
+INK, _RULE = "#1b2330", "#e1e5ea"
+COLOURS = "#2b6fd6", "#e08a00", "#3a9c8c", "#c2418b", "#7a2fd0", "#d6492b", "#8ea4c2", "#8a7a1e", "#5d6878", "#35b5dd"
 _MARKERS = "os^Dv<>"
 _STYLE: dict[Any, Any] = {
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), _INK),
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
     **dict.fromkeys(("axes.edgecolor", "grid.color", "xtick.color", "ytick.color"), _RULE),
     **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
     "axes.axisbelow": True,
@@ -35,15 +36,21 @@ _WIDTH = 6.2
 _MOST_TICKS = 9
 
 
-def draw(chart: Chart, form: Literal["svg", "png", "pdf"]) -> bytes:
-    """An SVG has no title or background, and takes its colours from the page that it is put in."""
-    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": chart.name}), warnings.catch_warnings():
+@contextmanager
+def styled(salt: str = "") -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": salt}), warnings.catch_warnings():
         # A browser draws an SVG's text in its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def draw(chart: Chart, form: Literal["svg", "png", "pdf"]) -> bytes:
+    """An SVG has no title or background, and takes its colours from the page that it is put in."""
+    with styled(chart.name):
         height = min(1 + 0.24 * len(chart.labels), 60) if isinstance(chart, Bars) else 3.2
         figure = Figure((_WIDTH, height), layout="constrained")
         axes = figure.add_subplot()
-        keys = _bars(axes, chart) if isinstance(chart, Bars) else _lines(axes, chart)
+        keys = _bars(axes, chart) if isinstance(chart, Bars) else lines(axes, chart)
         if len(keys) > 1:
             columns = max(80 // (8 + max(len(label) for _, label in keys)), 1)
             figure.set_figheight(height + 0.2 * math.ceil(len(keys) / columns))
@@ -56,7 +63,7 @@ def draw(chart: Chart, form: Literal["svg", "png", "pdf"]) -> bytes:
     drawn = image.getvalue()
     if form == "svg":
         drawn = drawn[drawn.index(b"<svg") :]
-        for colour, variable in ((_INK, "ink"), (_RULE, "rule")):
+        for colour, variable in ((INK, "ink"), (_RULE, "rule")):
             drawn = drawn.replace(f": {colour}".encode(), f": var(--{variable}, {colour})".encode())
     return drawn
 
@@ -70,10 +77,10 @@ def _numbers(values: Sequence[float | None]) -> Floats:
     return np.array(values, float)
 
 
-def _lines(axes: Axes, chart: Lines) -> list[tuple[Any, str]]:
+def lines(axes: Axes, chart: Lines) -> list[tuple[Any, str]]:
     keys, heights = [], [y for series in chart.series for y in series.y if y is not None]
     for index, series in enumerate(chart.series):
-        colour, style = _COLOURS[index % len(_COLOURS)], series.style
+        colour, style = COLOURS[index % len(COLOURS)], series.style
         (line,) = axes.plot(
             series.x,
             _numbers(series.y),
@@ -99,8 +106,8 @@ def _lines(axes: Axes, chart: Lines) -> list[tuple[Any, str]]:
                 axes.fill_between(series.x, low, high, color=colour, alpha=0.16, linewidth=0, step=step)
         keys.append((line, _short(series.label)))
     places = sorted({x for series in chart.series for x in series.x})
-    _scale(axes, "x", chart.x, places)
-    _scale(axes, "y", chart.y, heights)
+    scale(axes, "x", chart.x, places)
+    scale(axes, "y", chart.y, heights)
     if all(series.style == "marked" for series in chart.series) and _roomy(axes, places):
         axes.set_xticks(places)
     _marks(axes, chart.marks)
@@ -127,7 +134,7 @@ def _marks(axes: Axes, marks: Sequence[tuple[float, str]]) -> None:
     """Marks that stand too close for a label each share the first one's."""
     ordered = sorted(marks)
     for place, _ in ordered:
-        axes.axvline(place, color=_COLOURS[6], linestyle=":", linewidth=1)
+        axes.axvline(place, color=COLOURS[6], linestyle=":", linewidth=1)
     groups: list[tuple[float, float, list[str]]] = []
     for (place, label), share in zip(ordered, _across(axes, [place for place, _ in ordered]), strict=True):
         if not groups or share - groups[-1][1] > 0.035:
@@ -142,19 +149,19 @@ def _marks(axes: Axes, marks: Sequence[tuple[float, str]]) -> None:
 def _bars(axes: Axes, chart: Bars) -> list[tuple[Any, str]]:
     keys, places, ends = [], np.arange(len(chart.labels)), np.zeros(len(chart.labels))
     for index, (label, lengths) in enumerate(chart.stacks.items()):
-        keys.append((axes.barh(places, lengths, 0.7, ends, color=_COLOURS[index % len(_COLOURS)]), _short(label)))
+        keys.append((axes.barh(places, lengths, 0.7, ends, color=COLOURS[index % len(COLOURS)]), _short(label)))
         ends = ends + lengths
     for place, interval in enumerate(chart.intervals):
         if interval:
-            axes.plot(interval, (place, place), color=_INK, marker="|", linewidth=1)
+            axes.plot(interval, (place, place), color=INK, marker="|", linewidth=1)
     axes.set_yticks(places, list(map(_short, chart.labels)))
     axes.set_ylim(max(len(places), 1) - 0.4, -0.6)
-    _scale(axes, "x", chart.axis, ends.tolist())
+    scale(axes, "x", chart.axis, ends.tolist())
     axes.grid(axis="x")
     return keys
 
 
-def _scale(axes: Axes, name: Literal["x", "y"], axis: Axis, values: Sequence[float]) -> None:
+def scale(axes: Axes, name: Literal["x", "y"], axis: Axis, values: Sequence[float]) -> None:
     """An axis is logarithmic only if all its `values` are above zero."""
     line = axes.xaxis if name == "x" else axes.yaxis
     line.set_label_text(axis.title)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from nfweave.api.applying import apply
+    from nfweave.api.experiments import experiment, experiments
     from nfweave.api.failures import n_minus_1, whatif
     from nfweave.api.growth import headroom, purchase, tradeoff
     from nfweave.api.loading import load
@@ -37,6 +38,8 @@ __all__ = [
     "calibrate",
     "choose_bins",
     "diff",
+    "experiment",
+    "experiments",
     "export_model",
     "headroom",
     "load",
@@ -61,6 +64,8 @@ _HOMES = {
     "Result": "api.result",
     "Scenario": "models.scenario",
     "apply": "api.applying",
+    "experiment": "api.experiments",
+    "experiments": "api.experiments",
     "export_model": "api.planning",
     "load": "api.loading",
     "plan": "api.planning",

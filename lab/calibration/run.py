@@ -1,7 +1,6 @@
 """Measures functions one after another on a node of their own, and writes the file of profiles."""
 
 import os
-import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from nfweave.lab.calibration.fitting import fit
 from nfweave.lab.calibration.measuring import BURST, BURST_SIZE, Effort, Measurements, measure
 from nfweave.lab.calibration.memif import SLOTS, Memif
 from nfweave.lab.calibration.meter import Meter, UnmeasurableError
+from nfweave.lab.machine import describe_machine
 from nfweave.lab.replay.server import running_node
 from nfweave.lab.replay.targets import Trial
 from nfweave.models.blocks import Behaviour
@@ -68,7 +68,7 @@ def calibrate(
     profiles = ProfileFile(
         format=1,
         source=" ".join([f"Measured by nfweave {version('nfweave')} on {datetime.now(UTC):%Y-%m-%d}.", *notes]),
-        machine=_machine(),
+        machine=describe_machine(),
         method=_method(effort),
         functions={name: _measured(each, functions[name][0], tail, effort) for name, each in found.items()},
     )
@@ -101,14 +101,6 @@ def _meter(plugins: Sequence[Path]) -> Iterator[Meter]:
                 yield Meter(node, port)
             finally:
                 os.sched_setaffinity(0, cores)
-
-
-def _machine() -> str:
-    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
-    facts = {key.strip(): value.strip() for key, _, value in lines}
-    speed = f" at {float(facts['cpu MHz']) / 1000:.1f} GHz" if "cpu MHz" in facts else ""
-    virtual = " of a virtual machine" * ("hypervisor" in facts.get("flags", "").split())
-    return f"{facts.get('model name', 'A processor')}{speed} ({platform.machine()}), {os.cpu_count()} cores{virtual}."
 
 
 def _method(effort: Effort) -> str:

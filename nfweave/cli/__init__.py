@@ -10,6 +10,7 @@ from nfweave.cli import (
     agent,
     apply,
     client,
+    experiment,
     fpga,
     keys,
     lab,
@@ -38,6 +39,7 @@ app = typer.Typer(
 app.add_typer(studies.commands)
 app.add_typer(timeline.commands)
 app.add_typer(sweep.commands)
+app.add_typer(experiment.commands, name="experiment")
 app.add_typer(replay.commands)
 app.add_typer(synapses.commands)
 app.add_typer(apply.commands)
