@@ -1,6 +1,7 @@
 """What a packet costs the node: with each kind of edge, and with none against an earlier revision."""
 
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -14,6 +15,8 @@ _RATES = Path(__file__).with_name("rates.py")
 def _unpack(revision, tree):
     archive = subprocess.run(["git", "archive", revision], cwd=_ROOT, capture_output=True, check=True).stdout
     subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
+    if not (bench := tree / "lab/bench").exists():
+        shutil.copytree(_ROOT / "lab/bench", bench)
     for each in tree.glob("*/__init__.py"):
         if not (link := tree / "nfweave" / each.parent.name).exists() and each.parent.name != "nfweave":
             link.symlink_to(each.parent)

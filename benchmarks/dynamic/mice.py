@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from nfweave.lab.calibration.memif import Memif
-from nfweave.lab.calibration.traffic import NSH
+from nfweave.lab.bench.memif import Memif
+from nfweave.lab.bench.traffic import NSH
 from nfweave.lab.conformance.frames import Frame
 from nfweave.lab.replay import nsh
 from nfweave.lab.replay.server import ServerRig

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.node import ours, traffic
-from benchmarks.node.harness import mpps, ports
+from nfweave.lab.bench.captures import write_flows
+from nfweave.lab.bench.looping import mpps, polling, ports
+from nfweave.lab.bench.trials import firewall_and_nat, small_blocks
 from nfweave.lab.replay.targets import Trial
 from nfweave.models import policies
 from nfweave.models.templates import template
@@ -24,8 +25,8 @@ def _trials():
     watching = _chain("elephant_detector", "ids")
     if "edges" not in sys.argv:
         return {
-            "firewall and NAT": ours.firewall_and_nat(65_536),
-            "eight MAC swaps": ours.small_blocks(*["swap_macs"] * 8),
+            "firewall and NAT": firewall_and_nat(65_536),
+            "eight MAC swaps": small_blocks(*["swap_macs"] * 8),
             "elephant detector and IDS": watching,
         }
     signal = policies.Signal.model_validate({"from": "elephant_detector", "label": "elephant", "to": "ids"})
@@ -42,9 +43,9 @@ def main():
     assert SOURCES.is_relative_to(Path.cwd()), "it would measure another tree's node"
     rates = {}
     with TemporaryDirectory() as folder:
-        looping = ports(traffic.write_flows(Path(folder, "flows.pcap"), _FLOWS))
+        looping = ports(write_flows(Path(folder, "flows.pcap"), _FLOWS))
         for name, trial in _trials().items():
-            with ours.polling(looping, trial) as (_, running):
+            with polling(looping, trial) as (_, running):
                 rates[name] = mpps(running, 0.4)
     print(json.dumps(rates))
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from nfweave.fpga.board.live import LiveBoard
 from nfweave.fpga.host.device import FpgaDevice, FpgaOptions
-from nfweave.lab.calibration.memif import SLOTS, Memif
+from nfweave.lab.bench.memif import SLOTS, Memif
 from nfweave.lab.p4 import LocalSwitch
 from nfweave.lab.replay import nsh
 from nfweave.models.flows import HASHES, FlowKey

@@ -24,8 +24,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.node import ours, peers, traffic
-from benchmarks.node.harness import Running, mpps, ports, wait_for
+from benchmarks.node import peers
+from benchmarks.node.large import replayed
+from benchmarks.node.trial import check_trial, write_trial
+from nfweave.lab.bench import captures
+from nfweave.lab.bench.looping import Running, mpps, polling, ports, wait_for
+from nfweave.lab.bench.trials import firewall_and_nat, small_blocks
 from nfweave.lab.replay.captures import read_frames
 
 _FLOWS = 10_000
@@ -55,10 +59,10 @@ def _show(title: str, rates: Mapping[str, Sequence[float]], against: str | None 
 
 def _verify(folder: Path, launch: Callable[[list[str]], AbstractContextManager[tuple[Any, Running]]]) -> None:
     given, left = folder / "trial.pcap", folder / "left.pcap"
-    traffic.write_trial(given, _FLOWS)
+    write_trial(given, _FLOWS)
     with launch(ports(given, left)) as (_, running):
         wait_for(lambda: running.counts()[1] > 6 * _FLOWS, "the trial's packets")
-    traffic.check_trial(set(islice(read_frames(left), 5 * _FLOWS)), _FLOWS)
+    check_trial(set(islice(read_frames(left), 5 * _FLOWS)), _FLOWS)
 
 
 def _best_tuning(capture: Path, seconds: float) -> peers.Tuning:
@@ -72,16 +76,16 @@ def _best_tuning(capture: Path, seconds: float) -> peers.Tuning:
 
 
 def stateful(folder: Path, options: argparse.Namespace) -> None:
-    small = traffic.write_flows(folder / "small.pcap", _FLOWS)
+    small = captures.write_flows(folder / "small.pcap", _FLOWS)
     tuning = _best_tuning(small, options.seconds / 2)
     switch = partial(peers.open_vswitch, tuning=tuning)
-    node = partial(ours.polling, trial=ours.firewall_and_nat(_TABLE))
+    node = partial(polling, trial=firewall_and_nat(_TABLE))
     for launch in (switch, node):
         _verify(folder, launch)
     peer = f"Open vSwitch: {tuning}"
-    for name, sizes in (("64 bytes", traffic.SMALL), ("IMIX", traffic.IMIX)):
-        plain = ports(traffic.write_flows(folder / "plain.pcap", _FLOWS, sizes))
-        wrapped = ports(traffic.write_flows(folder / "wrapped.pcap", _FLOWS, sizes, wrapped=True))
+    for name, sizes in (("64 bytes", captures.SMALL), ("IMIX", captures.IMIX)):
+        plain = ports(captures.write_flows(folder / "plain.pcap", _FLOWS, sizes))
+        wrapped = ports(captures.write_flows(folder / "wrapped.pcap", _FLOWS, sizes, wrapped=True))
         contestants = {
             peer: partial(switch, plain),
             "nfweave": partial(node, plain),
@@ -91,17 +95,17 @@ def stateful(folder: Path, options: argparse.Namespace) -> None:
 
 
 def small(folder: Path, options: argparse.Namespace) -> None:
-    plain = ports(traffic.write_flows(folder / "plain.pcap", _FLOWS))
-    wrapped = ports(traffic.write_flows(folder / "wrapped.pcap", _FLOWS, wrapped=True))
-    swap = ours.small_blocks("swap_macs")
+    plain = ports(captures.write_flows(folder / "plain.pcap", _FLOWS))
+    wrapped = ports(captures.write_flows(folder / "wrapped.pcap", _FLOWS, wrapped=True))
+    swap = small_blocks("swap_macs")
     rates = _race(
         {
             "testpmd": partial(peers.testpmd, plain, packed=True),
             "testpmd with its default buffers": partial(peers.testpmd, plain, packed=False),
-            "one swap": partial(ours.polling, plain, swap),
-            "one swap, taking NSH off and putting it on": partial(ours.polling, wrapped, swap, wrapped=True),
-            "eight swaps": partial(ours.polling, plain, ours.small_blocks(*["swap_macs"] * 8)),
-            "parse, check, key, TTL, DSCP and three swaps": partial(ours.polling, plain, ours.small_blocks(*_MIXED)),
+            "one swap": partial(polling, plain, swap),
+            "one swap, taking NSH off and putting it on": partial(polling, wrapped, swap, wrapped=True),
+            "eight swaps": partial(polling, plain, small_blocks(*["swap_macs"] * 8)),
+            "parse, check, key, TTL, DSCP and three swaps": partial(polling, plain, small_blocks(*_MIXED)),
         },
         options,
     )
@@ -111,16 +115,14 @@ def small(folder: Path, options: argparse.Namespace) -> None:
 
 
 def large(folder: Path, options: argparse.Namespace) -> None:
-    few, many = (traffic.write_flows(folder / f"{flows}.pcap", flows) for flows in (_FLOWS, _MILLION))
+    few, many = (captures.write_flows(folder / f"{flows}.pcap", flows) for flows in (_FLOWS, _MILLION))
     names = (
         "1,000,000 new flows, in memory never used before",
         "1,000,000 new flows, once those have gone",
         "packets of 1,000,000 flows",
         "packets of 10,000 flows",
     )
-    rounds = [
-        (*ours.replayed(many, _MILLION, 5), ours.replayed(few, _FLOWS, 500)[-1]) for _ in range(min(options.rounds, 3))
-    ]
+    rounds = [(*replayed(many, _MILLION, 5), replayed(few, _FLOWS, 500)[-1]) for _ in range(min(options.rounds, 3))]
     _show("200 rules and NAT in a replay, millions a second", dict(zip(names, zip(*rounds, strict=True), strict=True)))
 
 

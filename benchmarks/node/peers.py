@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from unittest.mock import patch
 
-from benchmarks.node.harness import CORE, HUGEPAGES, Running, Telemetry, thread_named
-from benchmarks.node.traffic import PUBLIC, RULES
+from nfweave.lab.bench.captures import PUBLIC, RULES
+from nfweave.lab.bench.looping import CORE, HUGEPAGES, Running, Telemetry, thread_named
 from nfweave.lab.ovs import OpenVSwitch
 
 _EAL = "--no-pci --in-memory" if HUGEPAGES else "--no-pci --no-huge --legacy-mem -m 1024 --no-shconf"

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.lab import report
-from nfweave.lab.calibration.memif import SLOTS, Memif
+from nfweave.lab.bench.memif import SLOTS, Memif
 from nfweave.nodes.server.balancer import CALM_SAMPLES
 from tests.nodes.configs import FORWARD
 from tests.nodes.servers import WEB, Listening, frame, install, server, wrap

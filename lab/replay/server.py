@@ -33,8 +33,16 @@ _MEMORY = "(branches)"
 class ServerRig:
     """A trial as one chain on a node, which other rigs may share. It raises what the node and the settings raise."""
 
-    def __init__(self, node: Node, trial: Trial, *, shards: int = 1, beside: "ServerRig | None" = None) -> None:
-        """With `beside`, the chain runs on that rig's instances."""
+    def __init__(
+        self,
+        node: Node,
+        trial: Trial,
+        *,
+        shards: int = 1,
+        beside: "ServerRig | None" = None,
+        style: Mapping[str, bool] | None = None,
+    ) -> None:
+        """With `beside`, the chain runs on that rig's instances. `style` may turn off `merge` and `parallel`."""
         number = next(_numbers)
         self.node, self.trial, self.chain = node, trial, f"trial-{number}"
         self.paths = 2 * number, 2 * number + 1
@@ -44,7 +52,7 @@ class ServerRig:
         """By function. A function's second use in the chain has a number after its name."""
         self._functions = dict(zip(self.instances.values(), trial.functions, strict=True))
         self._memory = f"{prefix}/branches"
-        self._shards, self._borrowed = shards, beside is not None
+        self._shards, self._borrowed, self._style = shards, beside is not None, style or {}
         self._deployed: list[str] = []
         self._lost_before = Counter(node.call("stats", chains=[])["drops"])
 
@@ -73,7 +81,7 @@ class ServerRig:
         trial = self.trial
         config = trial.chain_config(self._functions, self.paths, configs)
         behaviours = {name: trial.behaviours[function] for name, function in self._functions.items()}
-        message = configure_message(self.chain, config, behaviours)
+        message = configure_message(self.chain, config, behaviours, **self._style)
         if BRANCH_MEMORY in message["roles"]:
             message["roles"][self._memory] = message["roles"].pop(BRANCH_MEMORY)
             for program in message["programs"]:

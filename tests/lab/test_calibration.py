@@ -10,10 +10,10 @@ from scapy.layers.inet import IP, TCP
 from scapy.layers.l2 import Ether
 
 import nfweave
+from nfweave.lab.bench.traffic import NSH, Connections
 from nfweave.lab.calibration import run as calibration
 from nfweave.lab.calibration.fitting import fit
 from nfweave.lab.calibration.measuring import SIZES, Effort
-from nfweave.lab.calibration.traffic import NSH, Connections
 from nfweave.models.catalogue import catalogue
 from nfweave.models.profiles import Point
 from nfweave.models.progress import silent

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nfweave.lab.calibration.memif import SLOTS, Memif
+from nfweave.lab.bench.memif import SLOTS, Memif
 from nfweave.models.drivers import RefusedError
 from nfweave.models.holds import Hold
 from nfweave.southbound.contract import HOLD_CHECKS

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from nfweave.lab.calibration.memif import Memif
+from nfweave.lab.bench.memif import Memif
 from nfweave.nodes.server.balancer import CALM_SAMPLES
 from nfweave.nodes.server.counters import Totals
 from nfweave.nodes.server.load import Meter

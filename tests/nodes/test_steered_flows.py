@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from nfweave.lab.calibration.memif import Memif
+from nfweave.lab.bench.memif import Memif
 from nfweave.lab.replay import nsh
 from nfweave.lab.replay.server import ServerRig
 from nfweave.lab.replay.targets import Trial

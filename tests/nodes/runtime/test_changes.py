@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from nfweave.lab.calibration.memif import Memif
+from nfweave.lab.bench.memif import Memif
 from nfweave.lab.replay.nsh import wrap
 from nfweave.nodes.server.process import NodeGoneError, NodeRefusedError
 from tests.nodes.runtime.graphs import PATH, PAYLOAD, lanes, udp

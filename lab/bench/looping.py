@@ -4,9 +4,16 @@ import json
 import os
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from nfweave.lab.bench.captures import PATH
+from nfweave.lab.bench.meter import UnmeasurableError, schedule, worker_threads
+from nfweave.lab.replay.server import ServerRig, running_node
+from nfweave.lab.replay.targets import Trial
+from nfweave.nodes.server.process import Node
 
 CORE = max(os.sched_getaffinity(0))
 """Where every contestant polls."""
@@ -39,7 +46,7 @@ def wait_for(condition: Callable[[], object], what: str) -> None:
 
 def mpps(running: Running, seconds: float) -> float:
     def sample() -> tuple[int, int, int]:
-        return *running.counts(), int((running.thread / "schedstat").read_text().split()[0])
+        return *running.counts(), schedule(running.thread).ran_ns
 
     warm = running.counts()[1] + _WARM_UP_PACKETS
     wait_for(lambda: running.counts()[1] > warm, "packets")
@@ -47,7 +54,8 @@ def mpps(running: Running, seconds: float) -> float:
     time.sleep(seconds)
     received, sent, nanoseconds = (now - then for now, then in zip(sample(), before, strict=True))
     # The two ports are not read at one instant.
-    assert sent > 0.9 * received, f"only {sent} of {received} packets were delivered"
+    if sent <= 0.9 * received:
+        raise UnmeasurableError(f"only {sent} of {received} packets were delivered")
     return 1000 * sent / nanoseconds
 
 
@@ -78,4 +86,36 @@ class Telemetry:
 
     def _stats(self, port: int) -> dict[str, int]:
         self._socket.send(f"/ethdev/stats,{port}".encode())
-        return json.loads(self._socket.recv(1 << 16))["/ethdev/stats"] or {}
+        return dict(json.loads(self._socket.recv(1 << 16))["/ethdev/stats"] or {})
+
+
+def take_all(node: Node, trial: Trial, *, wrapped: bool = False, **more: Any) -> ServerRig:
+    rig = ServerRig(node, trial, **more)
+    rig.paths = PATH, PATH + 1
+    rig.start()
+    if not wrapped:
+        node.call("classify", otherwise=PATH)
+    return rig
+
+
+@contextmanager
+def polling(
+    ports: Sequence[str],
+    trial: Trial,
+    *,
+    wrapped: bool = False,
+    merge: bool = True,
+    parallel: bool = True,
+    **options: Any,
+) -> Iterator[tuple[ServerRig, Running]]:
+    """The node, with one chain that takes every packet. `options` are the node's."""
+    settings: dict[str, Any] = {"cores": [CORE], "hugepages": HUGEPAGES, "paired": True, "buffers": 16_384, **options}
+    with running_node(settings.pop("plugins", ()), ports=ports, **settings) as node:
+
+        def counts() -> tuple[int, int]:
+            stats = node.call("stats", chains=[])
+            return stats["received"], stats["sent"]
+
+        threads = worker_threads(node)
+        rig = take_all(node, trial, wrapped=wrapped, shards=len(threads), style={"merge": merge, "parallel": parallel})
+        yield rig, Running(threads[0], counts)

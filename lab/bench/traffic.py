@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv4Network
 import numpy as np
 from numpy.typing import NDArray
 
-from nfweave.lab.calibration.memif import Frames
+from nfweave.lab.bench.memif import Frames
 from nfweave.lab.conformance.frames import TCP, Frame
 from nfweave.lab.replay import nsh
 

@@ -1,4 +1,4 @@
-"""The rules and the packets, which every contestant is given alike."""
+"""UDP flows to loop through a port, and firewall rules for them."""
 
 import random
 import struct
@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Any
-
-from scapy.utils import checksum
 
 from nfweave.lab.replay import nsh
 from nfweave.lab.replay.captures import write_capture
@@ -39,7 +37,7 @@ def _rules() -> list[dict[str, Any]]:
 RULES = _rules()
 
 
-def _frames(flows: int, sizes: Sequence[int], action: str) -> Iterator[bytes]:
+def udp_frames(flows: int, sizes: Sequence[int] = SMALL, action: str = "allow") -> Iterator[bytes]:
     """A UDP packet of each flow. Each has a client of its own, named in its payload too, and meets a random rule."""
     rng = random.Random(2)
     services = [
@@ -58,26 +56,6 @@ def _frames(flows: int, sizes: Sequence[int], action: str) -> Iterator[bytes]:
 
 
 def write_flows(path: Path, flows: int, sizes: Sequence[int] = SMALL, *, wrapped: bool = False) -> Path:
-    frames = _frames(flows, sizes, "allow")
+    frames = udp_frames(flows, sizes, "allow")
     write_capture(path, ((0, nsh.wrap(frame, PATH, 0) if wrapped else frame) for frame in frames))
     return path
-
-
-def write_trial(path: Path, flows: int) -> None:
-    """Denied flows too."""
-    frames = [*_frames(flows // 10, SMALL, "deny"), *_frames(flows, SMALL, "allow")]
-    write_capture(path, ((0, frame) for frame in frames))
-
-
-def check_trial(frames: set[bytes], flows: int) -> None:
-    """Just the allowed flows left, each with one outside five-tuple of its own, and with right checksums."""
-
-    def kept(frame: bytes) -> bytes:
-        return frame[:24] + frame[30:34] + frame[36:40] + frame[42:]
-
-    assert sorted(map(kept, frames)) == sorted(map(kept, _frames(flows, SMALL, "allow"))), "other packets left"
-    assert len({frame[26:38] for frame in frames}) == flows, "flows share an outside five-tuple"
-    for frame in frames:
-        assert ip_address(frame[26:30]) in PUBLIC, f"not translated: {frame.hex()}"
-        pseudo = frame[26:34] + struct.pack("!H", 17) + frame[38:40]
-        assert checksum(frame[14:34]) == checksum(pseudo + frame[34:]) == 0, f"bad checksum: {frame.hex()}"

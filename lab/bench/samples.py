@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nfweave.lab.calibration.traffic import CLIENTS, SERVERS
+from nfweave.lab.bench.traffic import CLIENTS, SERVERS
 from nfweave.models.blocks import Block
 
 RULES, ROUTES, BACKENDS = 200, 1024, 16

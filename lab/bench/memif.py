@@ -28,6 +28,8 @@ _PATIENCE_SECONDS = 30
 
 Frames = NDArray[np.uint8]
 """A row for each."""
+Lengths = int | NDArray[np.int64]
+"""Of all, or of each."""
 
 
 class _Ring:
@@ -46,7 +48,7 @@ class Memif:
 
     def __init__(self, path: Path) -> None:
         with ExitStack() as stack:
-            region, signal = os.memfd_create("calibration"), os.eventfd(0, os.EFD_NONBLOCK)
+            region, signal = os.memfd_create("bench"), os.eventfd(0, os.EFD_NONBLOCK)
             stack.callback(os.close, region)
             stack.callback(os.close, signal)
             size = 2 * (_RING + SLOTS * _STRIDE)
@@ -76,7 +78,7 @@ class Memif:
         if not (message := self._socket.recv(_MESSAGE)).startswith(struct.pack("=H", kind)):
             raise ConnectionError(f"the node's memif port said {message[6:].rstrip(bytes(1))!r}")
 
-    def stage(self, count: int, length: int) -> None:
+    def stage(self, count: int, length: Lengths) -> None:
         """Make the first `count` frames ready to go. The last batch's packets are forgotten."""
         slots = (self._out.head[0] + np.arange(count)) % SLOTS
         self._out.slots["offset"][slots] = self._offsets[:count]
@@ -92,6 +94,10 @@ class Memif:
     @property
     def returned(self) -> int:
         return (self._in.tail[0] - self._first) & 0xFFFF
+
+    def counters(self) -> tuple[tuple[memoryview, int], tuple[memoryview, int]]:
+        """For a loop with no time for calls: those of packets sent and returned, and their values at `stage`."""
+        return (self._out.head, self._out.head[0]), (self._in.tail, self._first)
 
     def timed(self) -> int | None:
         """Release the batch, and give the ns until all of it is back. None if it never is."""
