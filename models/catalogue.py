@@ -50,6 +50,10 @@ def _read(name: str) -> Any:
     return yaml.load(files("nfweave.models").joinpath(name).read_text("utf-8"), yaml.CSafeLoader)
 
 
+def synthesised() -> Report:
+    return Report.model_validate(_read("synthesised.yaml"))
+
+
 @cache
 def catalogue() -> Catalogue:
     data, figures = _read("catalogue.yaml"), list[Figure]()
@@ -98,7 +102,7 @@ def _add_servers(data: Any) -> dict[str, str]:
 
 def _add_cores(data: Any) -> dict[str, str]:
     sources = {}
-    for name, found in Report.model_validate(_read("synthesised.yaml")).modules.items():
+    for name, found in synthesised().modules.items():
         if name != SHELL and (size := found.size) and (speed := found.speed):
             kinds = data["functions"][name]
             figures = _from("cycles", figures_of(speed)) | _from("synthesised", {"needs": needs_of(size)})
