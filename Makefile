@@ -72,8 +72,7 @@ constraints: $(BIN)/uv ## Pin the dependencies again
 		--output-file constraints.txt pyproject.toml
 
 reference: python ## Write the files that come from the code, and from the register map
-	$(BIN)/nfweave schema scenario > docs/scenario.schema.json
-	$(BIN)/nfweave schema plan > docs/plan.schema.json
+	$(BIN)/python -m tools.reference
 	$(BIN)/python -m nfweave.fpga.registers
 	$(BIN)/python -m nfweave.models.p4.reference
 

@@ -58,7 +58,9 @@ class Access(Strict):
     reshapes: bool = False
     """It adds or removes headers, so every field may move or change. Writing `length` counts as that too."""
     drops: bool = False
+    """It may drop a packet."""
     alerts: bool = False
+    """It may raise an alert."""
     direction: Literal["both", "forward", "reverse"] = "both"
     """Which packets it runs on. Replies are `reverse`."""
 

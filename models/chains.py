@@ -54,6 +54,7 @@ class Terms(Strict):
     max_latency: Duration | None = None
     """A bound on the 99th percentile, one way. Default: none."""
     min_availability: Availability | None = None
+    """Routes get backups until it holds."""
     max_loss: Share = 0.001
     """The share of its packets that may be lost in simulation."""
     flows: Count = 0
@@ -66,6 +67,7 @@ class Terms(Strict):
     """`high`: one device runs all the functions of a route. `low`: no route shares a device with another
     route of the chain, or with any of its backups."""
     anti_affinity: AntiAffinity | None = None
+    """What may not share a device."""
     pin: dict[Name, Annotated[OneOrMany[Name], Field(min_length=1)]] | None = None
     """For some of its functions, the only sites where each may run."""
     avoid: OneOrMany[Name] = ()
@@ -75,29 +77,38 @@ class Terms(Strict):
     policies: Annotated[tuple[Policy, ...], Field(max_length=MAX_POLICIES)] = ()
     """Rules that reorder its functions."""
     branches: Annotated[tuple[Branch, ...], Field(max_length=MAX_BRANCHES)] = ()
+    """Functions that only labelled packets pass."""
     skippable: Functions = ()
     """These may let a flow pass them by from then on."""
     signals: Annotated[tuple[Signal, ...], Field(max_length=MAX_BRANCHES)] = ()
+    """What its functions may tell each other of a flow."""
     mice_first: bool = False
     """On servers, the flows that its `elephant_detector` finds wait for other packets."""
     traffic: Traffic = Traffic.model_construct()
+    """Its packets' sizes and spacing."""
     match: Match | None = None
-    """Default: the two sites' prefixes."""
+    """Which packets are steered into it. Default: the two sites' prefixes."""
     config: Config | None = None
+    """Its functions' settings. Those of a function with no blocks and no program are kept unchecked."""
     defence: DefenceConfig = DefenceConfig.model_construct()
+    """How the service answers attacks on it."""
 
 
 class Chain(Terms):
     """Traffic between two sites that must pass some functions, and its SLA."""
 
     name: Name
+    """As plans, reports and commands call it."""
     source: Name = Field(alias="from")
+    """The site where it starts."""
     exits: Annotated[OneOrMany[Name], Field(min_length=1)] = Field(alias="to")
     """A site, or several: routes and backups may end at any."""
     functions: Functions
+    """In order. Replies pass the same instances and links in reverse."""
     rate: Capacity
+    """In the tenant's bytes, without NSH."""
     reverse_rate: Rate | None = None
-    """The way back. Default: the same as `rate`."""
+    """The way back. With 0 the chain is one-way. Default: the same as `rate`."""
 
     @property
     def rate_back(self) -> int:
@@ -130,5 +141,6 @@ class Demands(DemandClass):
     unit: RateUnit | None = None
     """The unit of rates that the file gives as plain numbers."""
     scale: Annotated[Factor, Field(gt=0)] = 1
+    """Multiplies every rate."""
     mix: Annotated[tuple[DemandClass, ...], Field(max_length=1000)] = ()
     """Terms that are dealt to the demands in turn, over those of this entry."""

@@ -30,9 +30,9 @@ class Overload(Strict):
     """When an instance counts as overloaded."""
 
     drops: Share = 0.001
-    """It drops more than this share of its packets,"""
+    """The share of its packets above which its drops count."""
     sustained: Moment = 2 * SECOND
-    """for this long."""
+    """How long it must have dropped that share."""
     cool_down: Span = 10 * SECOND
     """After a change to an instance, no other is made to it for this long."""
 
@@ -47,9 +47,9 @@ class Scaling(_Policy):
     tenant_copies: Annotated[int, Field(ge=0, le=100_000)] = 8
     """In the service: the added instances that one tenant's chains may use, all together."""
     in_below: Annotated[Share, AboveZero] = 0.6
-    """Two instances become one if it would be less busy than this,"""
+    """Two instances become one if it would be less busy than this."""
     in_after: Moment = 5 * MINUTE
-    """and would have been for this long."""
+    """How long that must have been so."""
 
 
 class Rebalancing(_Policy):

@@ -38,7 +38,7 @@ class DefenceConfig(Strict):
     blocks: bool = True
     """Block the sender of an SQL injection at the chain's firewall."""
     block_for: Annotated[Time, _at_least(1)] = 10 * MINUTE
-    """Default: 10min."""
+    """How long a block lasts: at least 1s. Default: 10min."""
     max_blocks: Annotated[int, Field(ge=1, le=MAX_BLOCKS)] = 64
     """At one time. So many rules are booked on an FPGA or a P4 switch."""
     exempt: Annotated[OneOrMany[Prefix], Field(max_length=MAX_EXEMPT)] = ()
@@ -48,7 +48,7 @@ class DefenceConfig(Strict):
     limits: bool = True
     """Hold back unproven SYNs while the chain's detectors together count a flood."""
     limit_for: Annotated[Time, _at_least(5)] = MINUTE
-    """After the flood was last seen. Default: 1min."""
+    """After the flood was last seen: at least 5s. Default: 1min."""
 
 
 class Lineup(NamedTuple):

@@ -65,9 +65,11 @@ class DeviceType(Priced):
     """Devices of one model that a plan may use."""
 
     name: Name
+    """Devices in a plan are called NAME-SITE-N."""
     kind: Kind = "server"
     """Default: the name, if that is a kind, or else server."""
     site: Name | None = None
+    """In place of `sites`."""
     sites: OneOrMany[Name] | None = None
     """A list of sites, or `all`, which is the default."""
     count: Stock = 1
@@ -75,7 +77,9 @@ class DeviceType(Priced):
     owned: Stock = 0
     """How many are paid for already, likewise. They still pay `monthly_cost` while in use."""
     capacity: Resources | None = None
-    """Any resource names. Default: those of the catalogue's device of this kind."""
+    """Any resource names. The catalogue's functions need `cores` of a server and `luts` of an FPGA. What nfweave's
+    shell and hypervisor provide is added unless it is stated: `regions`, `ram_kbits` and those that begin with `p4_`.
+    Default: those of the catalogue's device of this kind."""
     throughput: Capacity | None = None
     """Used once by each visit, both directions together. Default: unlimited."""
     latency: Time = 0
@@ -119,7 +123,9 @@ class Profile(Priced):
     throughput: Capacity
     """Both directions of all its chains together."""
     packet_rate: PacketRate | None = None
+    """A packet is served in its size over `throughput`, or one over this if that is longer. Default: unlimited."""
     max_flows: Count | None = None
+    """State entries, shared out by the chains' `flows`. Default: unlimited."""
     max_chains: Limit | None = None
     """The most chains that share it. Each takes at least an equal share of `max_flows`."""
     max_rules: Limit | None = None
@@ -162,9 +168,13 @@ class Function(Behaviour):
     """A network function, on each kind of device that can run it."""
 
     description: str | None = None
+    """Shown in the catalogue."""
     server: Profile | None = None
+    """Its profile on a server. A kind of device with no profile cannot run it."""
     fpga: Profile | None = None
+    """Its profile on an FPGA."""
     p4: P4Profile | None = None
+    """Its profile on a P4 switch, or its program."""
 
     @model_validator(mode="after")
     def _runs_somewhere(self) -> Self:
@@ -185,11 +195,13 @@ class FixedInstance(Strict):
     """An instance to pack. Its packets are not described, so no chain shares it."""
 
     name: Name
+    """It keeps it in the plan."""
     function: Name | None = None
     """Limits it to the kinds of device that run this function."""
     needs: Resources | None = None
     """Default: the function's."""
     throughput: Rate = 0
+    """Counts against the function's and the device's."""
     max_latency: Time | None = None
     """A bound on the function's latency plus the device's."""
 

@@ -25,7 +25,9 @@ Variant = tuple[Fraction, tuple[int, ...]]
 
 class Position(Strict):
     function: Name
+    """One of the chain's."""
     at: Literal["first", "last"]
+    """Which end of the chain it stands at."""
 
 
 class Policy(Strict):
@@ -58,6 +60,7 @@ class Branch(Strict):
     source: Name = Field(alias="from")
     """The function that gives the label."""
     label: Name
+    """One of that function's `labels`."""
     to: Annotated[OneOrMany[Name], Field(min_length=1, max_length=_MAX_NAMES)]
     """In order. They are listed among the chain's functions too."""
     share: Annotated[Share, AboveZero]
@@ -93,8 +96,11 @@ class Signal(Strict):
     """Lets one function tell another, earlier or later, what it calls a flow."""
 
     source: Name = Field(alias="from")
+    """The function that gives the label."""
     label: Name
+    """One of that function's `labels`."""
     to: Name
+    """The function that is told."""
 
     def __str__(self) -> str:
         return f"signal ({self.source} tells {self.to} '{self.label}')"

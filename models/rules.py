@@ -69,10 +69,15 @@ class Match(Strict):
     """A set of packets. A field left out matches anything."""
 
     src: Prefix | None = None
+    """A source address or prefix."""
     dst: Prefix | None = None
+    """A destination address or prefix."""
     proto: Protocol | None = None
+    """A name like `tcp`, or a number."""
     src_port: Ports | None = None
+    """A port, or a range like 1024-65535."""
     dst_port: Ports | None = None
+    """A port, or a range."""
 
     def mirrored(self) -> Self:
         """The replies to its packets."""
@@ -104,14 +109,18 @@ class Match(Strict):
 
 class FirewallRule(Match):
     action: Literal["allow", "deny"]
+    """The verdict on a packet that it matches."""
     direction: Literal["forward", "reverse"] = "forward"
+    """Which packets meet it. Those from the chain's far end are `reverse`."""
 
 
 class FirewallConfig(Strict):
     """The first rule that matches decides. Replies to allowed flows pass."""
 
     default: Literal["allow", "deny"] = "deny"
+    """The verdict when no rule matches, in both directions."""
     rules: Annotated[tuple[FirewallRule, ...], Field(max_length=MAX_RULES)] = ()
+    """In order."""
 
 
 class NatConfig(Strict):

@@ -22,17 +22,21 @@ ProfileNames = Annotated[OneOrMany[str], Field(max_length=32)]
 
 class Simulation(Strict):
     duration: Duration | None = None
-    """How long every packet is simulated and counted, after warm-up. Default: fitted to the load."""
+    """How long every packet is simulated and counted, after warm-up. It is lengthened to five times the longest planned
+    queueing, if that is more. Default: fitted to the load."""
 
 
 class FailureDomain(Strict):
     """Things that fail as one: a rack, a building, a duct."""
 
     name: Name
+    """As in `domain:NAME`."""
     availability: Availability = 1
     """Of the domain as a whole, beside that of each member."""
     sites: OneOrMany[Name] = ()
+    """Members."""
     links: OneOrMany[Name] = ()
+    """Members."""
     devices: OneOrMany[Name] = ()
     """Entries of `devices`, with every device made from them."""
 
@@ -41,16 +45,21 @@ class ScenarioFile(Strict):
     """A network, its devices, and the chains to place on them."""
 
     schema_address: str | None = Field(None, alias="$schema")
+    """For editors. It is not read."""
     format: Literal[1, "1"] = 1
+    """The version of this format."""
     name: Name | None = None
     """Default: the file's name."""
     description: str | None = None
+    """Shown in the report."""
     seed: Seed = 1
+    """Fixes the search, the simulated traffic, and a timeline's arrivals and failures."""
     max_utilization: Annotated[Share, AboveZero] = 0.8
-    """The ceiling on every throughput and link capacity."""
+    """The ceiling on every throughput, packet rate and link capacity."""
     horizon: Months = 36
-    """A plan's cost is the total over this period."""
+    """A plan's cost is the total over this period. A bare number is months."""
     currency: Name | None = None
+    """Shown beside costs."""
     topology: Topology | None = None
     """Default: one site."""
     devices: Annotated[tuple[DeviceType, ...], Field(max_length=20_000)] | None = None
@@ -60,15 +69,21 @@ class ScenarioFile(Strict):
     profiles: ProfileNames = ()
     """Server figures to use over the catalogue's: files from `nfweave calibrate`, or `papers`. Later ones win."""
     instances: Annotated[tuple[FixedInstance, ...], Field(max_length=MAX_INSTANCES)] = ()
+    """A fixed inventory to pack."""
     chains: Annotated[tuple[Chain, ...], Field(max_length=MAX_CHAINS)] = ()
+    """What to carry."""
     demands: OneOrMany[Demands] = ()
+    """More chains, from a table."""
     failure_domains: Annotated[tuple[FailureDomain, ...], Field(max_length=20_000)] = ()
+    """What fails together."""
     move_cost: Money | None = None
     """In replanning, what a move must save to be worth making. Default: a quarter of the cheapest device."""
     simulation: Simulation = Simulation.model_construct()
+    """How a plan is checked packet by packet."""
     workload: Annotated[OneOrMany[WorkloadEntry], Field(max_length=1000)] = ()
     """Chains that arrive and leave on a timeline. Planning ignores them."""
     timeline: TimelineSettings = TimelineSettings.model_construct()
+    """Load, failures and policies over time. The service follows the policies too."""
 
 
 @dataclass(frozen=True, repr=False)

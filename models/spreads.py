@@ -73,15 +73,21 @@ class Spread(Strict, Generic[T]):
     """A plain value, or one distribution."""
 
     fixed: T | None = None
+    """The same as a plain value."""
     uniform: Annotated[tuple[T, ...], Field(min_length=2, max_length=2)] | None = None
     """The least and the most."""
     exponential: T | None = None
     """The mean, as for `lognormal` and `pareto`."""
     lognormal: T | None = None
+    """The mean."""
     sigma: Annotated[float, Field(gt=0, le=10)] = 1
+    """For `lognormal`."""
     pareto: T | None = None
+    """The mean."""
     shape: Annotated[float, Field(gt=1, le=100)] = 1.5
+    """For `pareto`."""
     choice: Annotated[tuple[T, ...], Field(min_length=1, max_length=MAX_POINTS)] | None = None
+    """Values to draw from."""
     weights: tuple[Annotated[Factor, AboveZero], ...] | None = None
     """One for each of `choice`. Default: equal."""
     max: T | None = None

@@ -22,6 +22,7 @@ class Load(Strict):
     chains: OneOrMany[Name] = ("*",)
     """Whom it applies to. `*` stands for any text."""
     daily: Daily | None = None
+    """Factors by time of day, joined by straight lines. A list is spread evenly over the day."""
     steps: Points | None = None
     """Each factor holds from its time until the next. Before the first it is 1."""
     matrices: Annotated[OneOrMany[str], Field(min_length=1)] | None = None
@@ -29,10 +30,15 @@ class Load(Strict):
     every: Span | None = None
     """From one file to the next, in the order of their names. Default: by the times that SNDlib files state."""
     unit: RateUnit | None = None
+    """Of rates that matrices give as plain numbers."""
     time_unit: TimeUnit | None = None
+    """Of times that they give as plain numbers."""
     scale: Annotated[Factor, Field(gt=0)] = 1
+    """Multiplies their rates."""
     sheet: Name | None = None
+    """Which sheet of a workbook."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark, if their numbers could be read either way."""
     times: Annotated[tuple[Moment, ...], Field(min_length=1, max_length=MAX_POINTS)] | None = None
     """With `factors`: steps that differ from chain to chain."""
     factors: dict[Name, tuple[Factor, ...]] | None = None
@@ -59,7 +65,9 @@ class Event(Strict):
     """Parts are written `device:NAME`, `link:NAME`, `site:NAME` or `domain:NAME`, where `*` stands for any text."""
 
     at: Moment
+    """When it happens."""
     fail: OneOrMany[Name] = ()
+    """These stop working."""
     drain: OneOrMany[Name] = ()
     """These keep working, but take nothing new, and chains are moved off them."""
     repair: OneOrMany[Name] = ()
@@ -97,13 +105,21 @@ class TimelineSettings(Strict):
     warm_up: Moment = 0
     """Requests before this are left out of acceptance and decision times."""
     load: Annotated[OneOrMany[Load], Field(max_length=200)] = ()
+    """What chains send over time."""
     events: Annotated[OneOrMany[Event], Field(max_length=10_000)] = ()
+    """Failures, drains and repairs at given times."""
     failures: Annotated[OneOrMany[RandomFailures], Field(max_length=200)] = ()
+    """Failures at random times."""
     overload: Overload = Overload.model_construct()
+    """When scaling and rebalancing act."""
     scaling: Scaling = Scaling.model_construct()
+    """On unless set `off`."""
     rebalancing: Rebalancing = Rebalancing.model_construct()
+    """On unless set `off`."""
     migration: Migration = Migration.model_construct()
+    """On unless set `off`."""
     failover: Failover = Failover.model_construct()
+    """On unless set `off`."""
     queueing: bool = True
     """With false, a route's latency is its propagation and processing alone, as in most papers."""
     simulate: bool = True

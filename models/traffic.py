@@ -72,10 +72,12 @@ class Traffic(Strict):
     """How a chain's packets arrive. Both directions are alike."""
 
     arrivals: Literal["poisson", "constant", "bursty"] = "poisson"
+    """How its packets are spaced."""
     burst: Annotated[int, Field(ge=1, le=10_000)] = 1
     """For bursty arrivals: the packets in each burst. Bursts arrive as a Poisson process."""
     packet_size: PacketSizes = ((1000, 1.0),)
-    """Bytes; or `imix`; or sizes with weights; or a list of observed sizes."""
+    """Bytes; `imix`, which is 64, 594 and 1518 as 7:4:1; weights like `{64: 3, 1500: 1}`; or a list of observed sizes.
+    Default: 1000."""
 
     @model_validator(mode="after")
     def _burst_goes_with_bursty(self) -> Self:

@@ -106,6 +106,7 @@ class Hosts(Strict):
     """The edge port of a site."""
 
     port: Port
+    """Its OpenFlow number, or its name."""
     next_hop: Mac
     """The router or host that delivered packets are addressed to."""
     gateway: Annotated[IPv4Address, _address(IPv4Address, "10.1.0.1"), PlainSerializer(str)] | None = None
@@ -113,31 +114,34 @@ class Hosts(Strict):
     gateway6: Annotated[IPv6Address, _address(IPv6Address, "fe80::1"), PlainSerializer(str)] | None = None
     """The same for IPv6."""
     gateway_mac: Mac = "02:6e:66:00:00:01"
+    """What the switch answers with."""
 
 
 class SiteWiring(Strict):
     switch: Annotated[Endpoint, PlainValidator(_switch), PlainSerializer(str)]
-    """Where the switch listens. The driver connects to it."""
+    """Where the switch listens: ssl:HOST:PORT, unix:PATH, or tcp:HOST:PORT, which lets in anyone who can reach it."""
     links: dict[Name, Port] = Field(default_factory=dict)
+    """The port of each link that ends at the site: its OpenFlow number, or its name."""
     hosts: Hosts | None = None
-    """None at a site where no chain starts or ends."""
+    """Left out where no chain starts or ends. The switch refuses a chain that then does."""
 
 
 class DeviceWiring(Strict):
     port: Port
     """On the switch of the device's site."""
     agent: Annotated[Endpoint, PlainValidator(agent_endpoint), PlainSerializer(lambda each: each.address)]
-    """For a P4 switch, its P4Runtime server."""
+    """HOST:PORT, with TLS, or unix:PATH. For a P4 switch, its P4Runtime server."""
 
 
 class Store(Strict):
     """How the Redis or Valkey that holds shared state is reached."""
 
     address: Annotated[Endpoint, PlainValidator(_store), PlainSerializer(str)]
-    """Of a cluster, any node's."""
+    """ssl:HOST:PORT, unix:PATH, or tcp:HOST:PORT, which sends the password in the clear. Of a cluster, any node's."""
     password_file: Path | None = None
-    """Default: the password is in NFWEAVE_STORE_PASSWORD. Only a private Unix socket can do without one."""
+    """One line, read at the start. Only a private Unix socket needs no password. Default: NFWEAVE_STORE_PASSWORD."""
     user: Name = "default"
+    """In the store's access list."""
     ca: Path | None = None
     """With `ssl:`, the authority that signed the store's certificate. Default: the system's."""
 
@@ -150,6 +154,7 @@ class Store(Strict):
 
 class Wiring(Strict):
     sites: dict[Name, SiteWiring]
+    """By name. Every site and link must be wired."""
     devices: dict[Name, DeviceWiring] = Field(default_factory=dict)
     """By ENTRY-SITE-NUMBER, as plans name them."""
     keys: Path | None = None

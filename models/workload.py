@@ -45,6 +45,7 @@ class Arrivals(DemandClass):
     """A class of chains that arrive at random. Its requests are called NAME-1, NAME-2 and so on."""
 
     name: Name = "request"
+    """Its requests are numbered after it."""
     arrivals: Frequency | None = None
     """The rate of a Poisson process."""
     gap: SpanSpread | None = None
@@ -62,10 +63,13 @@ class Arrivals(DemandClass):
     exits: Annotated[OneOrMany[Name], Field(min_length=1)] | None = None
     """In place of `destinations`: every request may end at any of these."""
     functions: Functions
+    """What each request draws from."""
     length: LengthSpread | None = None
     """Each request takes so many of `functions`, picked at random and kept in order. Default: all."""
     rate: RateSpread
+    """Of each request: a value, or a distribution."""
     max_latency: LatencySpread | None = None  # type: ignore[assignment]
+    """A bound on the 99th percentile, or a distribution of bounds."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -98,16 +102,20 @@ class Trace(Demands):
 
 class Request(Strict):
     at: Moment
+    """When it arrives."""
     lifetime: Span | None = None
     """Default: it never leaves."""
     chain: Chain
+    """What it asks for."""
 
 
 class Listed(Strict):
     """Requests, one by one."""
 
     name: Name = "trace"
+    """As `load` calls these chains."""
     requests: Annotated[tuple[Request, ...], Field(max_length=MAX_REQUESTS)]
+    """Each with its own chain."""
 
 
 def _read_entry(data: Any) -> Arrivals | Trace | Listed:

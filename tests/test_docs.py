@@ -9,6 +9,7 @@ import pytest
 import nfweave
 from tests.builders import solve
 from tests.nfweave.test_cli import run
+from tools.reference import generated
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,6 +47,10 @@ def test_links_lead_to_files_and_headings(page):
     for path, _, heading in (link.partition("#") for link in re.findall(r"\]\((?!https:)([^)]+)\)", page.read_text())):
         headings = re.findall(r"^#+ (.+)", (page.parent / path if path else page).read_text(), re.MULTILINE)
         assert not heading or heading in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_generated_references_are_current():
+    assert [path.name for path, text in generated().items() if path.read_text() != text] == [], "run make reference"
 
 
 @pytest.mark.alone

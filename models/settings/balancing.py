@@ -34,6 +34,7 @@ class BalancerConfig(Settings):
     address: Annotated[OneOrMany[Address], Field(min_length=1, max_length=2)]
     """The virtual address, or one of each IP version."""
     backends: Annotated[OneOrMany[Address], Field(min_length=1, max_length=MAX_BACKENDS)]
+    """Their addresses. A flow goes to one of its own IP version."""
     draining: Annotated[OneOrMany[Address], Field(max_length=MAX_BACKENDS)] = ()
     """Backends that keep their flows and get no new ones."""
     idle_timeout: Duration = 5 * MINUTE

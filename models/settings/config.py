@@ -19,7 +19,9 @@ class Config(Strict):
     __pydantic_extra__: dict[str, dict[str, Any]]
 
     firewall: FirewallConfig | None = None
+    """Its rules."""
     nat: NatConfig | None = None
+    """Its addresses."""
 
     @model_validator(mode="before")
     @classmethod

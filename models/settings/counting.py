@@ -38,7 +38,7 @@ class SynFloodConfig(_Counting):
     budget: Annotated[int, Field(ge=0, le=MAX_HALF_OPEN)] = 1000
     """How many more it may have before suspect SYNs are dropped. Default: 1,000."""
     window: Duration = SECOND
-    """Counts start afresh after this long. Default: 1s."""
+    """Counts start afresh after this long: at least 10ms. Default: 1s."""
     limit: Annotated[int, Field(ge=1, le=MAX_HALF_OPEN)] | None = None
     """Takes the place of `half_open`, and keeps `budget` for SYNs that come again. The service sets it in a flood."""
 
@@ -58,7 +58,7 @@ class SynFloodConfig(_Counting):
 
 class RateLimiterConfig(Settings):
     rate: Capacity | None = None
-    """Default: what the chain has reserved, for both directions together."""
+    """Forward. Default: what the chain has reserved, in one bucket for both directions."""
     reverse_rate: Capacity | None = None
     """The way back. Default: the same as `rate`."""
     burst_bytes: Annotated[int, Field(ge=64, le=MAX_BURST_BYTES)] | None = None

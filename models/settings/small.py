@@ -40,6 +40,7 @@ class DscpConfig(Settings):
 
 class NextHop(Strict):
     to: Prefix
+    """A destination prefix."""
     via: Mac
     """The next hop's MAC address."""
 
@@ -48,6 +49,7 @@ class RouterConfig(Settings):
     """The longest prefix that holds a packet's destination decides, in both directions."""
 
     routes: Annotated[tuple[NextHop, ...], Field(min_length=1, max_length=MAX_RULES)]
+    """For both directions."""
     mac: Mac | None = None
     """The source of the frames that leave. Default: the address that each was sent to."""
 

@@ -70,6 +70,7 @@ class Association(Strict):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     spi: Annotated[int, _number(_FIRST_SPI, _LAST_NUMBER), _INTEGER_OR_TEXT]
+    """From 256."""
     encryption_key: Annotated[str, _key(32, 64), _TEXT] = Field(repr=False)
     """For AES-CBC: 32 or 64 hexadecimal digits."""
     integrity_key: Annotated[str, _key(64), _TEXT] = Field(repr=False)
@@ -91,8 +92,11 @@ class TunnelConfig(Settings):
     local: _End
     """The source of the packets that it sends."""
     remote: _End
+    """The other end, of the same IP version. Either version may be inside."""
     outbound: Association
+    """For the packets that it sends."""
     inbound: Association
+    """For those that it receives."""
     local_networks: _Networks = ()
     """Where packets that come out of the tunnel may be going. Default: anywhere."""
     remote_networks: _Networks = ()

@@ -66,13 +66,16 @@ class Additions(Strict):
     devices: Annotated[OneOrMany[DeviceType], Field(max_length=MAX_CHANGES)] = ()
     """A new entry; or the name of an old one with its sites and count, for more of it."""
     links: Annotated[OneOrMany[LinkEntry], Field(max_length=MAX_CHANGES)] = ()
+    """As a scenario writes them."""
     chains: Annotated[OneOrMany[Chain], Field(max_length=MAX_CHANGES)] = ()
+    """As a scenario writes them."""
 
 
 class Edits(Strict):
     """A target is KIND:NAME, and the name may hold * and ?."""
 
     add: Additions = Additions.model_construct()
+    """Devices, links and chains."""
     settings: Annotated[dict[str, dict[str, Any]], Field(max_length=MAX_CHANGES)] = Field({}, alias="set")
     """New values for the keys of chains, device entries, links and functions."""
     remove: Targets = ()
@@ -94,9 +97,11 @@ class Period(Edits):
     """What changes from the period before."""
 
     name: Name | None = None
+    """Shown in the report."""
     growth: Growths = Field(default_factory=dict)
     """Of all chains, or of those named."""
     length: Length | None = None
+    """Default: the forecast's."""
 
 
 class Forecast(Strict):
@@ -105,3 +110,4 @@ class Forecast(Strict):
     length: Length = 12
     """Of today's period, and of each that gives none."""
     periods: Annotated[tuple[Period, ...], Field(min_length=1, max_length=MAX_PERIODS)]
+    """In order."""

@@ -61,6 +61,7 @@ class Parameter(Strict):
     paths: OneOrMany[str] = Field((), alias="set")
     """Keys of the scenario, which all take the value. Default: the parameter's name."""
     values: Annotated[tuple[Any, ...], BeforeValidator(_values), _SOME]
+    """A list, or a range like `{from: 100us, to: 500us, step: 100us}`, with both its ends. `null` takes the key out."""
     labels: OneOrMany[Name] = ()
     """What the results call each value. Default: the value itself."""
 
@@ -81,6 +82,7 @@ class SolverEntry(Strict):
     use: Any
     """As `--solver` takes it. From Python, also a plug-in's class or instance."""
     name: Name | None = None
+    """What the results call it."""
     options: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for a plug-in's class."""
     files: OneOrMany[str] = ()
@@ -93,9 +95,9 @@ class SolverEntry(Strict):
 
 class Plot(Strict):
     x: Name | None = None
-    """A parameter. Default: the first whose values are numbers."""
+    """The parameter along the axis. Names give bars. Default: the first whose values are numbers."""
     figures: OneOrMany[Name] = ()
-    """Columns of the results."""
+    """Columns of the results, to chart and summarise. Default: acceptance, cost, latency and time."""
 
 
 class Settings(Strict):
@@ -113,20 +115,23 @@ class SweepFile(Settings):
     name: Name | None = None
     """Default: the file's name."""
     run: Kind = "plan"
+    """What each run does."""
     scenarios: Annotated[tuple[Any, ...], BeforeValidator(_several), _SOME]
     """Files beside this one, `example:NAME`, or scenarios written in place."""
     parameters: Annotated[
         dict[Name, Annotated[Parameter, BeforeValidator(Parameter.in_full)]], Field(max_length=32)
     ] = Field(default_factory=dict)
+    """By path, or by a name of your own."""
     solvers: Annotated[
         tuple[Annotated[SolverEntry, BeforeValidator(SolverEntry.in_full)], ...], BeforeValidator(_several), _SOME
     ] = ()
-    """Default: joint, or online for timelines."""
+    """Whatever `--solver` takes. Default: joint, or online for timelines."""
     seeds: Annotated[tuple[Seed, ...], BeforeValidator(_seeds), _SOME] | None = None
     """A list, a range, or how many. Default: each scenario's own."""
     timeout: Span | None = None
     """A run that takes longer fails."""
     plot: Plot = Plot.model_construct()
+    """What the charts show."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,6 +1,5 @@
 import json
 import re
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -214,12 +213,6 @@ def test_every_catalogue_figure_names_its_source():
     assert all(
         text.startswith(("From a paper", "Derived", "Assumed", "Measured", "RTL")) for text in known.sources.values()
     )
-
-
-@pytest.mark.parametrize("document", ["scenario", "plan"])
-def test_the_published_schemas_are_current(document):
-    published = Path(__file__).parents[2] / "docs" / f"{document}.schema.json"
-    assert published.read_text() == json_schema(document), "run make reference"
 
 
 def test_the_schema_takes_the_examples_and_finds_a_misspelt_key():
