@@ -276,3 +276,12 @@ def test_the_planner_books_rules_for_blocks_on_hardware(database_url):
     assert plan(1024, blocks=False).routes
     with pytest.raises(InputError, match="too short"):
         plan(0, block_for="1ms")
+
+
+def test_a_tenant_hears_of_an_alert_without_the_name_of_its_device(database):
+    web = Defended(database, "firewall", "sqli_detector")
+    ((device, instance),) = web.holders("sqli_detector")
+    web.alert("sqli_detector", "evasion")
+    told = {each.kind: each for each in web.service.rows("events")}
+    assert device.name in instance == told["notice.alert"].detail["about"]["instance"]
+    assert told["chain.alert"].detail["about"] == {"kind": "evasion", "text": "it matched"}
