@@ -1,13 +1,10 @@
 """Routes for blocks and limits."""
 
-from collections.abc import Iterator
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query
-from prometheus_client.core import GaugeMetricFamily, Metric
-from sqlalchemy import Connection, func, select
 
-from nfweave.models.service.defences import LIVE, Defence, DefenceKind
+from nfweave.models.service.defences import Defence
 from nfweave.models.service.resources import Page
 from nfweave.orchestrator.rest.calls import Anyone
 from nfweave.orchestrator.rest.chains import ForTenant
@@ -51,13 +48,3 @@ async def get_defence(call: Anyone, defence_id: DefenceId) -> Defence:
 async def lift_defence(call: Anyone, defence_id: DefenceId) -> Defence:
     """End it now. A new injection blocks its sender again, but a limit stays off until it would have expired."""
     return await call.change("defence.lift", defence_id, lambda session: stored.lift(session, call.caller, defence_id))
-
-
-def defence_gauges(connection: Connection) -> Iterator[Metric]:
-    query = select(_COLUMNS.kind, _COLUMNS.state, func.count()).where(_COLUMNS.ended.is_(None))
-    counts = {(kind, state): count for kind, state, count in connection.execute(query.group_by("kind", "state"))}
-    family = GaugeMetricFamily("nfweave_defences", "Blocks and limits that have not ended.", labels=["kind", "state"])
-    for kind in get_args(DefenceKind):
-        for state in LIVE:
-            family.add_metric([kind, state], counts.get((kind, state), 0))
-    yield family

@@ -22,7 +22,6 @@ from nfweave.orchestrator.rest.bodies import as_model, read_object
 from nfweave.orchestrator.rest.calls import Call, Operator
 from nfweave.orchestrator.rest.described import accepted, body, problems
 from nfweave.orchestrator.rest.paging import Paged
-from nfweave.orchestrator.rest.sharing import cut_off
 from nfweave.orchestrator.service import steering, views
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Keeper, Session
@@ -55,7 +54,7 @@ async def get_network(request: Request, call: Operator) -> NetworkView:
             "devices": views.devices(books),
             "states": Counter(each.state for each in books.records.values()),
             "revisions": books.network.revisions,
-            "cut_off": cut_off(books),
+            "cut_off": views.cut_off(books),
         }
         return books.stated.network, {name for name, each in books.parts.items() if each.down}, figures
 

@@ -1,10 +1,7 @@
-"""Leased NAT ports, for the API and the metrics."""
-
-from collections.abc import Iterator
+"""The route that shows a chain's leased NAT ports."""
 
 from fastapi import APIRouter
-from prometheus_client.core import GaugeMetricFamily, Metric
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from nfweave.models.service.ports import ChainPorts
 from nfweave.orchestrator.rest.calls import Anyone
@@ -28,16 +25,3 @@ async def get_ports(call: Anyone, chain_id: ChainId) -> ChainPorts | None:
         return ChainPorts(**row) if row else None
 
     return await call.replica.read(read)
-
-
-def port_gauges(connection: Connection) -> Iterator[Metric]:
-    sums = connection.execute(select(*(func.sum(each).label(each.name) for each in _FIGURES))).mappings().one()
-    ports = GaugeMetricFamily("nfweave_nat_ports", "Leased ports that flows hold, or that are spare.", labels=["state"])
-    for state in ("held", "spare"):
-        ports.add_metric([state], float(sums[state] or 0))
-    yield ports
-    text = "New flows that got a port, and packets that were dropped for want of one."
-    rates = GaugeMetricFamily("nfweave_nat_bindings_per_second", text, labels=["outcome"])
-    for outcome in ("bound", "refused"):
-        rates.add_metric([outcome], sums[f"{outcome}_per_second"] or 0)
-    yield rates

@@ -121,3 +121,9 @@ def _reserved(books: Books) -> Iterator[tuple[str, object]]:
         if any(figures := [*taken.tolist(), *accounts.devices[["users", "bits"]][row].item()]):
             yield device.name, figures
     yield "NAT ports", ledger.ports.reserved
+
+
+def cut_off(books: Books) -> list[str]:
+    """Those that cannot use the store of shared state: `service`, and devices by name."""
+    parts = (name for name, each in books.parts.items() if each.down and name.startswith("store:"))
+    return sorted(name.removeprefix("store:") for name in parts)

@@ -9,7 +9,8 @@ import nfweave
 from nfweave.models.flows import FlowKey
 from nfweave.models.service.resources import ChainView
 from nfweave.models.written import entry
-from nfweave.orchestrator.rest.branch_gauges import branch_events, branch_gauges
+from nfweave.orchestrator.rest.gauges.booked import branch_gauges
+from nfweave.orchestrator.rest.gauges.stored import branch_events
 from nfweave.orchestrator.service import bookings, steering, views
 from nfweave.orchestrator.service.mediator.handover import memory_pairs
 from nfweave.orchestrator.store import tables
