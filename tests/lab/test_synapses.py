@@ -11,9 +11,9 @@ from scapy.layers.inet import IP
 from scapy.utils import RawPcapReader
 
 import nfweave
-from benchmarks.synapses import bots, covert, generate
 from nfweave.lab.synapses import bins
 from nfweave.lab.synapses.flows import EDGES, Collector
+from nfweave.lab.synapses.generated import bots, covert, generate
 from nfweave.lab.synapses.labels import CLASH, Labels
 from nfweave.models.errors import InputError
 from nfweave.models.progress import silent
