@@ -23,6 +23,18 @@ _SLOT_HEADER = 96
 """What comes before a packet in a slot of an AF_PACKET ring, at most."""
 
 
+def packet_ports(interfaces: Sequence[str], mtu: int) -> list[str]:
+    """How one DPDK process opens these interfaces."""
+    # DPDK needs a slot to fit the node's buffers, and a block to hold whole slots.
+    slot = max(math.ceil((mtu + _SLOT_HEADER) / 64) * 64, 2048)
+    block = math.lcm(slot, mmap.PAGESIZE)
+    # DPDK locks each port's two rings in memory.
+    lockable = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    ring = _SLOTS * slot if lockable < 0 else min(_SLOTS * slot, lockable // (2 * len(interfaces)))
+    sizes = f"framesz={slot},blocksz={block},framecnt={ring // block * block // slot}"
+    return [f"net_af_packet{number},iface={name},{sizes}" for number, name in enumerate(interfaces)]
+
+
 class Port(NamedTuple):
     site: str
     number: int
@@ -87,13 +99,7 @@ class Fabric:
 
     def node_port(self) -> str:
         """How a node opens its eth0. A tap would spare the veth pair, but DPDK's cannot send 1,500 bytes in NSH."""
-        # DPDK needs a slot to fit the node's buffers, and a block to hold whole slots.
-        slot = max(math.ceil((self.mtu + _SLOT_HEADER) / 64) * 64, 2048)
-        block = math.lcm(slot, mmap.PAGESIZE)
-        # DPDK locks both rings in memory.
-        lockable = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
-        blocks = _SLOTS * slot // block if lockable < 0 else min(_SLOTS * slot, lockable // 2) // block
-        return f"net_af_packet0,iface=eth0,framesz={slot},blocksz={block},framecnt={blocks * block // slot}"
+        return packet_ports(["eth0"], self.mtu)[0]
 
     def serve(self, chain: str, wishes: Sequence[Wish]) -> None:
         pairs = self.addresses.pairs

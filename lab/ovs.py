@@ -92,6 +92,9 @@ class OpenVSwitch:
         settings = f"ofport_request={number}", *["type=dummy"] * self._dummy
         return ["--", "--may-exist", "add-port", bridge, name, "--", "set", "interface", name, *settings]
 
+    def _command(self, name: str) -> list[str]:
+        return ["setpriv", "--pdeathsig", "KILL", located(name) or name]
+
     def _start(self, name: str) -> None:
         control, log = self.folder / f"{name}.ctl", self.folder / f"{name}.log"
         control.unlink(missing_ok=True)
@@ -100,7 +103,7 @@ class OpenVSwitch:
             options += [f"--remote=punix:{self.folder}/db.sock"]
         else:
             options += ["--disable-system", *["--enable-dummy=override", "--disable-system-route"] * self._dummy]
-        command = ["setpriv", "--pdeathsig", "KILL", located(name) or name, *options]
+        command = [*self._command(name), *options]
         with log.open("ab") as output:
             self._daemons[name] = daemon = subprocess.Popen(
                 command, env=self._environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output

@@ -9,18 +9,17 @@ tenant's is. A cost is the median of the worker's CPU time over 15 rounds, with 
 
 from statistics import median
 
-from benchmarks.p4 import workload
 from nfweave.fpga.synthesis.cycles import Flow
+from nfweave.lab.hypervisor import Hypervisor
 from nfweave.lab.p4 import LocalSwitch
 from nfweave.lab.replay import nsh
 from nfweave.lab.replay.p4 import P4Target
 from nfweave.lab.replay.targets import Packet, Trial
 from nfweave.models.catalogue import catalogue
-from nfweave.models.p4.allocation import Plane
 from nfweave.models.p4.profiles import profile_of
 from nfweave.models.units import PACKET_RATE
 from nfweave.nodes.p4.switch import Frame
-from tests.p4.hosted import Hypervisor
+from nfweave.scenarios.experiments.hypervdp import workload
 
 FLOWS, PACKETS, ROUNDS = 2048, 50_000, 15
 SYN, ACK = 0x02, 0x10
@@ -62,10 +61,9 @@ def main():
                 print(f"{name:18}  {of_function(local, name):12.0f}  {1e9 / function.p4.packet_rate:12.0f}")
     with Hypervisor() as switch:
         for name in ("l2_switch", "router", "source_guard", "firewall", "qos"):
-            guests = {name: (guest := workload.guest(name))}
-            switch.host("plane", Plane(guests, ports={0: 4, 1: 1, 2: 2, 3: 3}))
-            measured = cost(switch, [Frame(each, 1) for each in workload.traffic()])
-            reckoned = 1e9 / PACKET_RATE.parse(profile_of(guest.compiled.program)["packet_rate"])
+            switch.host("plane", workload.plane([name]))
+            measured = cost(switch, [Frame(each) for each in workload.traffic()])
+            reckoned = 1e9 / PACKET_RATE.parse(profile_of(workload.guest(name).compiled.program)["packet_rate"])
             print(f"{name + '.p4':18}  {measured:12.0f}  {reckoned:12.0f}")
 
 

@@ -1,49 +1,23 @@
 """The hypervisor on a real switch, and what the plain interpreter says that it must do."""
 
 import struct
-from collections import Counter, defaultdict
+from collections import defaultdict
 
+from nfweave.lab import hypervisor
+from nfweave.lab.hypervisor import over_ethernet, written
 from nfweave.models.p4 import ir
-from nfweave.models.p4.allocation import Allocator, Guest, Plane
-from nfweave.models.p4.compiler import compile_program, needs
-from nfweave.models.p4.entries import ProgramConfig, resolve
+from nfweave.models.p4.allocation import Plane
+from nfweave.models.p4.compiler import needs
 from nfweave.models.p4.interpreter import Interpreter
-from nfweave.models.p4.language import read_program
-from nfweave.models.p4.pipeline import PIPELINE, sizes
-from nfweave.models.p4.programs import example
-from nfweave.nodes.p4.lowering import lowered
-from nfweave.nodes.p4.switch import Entry, Frame, Switch
+from nfweave.models.p4.pipeline import sizes
+from nfweave.nodes.p4.switch import Entry, Frame
 
 FRAME = bytes.fromhex("0200000000aa 000000000000 88b5") + b"some bytes of payload"
 PORTS = {port: 100 + port for port in range(16)}
 
 
-def packaged(name):
-    program, config = example(name)
-    return Guest(compile_program(program), resolve(program, config))
-
-
-def written(source, **config):
-    program = read_program(source, "test.p4")
-    return Guest(compile_program(program), resolve(program, ProgramConfig.model_validate(config)))
-
-
 def simple(ingress, declarations="", egress="", **config):
-    """A program over Ethernet, with a header `tag` that it may add and `meta.word`."""
-    both = "inout headers_t hdr, inout metadata_t meta"
-    source = f"""#include <nfweave.p4>
-        header tag_t {{ bit<64> value; }}
-        struct headers_t {{ ethernet_t ethernet; tag_t tag; }}
-        struct metadata_t {{ bit<64> word; }}
-        parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {{
-            state start {{ packet.extract(hdr.ethernet); transition accept; }}
-        }}
-        control Ingress({both}, inout standard_metadata_t std) {{ {declarations} apply {{ {ingress} }} }}
-        control Egress({both}, inout standard_metadata_t std) {{ apply {{ {egress} }} }}
-        control Idle({both}) {{ apply {{}} }}
-        control Deparse(packet_out packet, in headers_t hdr) {{ apply {{ packet.emit(hdr); }} }}
-        V1Switch(Parse(), Idle(), Ingress(), Egress(), Idle(), Deparse()) main;"""
-    return written(source, **config)
+    return written(over_ethernet(ingress, declarations, egress), **config)
 
 
 def in_nsh(frame, path, position, *, probe=False, labels=b"", back=False):
@@ -53,27 +27,9 @@ def in_nsh(frame, path, position, *, probe=False, labels=b"", back=False):
     return b"".join(macs[::-1] if back else macs) + b"\x89\x4f" + base + tlv + frame
 
 
-class Hypervisor(Switch):
+class Hypervisor(hypervisor.Hypervisor):
     def __init__(self):
-        super().__init__(lowered(PIPELINE))
-        self.allocator = Allocator()
-        self.commit(self.allocator.base())
-
-    def write(self, update):
-        for fill in update.zero:
-            self.fill(*fill)
-        self.commit([*update.prepare, *[update.flip] * bool(update.flip)], atomic=False)
-        self.commit(update.tidy, atomic=False)
-        self.allocator.commit(update)
-        return update
-
-    def host(self, name, plane):
-        return self.write(self.allocator.load(name, plane))
-
-    def clear(self):
-        for name in self.allocator.placements:
-            self.write(self.allocator.remove(name))
-        self.notices()
+        super().__init__(trunks=[0])
 
     def out(self, frames):
         return [[(each.port, each.data) for each in left] for left in self.run(frames)]
@@ -86,14 +42,6 @@ class Hypervisor(Switch):
 
     def digests(self):
         return [self.allocator.digest(struct.unpack("<9Q", each.data)) for each in self.notices() if each.digest]
-
-    def lookups_for(self, frame):
-        before = self._looked_up()
-        self.run([frame])
-        return self._looked_up() - before
-
-    def _looked_up(self):
-        return Counter({table: sum(counts) for table, counts in self.lookups().items()})
 
 
 class Expected:

@@ -4,17 +4,6 @@ from typing import NamedTuple
 
 from nfweave.lab.conformance.cases.common import DATAGRAM, DATAGRAM6, FORMS, NOT_WHOLE_IP, PING, SEGMENT
 
-POLICIES = {
-    1: ("l2_switch",),
-    2: ("mac_learning", "l2_switch"),
-    3: ("mac_learning", "qos"),
-    4: ("router",),
-    5: ("router", "firewall"),
-    6: ("router", "source_guard", "firewall"),
-    7: ("mac_learning", "router", "source_guard", "firewall", "qos"),
-}
-"""Figure 14 of the HyperVDP paper."""
-
 
 def traffic(count, size=64):
     """Frames of `count` flows that hit a table in every program of every policy, when they arrive on port 1."""

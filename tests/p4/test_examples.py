@@ -5,7 +5,8 @@ import pytest
 from nfweave.models.p4 import programs
 from nfweave.models.p4.entries import resolve
 from nfweave.models.p4.interpreter import Interpreter
-from tests.p4.samples import PACKETS, POLICIES, traffic
+from nfweave.scenarios.experiments.hypervdp.workload import POLICIES
+from tests.p4.samples import PACKETS, traffic
 
 
 def running(name):

@@ -5,16 +5,16 @@ import random
 
 import pytest
 
-from benchmarks.p4 import native, workload
-from benchmarks.p4.__main__ import prepare
+from nfweave.lab.hypervisor import packaged, written
 from nfweave.models.p4 import programs
 from nfweave.models.p4.allocation import Guest, Plane, Visit
 from nfweave.models.p4.compiler import compile_program, mapping
 from nfweave.models.p4.pipeline import PIPELINE, sizes
-from nfweave.nodes.p4.switch import Frame, Switch
+from nfweave.nodes.p4.switch import Frame
+from nfweave.scenarios.experiments.hypervdp.workload import POLICIES
 from tests.p4.generate import generate
-from tests.p4.hosted import FRAME, PORTS, alone, assert_same, packaged, simple, written
-from tests.p4.samples import PACKETS, POLICIES
+from tests.p4.hosted import FRAME, PORTS, alone, assert_same, simple
+from tests.p4.samples import PACKETS
 
 RANDOM_PROGRAMS = int(os.environ.get("NFWEAVE_P4_PROGRAMS", "36"))
 
@@ -178,11 +178,3 @@ def test_a_packet_uses_no_more_tables_than_in_hypervdp(hypervisor, name, figure_
         # A flood goes through egress once for each copy.
         assert 0 < used <= (figure_9 if len(sample.leaves) < 2 else 1 + 3 * guest.compiled.tables)
         assert used <= 1 + guest.compiled.tables or len(sample.leaves) > 1
-
-
-def test_the_benchmarks_native_pipelines_do_what_the_programs_do(hypervisor):
-    hypervisor.clear()
-    with Switch(native.pipeline(POLICIES[1])) as switch:
-        for policy in (2, 3, 7):
-            prepare(hypervisor, switch, POLICIES[policy])
-            assert all(switch.run(Frame(frame, 1) for frame in workload.traffic(20)))
