@@ -1,4 +1,4 @@
-# The service on PostgreSQL, with Redis, Prometheus and Grafana. docs/operations.md says how to start it.
+# The service on PostgreSQL, with Redis, Prometheus and Grafana. docs/reference/deploying.md says how to start it.
 
 x-confined: &confined
   restart: unless-stopped

@@ -7,7 +7,7 @@ from nfweave.fpga.registers.maps import blocks
 
 
 def generated() -> dict[Path, str]:
-    files = {Path("docs/fpga-registers.md"): reference.page(blocks())}
+    files = {Path("docs/reference/registers.md"): reference.page(blocks())}
     for block in blocks():
         if block.name == "boundary":
             files[Path("fpga/rtl/lib/nf_defs.vh")] = macros.header(block, "NF")

@@ -1,4 +1,4 @@
-about: The elephant-flow detector. docs/fpga-firewall.md describes it.
+about: The elephant-flow detector. docs/internals/fpga-cores.md describes it.
 core: true
 
 layouts:

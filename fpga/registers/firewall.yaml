@@ -1,4 +1,4 @@
-about: The stateful firewall. docs/fpga-firewall.md describes it.
+about: The stateful firewall. docs/internals/fpga-cores.md describes it.
 core: true
 
 constants:

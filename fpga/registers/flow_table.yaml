@@ -1,4 +1,4 @@
-about: The table of flows that a stateful core holds as a part. docs/fpga-firewall.md describes it.
+about: The table of flows that a stateful core holds as a part. docs/internals/fpga-cores.md describes it.
 
 constants:
   ways: 8

@@ -1,4 +1,4 @@
-"""Reads the blocks' files, and gives each register its address and each field its bits. docs/fpga-shell.md has the
+"""Reads the blocks' files, and gives each register its address and each field its bits. docs/internals/fpga.md has the
 format."""
 
 import zlib

@@ -1,4 +1,4 @@
-about: The NAT's core. docs/fpga-nat.md describes it.
+about: The NAT's core. docs/internals/fpga-cores.md describes it.
 core: true
 
 constants:

@@ -1,4 +1,4 @@
-about: The rate limiter. docs/fpga-firewall.md describes it.
+about: The rate limiter. docs/internals/fpga-cores.md describes it.
 core: true
 
 constants:

@@ -8,7 +8,7 @@ _OPENING = """# FPGA registers
 
 Generated from `fpga/registers/*.yaml` by `make reference`. Offsets are in bytes from the start of a block. A value
 of several words is read from its first word up, and written likewise: the first word fetches all of it, and the last
-makes all of it take effect. [fpga-shell.md](fpga-shell.md) says where each block is on the bus."""
+makes all of it take effect. [The shell](../internals/fpga.md#registers) says where each block is on the bus."""
 
 
 def _table(heading: str, rows: Iterable[Iterable[object]]) -> str:

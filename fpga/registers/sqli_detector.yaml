@@ -1,4 +1,4 @@
-about: The SQL-injection detector and its regular-expression engines. docs/fpga-patterns.md describes it.
+about: The SQL-injection detector and its regular-expression engines. docs/internals/fpga-cores.md describes it.
 core: true
 
 constants:

@@ -1,4 +1,4 @@
-about: The SYN-flood detector. docs/fpga-nat.md describes it.
+about: The SYN-flood detector. docs/internals/fpga-cores.md describes it.
 core: true
 
 layouts:

@@ -1,4 +1,4 @@
-"""The tables of a switch, and what the compiler needs to know of its ports. docs/steering.md has the design."""
+"""The tables of a switch, and what the compiler needs to know of its ports. docs/internals/steering.md explains."""
 
 from collections.abc import Mapping
 from enum import IntEnum

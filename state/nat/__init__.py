@@ -1,1 +1,1 @@
-"""NAT bindings that are unique across shards, replicas and kinds of device. docs/nat-bindings.md has the design."""
+"""NAT bindings that are unique across shards, replicas and kinds of device. See docs/internals/shared-state.md."""

@@ -9,7 +9,7 @@ from nfweave.models.errors import InputError
 from nfweave.models.readers.wiring import read_wiring
 from nfweave.models.wiring import Endpoint, Wiring
 from tests.builders import chain, fpga, line, server
-from tests.test_docs import ROOT, blocks
+from tests.manual import example
 
 SCENARIO = nfweave.load(line(chain(), devices=[server(sites=["b"], count=1)]))
 WIRING = """\
@@ -95,7 +95,7 @@ def test_the_service_does_not_start_with_devices_that_it_cannot_reach(write, tmp
 
 
 def test_the_guides_wiring_fits_its_scenario(write, tmp_path):
-    scenario, wiring = (blocks("yaml", [ROOT / f"docs/{page}.md"])[0].values[0] for page in ("steering", "deploying"))
+    scenario, wiring = example("internals/steering.md", "yaml"), example("reference/deploying.md", "yaml")
     (tmp_path / "keys").mkdir()
     read = read_wiring(write("wiring.yaml", wiring), nfweave.load(write("office.yaml", scenario)), whole=True)
     assert list(read.devices) == ["server-office-1"]

@@ -15,7 +15,7 @@ from nfweave.cli import app
 from nfweave.models.history import History, Summary
 from tests.builders import chain, line
 
-MANUAL = (Path(__file__).parents[2] / "docs/timelines.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/timelines.md").read_text()
 NAME = "=<b>&web"
 
 

@@ -1,13 +1,12 @@
 """`nfweave trace`, and the same from Python."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
 
 import nfweave
 from tests.builders import chain, server, square
+from tests.manual import example
 from tests.nfweave.test_cli import run
 from tests.solvers.test_switches import TUNNEL
 
@@ -135,10 +134,7 @@ def test_the_command(result, write, tmp_path):
 
 
 def test_the_manual_shows_what_it_prints(write, tmp_path):
-    page = (Path(__file__).parents[2] / "docs/steering.md").read_text()
-    scenario, command, text = (
-        re.search(rf"```{each}\n(.*?)```", page, re.DOTALL)[1] for each in ("yaml", "sh", "text")
-    )
+    scenario, command, text = (example("internals/steering.md", each) for each in ("yaml", "sh", "text"))
     path = write("office.yaml", scenario)
     plan = write("plan.json", nfweave.plan(path, simulate=False, time_limit=0.01).to_json())
     assert run(*command.split()[1:], "--plan", plan, cwd=tmp_path).stdout == text

@@ -1,7 +1,5 @@
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,6 +11,7 @@ from nfweave.solvers.outcome import blank_solution
 from nfweave.solvers.plugins import Plugin, PluginError, Route, Workspace
 from nfweave.solvers.registry import name_of, online_solver, solver_named
 from tests.builders import chain, line, server, solve, square
+from tests.manual import example
 
 SOURCE = """
 from nfweave.solvers.plugins import Plugin, Route
@@ -49,8 +48,7 @@ def offered(workspace, name):
 
 
 def test_the_manuals_example_runs(capsys):
-    manual = (Path(__file__).parents[2] / "docs" / "other-solvers.md").read_text()
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    exec(example("guides/researcher.md", "python"), {})
     assert capsys.readouterr().out.split()[-1] == "True"
 
 

@@ -172,7 +172,7 @@ def test_the_spare_ports_of_a_lost_seat_rest_as_any_may_have_been_used(world):
 
 
 class _Chaos:
-    """Any fault within the limits of docs/nat-bindings.md. The first seat has none, so someone remembers the others."""
+    """Any fault within the manual's limits. The first seat has none, so someone remembers the others."""
 
     def __init__(self, world, seed):
         self.world, self.draw, self.done = world, random.Random(seed), Counter()

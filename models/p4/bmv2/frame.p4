@@ -1,5 +1,5 @@
 // nfweave's hypervisor, for BMv2's simple_switch. `nfweave p4 pipeline` writes it from the pipeline's description.
-// No P4 compiler has been run on it. docs/p4-switch.md says how it was checked, and how it differs from the switch.
+// No P4 compiler has been run on it. docs/internals/p4-switch.md says how it was checked, and what differs.
 #include <core.p4>
 #include <v1model.p4>
 

@@ -1,4 +1,4 @@
-"""Compiles a program for the fixed pipeline. docs/p4-hypervisor.md tells how.
+"""Compiles a program for the fixed pipeline. docs/internals/p4-switch.md tells how.
 
 `sequencing` makes a plain graph of it, `specialising` and `tidying` make that quick, `selecting` chooses primitives
 and `mapping` tables. The allocator then adds a tenant's entries, pages and ports.

@@ -1,4 +1,4 @@
-"""The front end: P4-16 source for v1model, checked and lowered to the IR. docs/p4-language.md gives the subset.
+"""The front end: P4-16 source for v1model, checked and lowered to the IR. docs/reference/p4.md gives the subset.
 
 `tokens`, `phrases` and `grammar` read the text. One pass then checks types and emits the IR together, inlining every
 call as it goes, so nothing can be emitted that was not checked.

@@ -1,4 +1,4 @@
-"""The one pipeline that a P4 switch runs, as data. docs/p4-hypervisor.md explains it."""
+"""The one pipeline that a P4 switch runs, as data. docs/internals/p4-switch.md explains it."""
 
 from nfweave.models.p4.pipeline import entrance, primitives, sizes
 from nfweave.models.p4.pipeline.description import Apply, Assign, Control, If, Key, Pipeline, Resubmit, Table, Test

@@ -1,4 +1,4 @@
-/* What v1model has as externs or intrinsic metadata, and SWX lacks. docs/p4-switch.md lists their mailboxes. */
+/* What v1model has as externs or intrinsic metadata, and SWX lacks. */
 #ifndef NF_EXTERNS_H
 #define NF_EXTERNS_H
 

@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,12 +11,11 @@ from nfweave.lab.namespaces import isolated
 from nfweave.lab.programs import located
 from nfweave.nodes.server.build import INCLUDE
 from nfweave.nodes.server.process import Node, NodeGoneError, NodeRefusedError
-
-MANUAL = Path(__file__).parents[3] / "docs" / "blocks.md"
+from tests.manual import example
 
 
 def test_the_manuals_block_builds_outside_the_tree_and_runs(tmp_path):
-    text = dict(re.findall(r"```(\w+)\n(.*?)```", MANUAL.read_text(), re.DOTALL))
+    text = {language: example("reference/extending.md", language) for language in ("c", "yaml", "sh")}
     (tmp_path / "quota.c").write_text(text["c"])
     (tmp_path / "quota.yaml").write_text(text["yaml"])
     ends = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02") / IP(src="10.1.0.1", dst="198.51.100.1")

@@ -3,13 +3,11 @@
 import csv
 import json
 import os
-import re
 import signal
 import socket
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -20,10 +18,10 @@ from nfweave import InputError
 from nfweave.api.sweep import sweep
 from nfweave.api.timeline import timeline
 from tests.builders import chain, line, solve
+from tests.manual import example
 from tests.orchestrator.sweeps.processes import COMMAND, dask_cluster, gone, without_times
 from tests.waiting import until
 
-MANUAL = (Path(__file__).parents[3] / "docs/sweeps.md").read_text()
 # It logs each run, and waits at one seed for as long as a file is there.
 PLUGIN = """
 import os, pathlib, time
@@ -83,7 +81,7 @@ def stalled_at(seed, path, *arguments):
 
 
 def test_the_manuals_study_gives_the_rows_that_planning_gives(tmp_path):
-    (tmp_path / "study.yaml").write_text(re.search(r"```yaml\n(# study.yaml.*?)```", MANUAL, re.DOTALL)[1])
+    (tmp_path / "study.yaml").write_text(example("guides/researcher.md", "yaml", "# study.yaml"))
     done = subprocess.run([COMMAND, "sweep", "study.yaml"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "36 runs done" in done.stdout
@@ -95,13 +93,13 @@ def test_the_manuals_study_gives_the_rows_that_planning_gives(tmp_path):
         assert (row.cost, row.accepted, row.offered_bps) == (plan.cost, 2 - len(plan.refused), 3.2e9)
     assert (tmp_path / "study-results/sweep-cost-2.png").read_bytes().startswith(b"\x89PNG")
     # As a script with no __main__ guard.
-    script = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
+    script = example("reference/timelines.md", "python")
     (tmp_path / "script.py").write_text(script)
     assert "online" in subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
 
 
 def test_the_manuals_timelines_meet_the_same_requests_and_refuse_more_under_load(write):
-    path = write("load.yaml", re.search(r"```yaml\n(# study of load.*?)```", MANUAL, re.DOTALL)[1])
+    path = write("load.yaml", example("guides/researcher.md", "yaml", "# study of load"))
     result = sweep(path)
     runs = result.tables["runs"]
     assert (result.answer.failed, runs.requests_digest.nunique()) == (0, len(runs) // 2)
