@@ -5,21 +5,20 @@
 Two agents run as `nfweave agent`.
 """
 
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from ipaddress import IPv4Address
+from pathlib import Path
 
+from nfweave.lab.bench.agents import server
 from nfweave.models.flows import FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec, Role, Task, Visit
 from nfweave.models.keys import make_keys
 from nfweave.models.memory import collect_seldom
 from nfweave.models.rules import FirewallConfig, NatConfig
-from nfweave.models.tls import Tls
 from nfweave.nodes.server.build import build
-from nfweave.southbound.agent import AgentDevice
 
 _CHAINS = 1000
 _FUNCTIONS = ("firewall", "nat")
@@ -33,19 +32,6 @@ def timed(what, count=1, unit=None):
     print(f"| {what} | {f'{count / seconds:,.0f} {unit} a second' if unit else f'{1000 * seconds / count:,.2f} ms'} |")
 
 
-@contextmanager
-def running(keys, name, flows):
-    command = [sys.executable, "-m", "nfweave", "agent", "--listen", "127.0.0.1:0", "--port", "net_null0,no-rx=1"]
-    command += ["--keys", keys, "--name", name, "--capacity", "cores=2", "--max-flows", str(flows)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            with AgentDevice(name, process.stdout.readline().split()[-1], Tls.in_folder(keys)) as device:
-                device.heartbeat(1)
-                yield device
-        finally:
-            process.terminate()
-
-
 def config(number):
     rules = FirewallConfig.model_validate({"rules": [{"action": "allow", "dst_port": 443}]})
     public = NatConfig.model_validate({"public": IPv4Address("100.64.0.0") + number})
@@ -55,8 +41,8 @@ def config(number):
 
 
 def move_flows(source, target, count):
-    first, server = IPv4Address("10.0.0.0"), IPv4Address("198.51.100.1")
-    keys = (FlowKey(first + number // 8, server, 6, 1024 + number % 60_000, 443) for number in range(count))
+    first, far = IPv4Address("10.0.0.0"), IPv4Address("198.51.100.1")
+    keys = (FlowKey(first + number // 8, far, 6, 1024 + number % 60_000, 443) for number in range(count))
     records = [FlowRecord(key, key.flow_hash(), 1, {"opened": "forward"}) for key in keys]
     source.migrate(1, "firewall", "0", records)
     with timed("Read flows", count, "records"):
@@ -75,7 +61,7 @@ def main(flows):
     with tempfile.TemporaryDirectory() as keys, ExitStack() as stack:
         make_keys(keys, ["one", "two"])
         with timed("Start an agent, to its first heartbeat", 2):
-            one, two = (stack.enter_context(running(keys, name, flows)) for name in ("one", "two"))
+            one, two = (stack.enter_context(server(name, Path(keys), flows)) for name in ("one", "two"))
         with timed("Heartbeat", 1000):
             for _ in range(1000):
                 one.heartbeat(1)

@@ -12,10 +12,12 @@ import tempfile
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from pathlib import Path
 from statistics import median
 from threading import Event
 
-from benchmarks.migration import FUNCTIONS, SCENARIO, RealDevices, count_flows, most_flows, pages, started
+from nfweave.lab.bench.agents import started
+from nfweave.lab.bench.moving import FUNCTIONS, SCENARIO, RealDevices, held_pages, most_flows, pages
 from nfweave.lab.traffic import until
 from nfweave.models.flow_pages import Records
 from nfweave.models.keys import make_keys
@@ -39,7 +41,7 @@ def measure(source, target, flows, rate):
     chain = deployed(route("abc", *working, backup=walk("abc", *backup)), config=config, flows=flows, rate="10Mbps")
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         make_keys(folder, names)
-        real = {name: stack.enter_context(started(name.split("-")[0], name, folder, flows)) for name in names}
+        real = {name: stack.enter_context(started(name.split("-")[0], name, Path(folder), flows)) for name in names}
         mediator = stack.enter_context(closing(Mediator(SCENARIO, RealDevices(real), Event())))
         mediator.take_over(1, {}, [])
         mediator.apply("chain", chain)
@@ -67,7 +69,7 @@ def measure(source, target, flows, rate):
             lags.append(mediator.replicated().lag_seconds)
         cores = (time.process_time() - used) / (time.monotonic() - began)
         replication.RENEWAL_SECONDS = 3600
-        whole = until(lambda: [count_flows(real[names[1]], each) for each in backup] == [flows] * len(backup))
+        whole = until(lambda: all(sum(map(len, held_pages(real[names[1]], each))) == flows for each in backup))
         if not whole or (failed := [each for each in mediator.news().notices if each.kind == "replication_failed"]):
             raise SystemExit(f"from {source} to {target}: {failed if whole else 'some flows did not arrive'}")
     lag = f"{1000 * median(lags):,.0f} | {1000 * max(lags):,.0f}"

@@ -9,68 +9,20 @@ It needs two idle cores, or the proxy and the server wait for each other.
 
 import argparse
 import subprocess
-import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
 from contextlib import closing
 from itertools import cycle, islice
-from typing import Any, NamedTuple, cast
+from typing import cast
 
 from hiredis import Reader
 
-from nfweave.models.stocks import Pool
-from nfweave.state.nat.claims import Claims
-from nfweave.state.nat.times import Times
+from nfweave.lab.bench.storing import Case, cases, proxied
 from nfweave.state.proxy import StateProxy
-from nfweave.state.tables import Table
-from nfweave.state.triggers import add_counts
 from tests.stores import PROGRAM, RedisServer
 
-BATCH, VALUE = 1000, b"203.0.113.1:1024"
-PORTS = (1 << 8192) - 1 << 1024
-"""A lease of 8,192."""
 PIPELINES = (4, 1000), (50, 100), (1, 1000)
 """Connections, and commands that each has under way."""
 _RANDOM = b"__rand_int__"
 """redis-benchmark writes 12 digits in its place."""
-
-Calls = Callable[[StateProxy], Iterator[Future[Any]]]
-
-
-class Case(NamedTuple):
-    calls: Calls
-    commands: int
-    waiting: int
-    """Calls that the proxy has under way."""
-    keyspace: int = 0
-    empty: bool = False
-    """Each round starts on an empty store. Otherwise the store holds all the states."""
-
-
-def cases(states: int) -> dict[str, Case]:
-    keys = [b"%012d" % number for number in range(states)]
-    batches = [dict.fromkeys(keys[at : at + BATCH], VALUE) for at in range(0, states, BATCH)]
-    scripts = max(states // 20, 1)
-
-    def claims(proxy: StateProxy) -> Iterator[Future[Any]]:
-        table = Table(proxy, "chain", "states")
-        return (table.claim(each, 3600) for each in batches)
-
-    def renewals(proxy: StateProxy) -> Iterator[Future[Any]]:
-        holder = Claims(proxy, Pool(0xCB007101, 6), "holder", Times())
-        return (holder.write(PORTS, 3, "epoch") for _ in range(scripts))
-
-    def counts(proxy: StateProxy) -> Iterator[Future[Any]]:
-        table = Table(proxy, "chain", "syns")
-        return (add_counts(table, {b"all": (9, 8, 7)}, 200, 3) for _ in range(scripts))
-
-    return {
-        "store new states": Case(claims, states, 8, 2**31 - 1, empty=True),
-        "retrieve states": Case(claims, states, 8, states),
-        "renew a NAT lease": Case(renewals, scripts, 1000),
-        "merge trigger counts": Case(counts, scripts, 1000),
-    }
 
 
 class _Recorder:
@@ -92,24 +44,6 @@ def reference(server: RedisServer, case: Case, connections: int, depth: int) -> 
     return float(output.rsplit('","', 7)[1])  # the command, which is not escaped, and then the rate and six latencies
 
 
-def proxied(server: RedisServer, case: Case) -> float:
-    with StateProxy(server.store) as proxy:
-        proxy.reached().result()
-        started = time.perf_counter()
-        _drain(case.calls(proxy), case.waiting)
-        return case.commands / (time.perf_counter() - started)
-
-
-def _drain(calls: Iterable[Future[Any]], most: int) -> None:
-    waiting: deque[Future[Any]] = deque()
-    for call in calls:
-        waiting.append(call)
-        if len(waiting) == most:
-            waiting.popleft().result()
-    for call in waiting:
-        call.result()
-
-
 def measure(server: RedisServer, case: Case, rounds: int) -> tuple[float, float]:
     """Commands a second, of the proxy and of redis-benchmark. The proxy goes last, and so leaves the store filled."""
     ours, theirs, client = 0.0, 0.0, server.client()
@@ -119,7 +53,7 @@ def measure(server: RedisServer, case: Case, rounds: int) -> tuple[float, float]
         theirs = max(theirs, reference(server, case, *pipeline))
         if case.empty:
             client.flushall()
-        ours = max(ours, proxied(server, case))
+        ours = max(ours, proxied(server.store, case))
     return ours, theirs
 
 
@@ -133,7 +67,7 @@ def main() -> None:
         print("Measured, in commands a second, over a Unix socket.")
         print(f"{'':22}{'keys held':>10}{'proxy':>10}{'redis-benchmark':>17}{'share':>7}")
         shares = []
-        for name, case in cases(options.states).items():
+        for name, case in cases(options.states, max(options.states // 20, 1)).items():
             ours, theirs = measure(server, case, options.rounds)
             shares.append(ours / theirs)
             print(f"{name:22}{server.client().dbsize():10,}{ours:10,.0f}{theirs:17,.0f}{shares[-1]:7.0%}", flush=True)

@@ -8,5 +8,9 @@ pacing    packets sent at set times, and how long each takes
 traffic   TCP connections, a batch of packets at a time
 samples   the settings that functions are measured with
 looping   a capture that loops through the node, or through a peer, with no sender and no copy
+speeds    the same functions in the FPGA's RTL and on the node
+agents    a device of each kind as a process of its own
+moving    a chain's flows moved between two of those
+storing   what devices ask of the store, as fast as a proxy can send it
 captures  UDP flows to loop, and firewall rules for them
 """
