@@ -33,7 +33,7 @@ def _launch(run: Run, folder: Path) -> Iterator[Reading]:
 
 def _findings(run: Run) -> Iterator[Finding]:
     yield from measuring.measured(measuring.launched(run, _launch))
-    yield from measuring.line_rate("packets", [64])
+    yield point("packets", LINE, "from the paper", 64, LINE_MPPS)
     yield from (point("bits", LINE, "from the paper", size, 10e9) for size in _sizes(run))
 
 

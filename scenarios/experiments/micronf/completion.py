@@ -44,12 +44,11 @@ def _launch(run: Run, folder: Path) -> Iterator[Reading]:
 
 
 def _findings(run: Run) -> Iterator[Finding]:
-    found = measuring.launched(run, _launch)
+    points = measuring.measured(measuring.launched(run, _launch))
     # Each design keeps its colour in both panels.
-    yield from sorted(measuring.measured(found), key=lambda each: each.series != _WHOLE)
-    lengths = sorted({float(x) for *_, x in found})
+    yield from sorted(points, key=lambda each: each.series != _WHOLE)
     for panel in "one", "two":
-        yield from measuring.line_rate(panel, [lengths[0], lengths[-1]])
+        yield from measuring.line_rate(panel, points)
 
 
 COMPLETION = Experiment(

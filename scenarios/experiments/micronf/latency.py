@@ -127,7 +127,7 @@ def _forked(run: Run, folder: Path) -> Iterator[Reading]:
 
 def _parallelism(run: Run) -> Iterator[Finding]:
     yield from measuring.measured(measuring.launched(run, _forked))
-    seeds = run.seeds(2, 5)
+    seeds = run.seeds(6, 12)
     for cycles, costs in run.once(_costs).items():
         means = []
         for series, widths in (_SEQUENCE, (1, 1, 1, 1)), (_PARALLEL, (1, 2, 1)):
@@ -138,8 +138,8 @@ def _parallelism(run: Run) -> Iterator[Finding]:
                 ranked = np.percentile(taken, rank, axis=1).tolist()
                 yield point("spread", f"{series}, {rank}th", "simulated", cycles, ranked, seeds)
         yield point("saved", _LOADED, "simulated", cycles, (1 - means[1] / means[0]).tolist(), seeds)
-    yield point("saved", "More than", "from the paper", 700, 0.2)
-    yield point("saved", "Less than", "from the paper", 100, 0.1)
+    yield point("saved", "Saves over", "from the paper", 700, 0.2)
+    yield point("saved", "Saves under", "from the paper", 100, 0.1)
     yield _costs_note(run.once(_costs))
 
 
@@ -156,7 +156,7 @@ def _lengthened(run: Run, folder: Path) -> Iterator[Reading]:
 
 def _length(run: Run) -> Iterator[Finding]:
     yield from measuring.measured(measuring.launched(run, _lengthened))
-    seeds = run.seeds(2, 5)
+    seeds = run.seeds(6, 12)
     for length, series in _LENGTHS.items():
         for cycles, costs in run.once(_costs).items():
             means = [float(pipelines.latencies(costs, [1] * length, seed).mean()) for seed in seeds]

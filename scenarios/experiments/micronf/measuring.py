@@ -50,7 +50,8 @@ def measured(found: Readings) -> list[Point]:
     return [point(panel, series, "measured", x, values) for (panel, series, x), values in found.items()]
 
 
-def line_rate(panel: str, places: Iterable[float]) -> list[Point]:
+def line_rate(panel: str, beside: Iterable[Point]) -> list[Point]:
+    places = dict.fromkeys(each.x for each in beside if each.panel == panel)
     return [point(panel, LINE, "from the paper", x, LINE_MPPS) for x in places]
 
 

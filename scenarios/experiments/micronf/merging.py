@@ -131,6 +131,9 @@ def _merged(run: Run) -> Iterator[Finding]:
 
 def _pipelined(run: Run) -> Iterator[Finding]:
     yield from _compared(run, _PIPELINE, _TABLE_2, ports=False)
+    apart, called = (_launches(run.once(_readings), each, ports=False) for each in (_APART, _MERGED))
+    saved = [1 - new[_OVERALL] / old[_OVERALL] for old, new in zip(apart, called, strict=True)]
+    yield point("saved", _OURS, "measured", "Overall, with calls in place of rings", saved)
     for (panel, series, x), values in run.once(_readings).items():
         if panel != "cycles":
             yield point("rate", series, "measured" if panel == "rate" else "simulated", x, values)

@@ -40,8 +40,9 @@ def _launch(run: Run, folder: Path) -> Iterator[Reading]:
 
 
 def _findings(run: Run) -> Iterator[Finding]:
-    yield from measuring.measured(measuring.launched(run, _launch))
-    yield from measuring.line_rate("rate", [1, _MOST_THREADS, 64])
+    points = measuring.measured(measuring.launched(run, _launch))
+    yield from points
+    yield from measuring.line_rate("rate", points)
 
 
 SCHEDULING = Experiment(
@@ -73,7 +74,8 @@ SCHEDULING = Experiment(
             "factor",
             lambda data: data.y("rate", _SLEEPING, 4) / data.y("rate", _POLLING, 4),
             "A polling thread still moves a ring of 2,048 packets in each of its time slices, so it starts far above "
-            "the paper's few thousand packets a second.",
+            "the paper's few thousand packets a second. The others give up the core only when they are idle, and not "
+            "after each burst.",
         ),
         Claim(
             "With yielding, real-time FIFO scheduling carries more than any other policy",
