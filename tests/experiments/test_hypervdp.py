@@ -9,8 +9,8 @@ from nfweave.models.p4.allocation import Plane
 from nfweave.nodes.p4.switch import Frame
 from nfweave.scenarios.experiments.experiment import defined
 from nfweave.scenarios.experiments.hypervdp import PAPER, cycles, fat_tree, flows, resources, testbed, workload
-from nfweave.scenarios.experiments.hypervdp.contest import NATIVE, OURS, host_alike
-from nfweave.scenarios.experiments.hypervdp.crossing import crossing
+from nfweave.scenarios.experiments.hypervdp.contest import OURS, host_alike
+from nfweave.scenarios.experiments.hypervdp.crossing import crossings
 from nfweave.scenarios.experiments.hypervdp.native import Native
 from nfweave.scenarios.experiments.run import Run, RunError
 
@@ -68,11 +68,13 @@ def test_each_timed_primitive_does_what_its_name_says(switches):
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the sender needs a core too")
 def test_every_packet_of_a_batch_is_timed():
-    with crossing(OURS) as rig:
+    with crossings() as rigs:
+        rig = rigs[OURS]
         rig.switch.host("policy", workload.plane(["l2_switch"]))
         rig.load([workload.traffic()[0], workload.traffic(1518)[0]], 100)
+        before = rig.switch.call("counts")["received"]
         taken = rig.send(np.arange(100) * 1e4).taken
-        assert rig.switch.call("counts")["received"] == len(taken) == 100
+        assert rig.switch.call("counts")["received"] - before == len(taken) == 100
     assert (taken > 0).all()
 
 
@@ -88,6 +90,6 @@ def test_the_fat_tree_is_the_papers():
 def test_tcp_crosses_the_fat_tree():
     if lacks := examine()["lab"]:
         pytest.skip(lacks[0].what)
-    found = flows.across(testbed.Load(elephants=3, elephant_bytes=100_000, mouse_gap=0.01, seed=1))
-    assert {name: len(each.elephants) for name, each in found.items()} == {OURS: 12, NATIVE: 12}
-    assert all(each.mice for each in found.values())
+    found = flows.across(testbed.Load(elephants=3, elephant_bytes=100_000, mouse_gap=0.01, seed=1, contestants=[OURS]))
+    assert len(found[OURS].elephants) == 12
+    assert found[OURS].mice

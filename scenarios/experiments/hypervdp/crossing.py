@@ -1,15 +1,18 @@
 """A switch between two memif ports, and how long packets take from one to the other."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from nfweave.lab.bench.looping import CORE, thread_named
-from nfweave.lab.bench.memif import SLOTS, Memif
+from nfweave.lab.bench.memif import Memif
 from nfweave.lab.bench.meter import schedule
 from nfweave.lab.bench.pacing import Played, Times, calmest, exchange
 from nfweave.lab.hypervisor import Hypervisor
@@ -19,11 +22,13 @@ from nfweave.scenarios.experiments.hypervdp.native import Native
 from nfweave.scenarios.experiments.run import RunError
 
 METHOD = (
-    "Frames go in by one memif port and out by another, each with a copy. The worker polls without sleeping, and a "
-    "packet's time is taken by the sender, on another core, so it includes the sender's own loop. There is no card or "
-    "wire. A batch is left out if another process kept either off its core, so on a busy machine a point may be "
-    "missing."
+    "Frames go in by one memif port and out by another, each with a copy. A packet's time is taken by the sender, on "
+    "another core, so it includes the sender's own loop. There is no card or wire. The first quarter of each batch "
+    "wakes the worker, and is not counted. A batch is left out if another process kept either off its core, so on a "
+    "busy machine a point may be missing. A point is the median of the other batches' figures."
 )
+_IN_A_TURN = 8
+_REST_SECONDS = 0.01
 
 
 class _Ports(Memif):
@@ -32,6 +37,7 @@ class _Ports(Memif):
     def __init__(self, near: Path, far: Memif) -> None:
         super().__init__(near)
         self._in = far._in
+        self._in.frames[:] = 0  # so that no packet waits for a page
 
 
 class Crossing:
@@ -49,36 +55,48 @@ class Crossing:
     def send(self, due: Times) -> Played:
         """Each `due` ns from now. The switch keeps their order, and must drop none."""
         self._ports.stage(len(due), self._lengths)
+        self.switch.run([])  # memif has no interrupt to wake it
         before = self._kept_off_ns()
         sent, seen = exchange(self._ports, due, lambda: 0)
         return Played(seen - sent, np.arange(len(due)), self._kept_off_ns() - before)
-
-    def timed(self, frames: Sequence[bytes], due: Times, batches: int) -> list[Times]:
-        """Each packet's µs, in up to so many batches that no other process disturbed."""
-        self.load(frames, len(due))
-        for _ in range(SLOTS // len(due)):  # until every page of the rings has been touched
-            self.send(due)
-        return [each.taken / MICROSECOND for each in calmest(lambda: self.send(due), batches) if not each.disturbed]
 
     def _kept_off_ns(self) -> int:
         return sum(schedule(each).waited_ns for each in self._threads)
 
 
 @contextmanager
-def crossing(contestant: str) -> Iterator[Crossing]:
-    """From the switch's port 0 to its port 1. This thread keeps off the worker's core meanwhile."""
+def crossings() -> Iterator[dict[str, Crossing]]:
+    """Each contestant, from its port 0 to its port 1. This thread keeps off the workers' core meanwhile."""
     if len(cores := os.sched_getaffinity(0)) < 2:
         raise RunError("this needs two cores: one to measure, and one to send")
-    with TemporaryDirectory(prefix="nfweave-") as folder:
-        near, far = Path(folder, "near"), Path(folder, "far")
-        ports = [f"net_memif{n},role=server,socket={path},socket-abstract=no" for n, path in enumerate((near, far))]
-        with (
-            CONTESTANTS[contestant](ports, core=CORE, longest_sleep_us=0) as switch,
-            closing(Memif(far)) as way_out,
-            closing(_Ports(near, way_out)) as both,
-        ):
-            os.sched_setaffinity(0, cores - {CORE})
-            try:
-                yield Crossing(switch, both)
-            finally:
-                os.sched_setaffinity(0, cores)
+    with ExitStack() as stack:
+        rigs = {}
+        for name, contestant in CONTESTANTS.items():
+            folder = stack.enter_context(TemporaryDirectory(prefix="nfweave-"))
+            near, far = Path(folder, "near"), Path(folder, "far")
+            ports = [f"net_memif{n},role=server,socket={path},socket-abstract=no" for n, path in enumerate((near, far))]
+            # They share a core, so the one whose turn it is not must sleep deeply.
+            switch = stack.enter_context(contestant(ports, core=CORE, longest_sleep_us=1_000_000))
+            way_out = stack.enter_context(closing(Memif(far)))
+            rigs[name] = Crossing(switch, stack.enter_context(closing(_Ports(near, way_out))))
+        os.sched_setaffinity(0, cores - {CORE})
+        stack.callback(os.sched_setaffinity, 0, cores)
+        yield rigs
+
+
+def typical(values: Iterable[float]) -> float | None:
+    """Of the batches' own figures, so that a stall which the kernel did not see does not decide it."""
+    found = list(values)
+    return float(np.median(found)) if found else None
+
+
+def by_turns(rigs: Mapping[str, Crossing], frames: Sequence[bytes], due: Times, turns: int) -> dict[str, list[Times]]:
+    """Packets' µs in the batches that no other process disturbed. With turns, a slow spell is shared."""
+    found: dict[str, list[Times]] = {name: [] for name in rigs}
+    for rig in rigs.values():
+        rig.load(frames, len(due))
+    for _, (name, rig) in product(range(turns), rigs.items()):
+        time.sleep(_REST_SECONDS)
+        calm = (each for each in calmest(partial(rig.send, due), _IN_A_TURN) if not each.disturbed)
+        found[name] += [each.taken[len(due) // 4 :] / MICROSECOND for each in calm]
+    return found

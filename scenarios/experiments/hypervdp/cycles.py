@@ -15,12 +15,12 @@ from nfweave.nodes.p4.switch import Frame
 from nfweave.scenarios.experiments.claims import Claim, Data
 from nfweave.scenarios.experiments.experiment import Experiment, Finding
 from nfweave.scenarios.experiments.hypervdp.contest import NATIVE, OURS, looped
-from nfweave.scenarios.experiments.hypervdp.crossing import METHOD, Crossing, crossing
+from nfweave.scenarios.experiments.hypervdp.crossing import METHOD, Crossing, by_turns, crossings, typical
 from nfweave.scenarios.experiments.hypervdp.workload import POLICIES, entry, plane, traffic
 from nfweave.scenarios.experiments.run import Run, RunError, point
 
 _BURSTS = 1, 2, 4, 8, 16, 32
-_PPS, _PACKETS = 1e6, 4096
+_PPS, _PACKETS = 1e6, 1536
 _TOTAL, _PORTS, _TABLES = "Total", "Input and output", "The hypervisor's tables"
 PRIMITIVES = {
     "Modify a field": ("hdr.ethernet.src = value;", False, 33),
@@ -31,31 +31,29 @@ PRIMITIVES = {
 """Its P4, whether the packet comes with the header, and the paper's cycles."""
 
 
-def _cycles(rig: Crossing, frames: list[bytes], due: Times, rounds: int) -> float:
-    """Of the turns that found work. Another process's time on the core counts too, so the least is nearest."""
+def _cycles(rig: Crossing, frames: list[bytes], due: Times, rounds: int) -> float | None:
+    """Of the turns that found work. A worker that is kept waiting finds longer bursts, so such rounds are left out."""
     hz, costs = rig.switch.call("hello")["hz"], []
     rig.load(frames, len(due))
     for _ in range(rounds):
         before = rig.switch.call("counts")["busy"]
-        rig.send(due)
-        costs.append(float(hz * (rig.switch.call("counts")["busy"] - before) / len(due)))
-    return min(costs)
+        if not rig.send(due).disturbed:
+            costs.append(hz * (rig.switch.call("counts")["busy"] - before) / len(due))
+    return typical(costs)
 
 
 def _bursts(run: Run) -> Iterator[Finding]:
-    rng, frames, rounds = np.random.default_rng(run.seed), traffic(64, run.seed), run.pick(15, 100)
-    due = {burst: arrivals(rng, _PACKETS, _PPS, burst, poisson=False) for burst in _BURSTS}
-    with crossing(NATIVE) as rig:
-        rig.switch.host("wire", Plane({}, ports={0: 1}))
-        ports = {burst: _cycles(rig, frames, due[burst], rounds) for burst in _BURSTS}
-    with crossing(OURS) as rig:
-        rig.switch.host("policy", plane(POLICIES[1]))
+    rng, frames, turns = np.random.default_rng(run.seed), traffic(64, run.seed), run.pick(4, 30)
+    with crossings() as rigs:
+        rigs[NATIVE].switch.host("wire", Plane({}, ports={0: 1}))
+        rigs[OURS].switch.host("policy", plane(POLICIES[1]))
         for burst in _BURSTS:
-            total = _cycles(rig, frames, due[burst], rounds)
-            for series, cycles in {_TOTAL: total, _PORTS: ports[burst], _TABLES: total - ports[burst]}.items():
+            due = arrivals(rng, _PACKETS, _PPS, burst, poisson=False)
+            total, ports = (_cycles(rigs[name], frames, due, 8 * turns) for name in (OURS, NATIVE))
+            for series, cycles in {_TOTAL: total, _PORTS: ports, _TABLES: total and ports and total - ports}.items():
                 yield point("cycles", series, "measured", burst, cycles)
-            batches = rig.timed(frames, due[burst], rounds)
-            yield point("delay", OURS, "measured", burst, [float(each.mean()) for each in batches])
+            batches = by_turns({OURS: rigs[OURS]}, frames, due, turns)[OURS]
+            yield point("delay", OURS, "measured", burst, typical(map(np.mean, batches)))
 
 
 def acting(steps: str, *, tagged: bool, port: int) -> Plane:
@@ -142,7 +140,7 @@ CYCLES = Experiment(
                 theirs,
                 "count",
                 partial(Data.y, panel="primitives", series=OURS, x=name),
-                "Ours is a few of the hypervisor's own primitives, and SWX interprets several instructions for each.",
+                "A match can set one field itself. This takes further tables, and each is a lookup.",
             )
             for name, (_, _, theirs) in PRIMITIVES.items()
         ),

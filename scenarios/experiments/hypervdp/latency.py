@@ -9,28 +9,28 @@ from nfweave.dashboards.reproduction import Panel
 from nfweave.lab.bench.pacing import arrivals
 from nfweave.scenarios.experiments.claims import Claim
 from nfweave.scenarios.experiments.experiment import Experiment, Finding
-from nfweave.scenarios.experiments.hypervdp.contest import CONTESTANTS, OURS, SIZES
-from nfweave.scenarios.experiments.hypervdp.crossing import METHOD, crossing
+from nfweave.scenarios.experiments.hypervdp.contest import OURS, SIZES
+from nfweave.scenarios.experiments.hypervdp.crossing import METHOD, by_turns, crossings, typical
 from nfweave.scenarios.experiments.hypervdp.workload import POLICIES, plane, traffic
 from nfweave.scenarios.experiments.run import Run, point
 
 _PPS = 1e9 / (8 * (64 + 20))
 """A core's quarter of the paper's 4 Gbit/s."""
-_PACKETS, _EVERY = 4096, 32
+_PACKETS, _EVERY = 2048, 32
 
 
 def _latency(run: Run) -> Iterator[Finding]:
     due = arrivals(np.random.default_rng(run.seed), _PACKETS, _PPS, poisson=False)
-    for name in CONTESTANTS:
-        with crossing(name) as rig:
+    with crossings() as rigs:
+        for rig in rigs.values():
             rig.switch.host("policy", plane(POLICIES[1]))
-            for size in SIZES:
-                frames = list(traffic(64, run.seed))
-                frames[::_EVERY] = traffic(size, run.seed)[::_EVERY]
-                batches = rig.timed(frames, due, run.pick(15, 100))
+        for size in SIZES:
+            frames = list(traffic(64, run.seed))
+            frames[::_EVERY] = traffic(size, run.seed)[::_EVERY]
+            for name, batches in by_turns(rigs, frames, due, run.pick(4, 30)).items():
                 samples = [each[::_EVERY] for each in batches]
-                yield point("mean", name, "measured", size, [float(each.mean()) for each in samples])
-                yield point("tail", name, "measured", size, float(np.percentile(samples, 90)) if samples else None)
+                yield point("mean", name, "measured", size, typical(map(np.mean, samples)))
+                yield point("tail", name, "measured", size, typical(np.quantile(each, 0.9) for each in samples))
     yield point("mean", "HyperVDP", "from the paper", 64, 6.28)
 
 

@@ -10,13 +10,13 @@ from nfweave.lab.bench.pacing import arrivals
 from nfweave.lab.hypervisor import Hypervisor
 from nfweave.scenarios.experiments.claims import Claim, Data
 from nfweave.scenarios.experiments.experiment import Experiment, Finding
-from nfweave.scenarios.experiments.hypervdp.contest import CONTESTANTS, NATIVE, NO_HYPER4, OURS, host_alike, looped
-from nfweave.scenarios.experiments.hypervdp.crossing import METHOD, crossing
+from nfweave.scenarios.experiments.hypervdp.contest import NATIVE, NO_HYPER4, OURS, host_alike, looped
+from nfweave.scenarios.experiments.hypervdp.crossing import METHOD, by_turns, crossings, typical
 from nfweave.scenarios.experiments.hypervdp.native import Native
 from nfweave.scenarios.experiments.hypervdp.workload import FLOWS, POLICIES, plane, traffic
 from nfweave.scenarios.experiments.run import Run, point
 
-_PPS = 200_000
+_PPS, _PACKETS = 200_000, 256
 _SHORT = {"mac_learning": "Learn", "l2_switch": "L2", "router": "L3", "source_guard": "Guard", "firewall": "FW"}
 _LABELS = {n: f"{n}: {', '.join(_SHORT.get(each, 'QoS') for each in names)}" for n, names in POLICIES.items()}
 
@@ -29,14 +29,13 @@ def _cost(run: Run) -> Iterator[Finding]:
             rounds = [[looped(each, frames, 100_000) for each in (hypervisor, native)] for _ in range(run.pick(7, 60))]
             for name, costs in zip((OURS, NATIVE), zip(*rounds, strict=True), strict=True):
                 yield point("throughput", name, "measured", _LABELS[policy], [1e-6 / each for each in costs])
-    due = arrivals(np.random.default_rng(run.seed), FLOWS, _PPS, poisson=False)
-    for name in CONTESTANTS:
-        with crossing(name) as rig:
-            for policy, programs in POLICIES.items():
+    due = arrivals(np.random.default_rng(run.seed), _PACKETS, _PPS, poisson=False)
+    with crossings() as rigs:
+        for policy, programs in POLICIES.items():
+            for rig in rigs.values():
                 rig.switch.host("policy", plane(programs))
-                batches = rig.timed(frames, due, run.pick(10, 100))
-                delays = [float(np.median(each)) for each in batches]
-                yield point("delay", name, "measured", _LABELS[policy], delays)
+            for name, batches in by_turns(rigs, frames, due, run.pick(4, 30)).items():
+                yield point("delay", name, "measured", _LABELS[policy], typical(map(np.median, batches)))
 
 
 def _changes(data: Data, panel: str) -> list[float]:

@@ -18,7 +18,7 @@ from nfweave.scenarios.experiments.hypervdp.contest import NO_HYPER4, OURS
 from nfweave.scenarios.experiments.hypervdp.workload import entry
 from nfweave.scenarios.experiments.run import Run, RunError, point
 
-_DECLARED, _FILLED = "nfweave declares", "The program's entries lie in"
+_DECLARED, _FILLED = "nfweave declares", "Of those, the program has entries in"
 _STAGES, _PRIMITIVES = 5, 9
 _WORD = 64
 
@@ -73,7 +73,7 @@ TABLES = Experiment(
             x=Axis("Primitives in an action", "count"),
             y=Axis("Tables", "count"),
         ),
-        Panel(name="slots", title="(b) By slots", x=Axis("Slots", "count"), y=Axis("Tables", "count")),
+        Panel(name="slots", title="(b) By slots", x=Axis("Slots", "count"), y=Axis("Tables", "count", log=True)),
     ],
     _tables,
     [

@@ -6,8 +6,9 @@ import os
 import socket
 import sys
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from ipaddress import ip_address
 from random import Random
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from nfweave.lab.fabric import packet_ports
 from nfweave.lab.hosts import Host
 from nfweave.lab.namespaces import inside, new_network
 from nfweave.lab.programs import ip, sysctl
+from nfweave.nodes.p4.switch import Switch
 from nfweave.scenarios.experiments.hypervdp.contest import CONTESTANTS
 from nfweave.scenarios.experiments.hypervdp.fat_tree import ENDS, SERVERS, Design, End, Kind, Place, designs
 
@@ -32,6 +34,7 @@ class Load(NamedTuple):
     mouse_gap: float
     """In seconds, on average."""
     seed: int
+    contestants: Sequence[str] = tuple(CONTESTANTS)
 
 
 class Flows(NamedTuple):
@@ -122,16 +125,21 @@ async def _flows(hosts: Mapping[End, int], load: Load) -> Flows:
 
 def _measure(load: Load) -> dict[str, Flows]:
     tree, found = designs(), {}
-    switches, hosts = _cable(tree)
-    for name, contestant in CONTESTANTS.items():
-        with ExitStack() as stack:
-            for place, design in tree.items():
-                ports = packet_ports([_interface(*port) for port in design.ports], _MTU)
-                with inside(switches[place]):
-                    switch = stack.enter_context(contestant(ports, mtu=_MTU))
-                for kind, plane in design.planes.items():
-                    switch.host(kind, plane)
+    networks, hosts = _cable(tree)
+
+    def start(name: str, place: Place) -> Switch:
+        with inside(networks[place]):
+            switch = CONTESTANTS[name](packet_ports([_interface(*port) for port in tree[place].ports], _MTU), mtu=_MTU)
+        for kind, plane in tree[place].planes.items():
+            switch.host(kind, plane)
+        return switch
+
+    # The kernel waits a while over each port that is opened or closed. After a failure, all end with this process.
+    with ThreadPoolExecutor(len(tree)) as pool:
+        for name in load.contestants:
+            switches = list(pool.map(partial(start, name), tree))
             found[name] = asyncio.run(_flows(hosts, load))
+            list(pool.map(Switch.close, switches))
     return found
 
 

@@ -57,7 +57,7 @@ def _throughput(run: Run) -> Iterator[Finding]:
                 write_capture(capture := Path(folder, "flows.pcap"), ((0, frame) for frame in traffic(size, seed)))
                 for name in names:
                     with _running(name, capture) as running:
-                        rates[name, size].append(looping.mpps(running, run.pick(0.25, 0.5)))
+                        rates[name, size].append(max(looping.mpps(running, 0.15) for _ in range(run.pick(3, 5))))
     for (name, size), mpps in rates.items():
         yield point("packets", name, "measured", size, mpps, seeds)
         yield point("bits", name, "measured", size, [8e6 * size * each for each in mpps], seeds)
@@ -76,9 +76,9 @@ _SIZE = Axis("Frame, bytes", "count", log=True)
 THROUGHPUT = Experiment(
     f"A capture of {FLOWS:,} flows to {HOSTS} MAC addresses loops into a pcap port, which copies each frame, and a "
     "null port takes what leaves. A rate is the packets sent over the CPU time of the one polling thread, and each "
-    f"seed is a fresh launch. {NATIVE} is the same switch written straight for DPDK's SWX, with no hypervisor. Open "
-    "vSwitch has a rule for each address, and its default caches. The paper has four cores and four 10 Gbit/s ports, "
-    "so its rates are divided by four. No wire limits ours.",
+    f"seed is a fresh launch, which is given the best of a few spells. {NATIVE} is the same switch written straight "
+    "for DPDK's SWX, with no hypervisor. Open vSwitch has a rule for each address, and its default caches. The paper "
+    "has four cores and four 10 Gbit/s ports, so its rates are divided by four. No wire limits ours.",
     [
         Panel(name="packets", title="(a) Packets, on one core", x=_SIZE, y=Axis("Mpps")),
         Panel(name="bits", title="(b) Bits, on one core", x=_SIZE, y=Axis("Throughput", "bps")),
