@@ -161,16 +161,20 @@ module nf_firewall #(
     // ---- The verdict. What depends on the packet alone is worked out a cycle early ----
 
     wire [DROP-1:0] e_refusal;
-    wire [2:0] e_segment, state, stepped_state, first_state;
+    wire [2:0] e_segment, segment, state, stepped_state, first_state;
     wire [1:0] stepped_class, first_class;
     wire e_tcp, e_icmp, e_request, e_reply, e_error, e_reverse, opened_reverse, stray_segment, changes;
+    wire step_tcp, step_icmp, step_reverse;
 
     assign {e_refusal, e_segment, e_icmp, e_request, e_reply, e_error, e_reverse, e_tcp} = e_facts;
     assign {opened_reverse, state} = value;
 
-    nf_tcp_step steps (
+    nf_delay #(.BITS(6), .CYCLES(5)) to_step (
+        .clk(clk), .in({s_facts[8:5], s_facts[1:0]}), .out({segment, step_icmp, step_reverse, step_tcp})
+    );
+    nf_tcp_step #(.LEAD(2)) steps (
         .clk(clk), .rst(rst), .timeouts(timeouts),
-        .e_tcp(e_tcp), .e_icmp(e_icmp), .e_segment(e_segment), .e_reverse(e_reverse),
+        .e_tcp(step_tcp), .e_icmp(step_icmp), .e_segment(segment), .e_reverse(step_reverse),
         .opened_reverse(opened_reverse), .state(state), .next_state(stepped_state), .next_class(stepped_class),
         .changes(changes), .stray(stray_segment), .first_state(first_state), .first_class(first_class),
         .reg_addr(tcp_addr), .reg_wdata(tcp_wdata), .reg_write(tcp_write), .reg_read(tcp_read), .reg_rdata(tcp_rdata),
@@ -217,7 +221,8 @@ module nf_firewall #(
 
     wire note;
     wire unused = &{1'b0, load, lists_slot, forward_first, reverse_first, header, user, early_valid, early_key,
-                    early_user, m_meta, m_slot, m_key, stepped_class, first_class, note, m_event_ready};
+                    early_user, m_meta, m_slot, m_key, stepped_class, first_class, note, m_event_ready,
+                    e_segment, e_tcp};
 
     nf_gate #(.WIDTH(WIDTH), .LATENCY(LATENCY)) gate (
         .clk(clk), .rst(rst), .pause(!ready),
