@@ -1,5 +1,5 @@
 // The shell: takes NSH off, sends each packet through the regions that its path names, and puts NSH back on.
-// The regions are outside it, on flat ports with region 0 lowest. docs/fpga-shell.md has the design.
+// The regions are outside it, on flat ports with region 0 lowest. docs/internals/fpga.md has the design.
 //
 //     port -> nf_ingress -> nf_dispatch -> nf_berth, for each hop -> nf_egress -> port
 //                 ^------------------ nf_room <------------------------'

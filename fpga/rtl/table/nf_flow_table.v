@@ -1,4 +1,4 @@
-// A table of flows in block RAM, which chains share. docs/fpga-firewall.md has its design and its promises.
+// A table of flows in block RAM, which chains share. docs/internals/fpga-cores.md has its design and promises.
 //
 // It takes an operation in any cycle once `ready`. Six cycles later e_ repeats its meta, and in the seventh m_ says what
 // it met. The core answers on u_ in that same cycle, and the very next operation sees the result.
