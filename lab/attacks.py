@@ -1,4 +1,4 @@
-"""Traffic for trying a chain's defence, between a lab's own hosts: a SYN flood, a crowd, and an SQL injection."""
+"""Traffic for trying a chain's defence, between a lab's own hosts: floods, a crowd, and an SQL injection."""
 
 import math
 import random
@@ -7,6 +7,7 @@ import socket
 import struct
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from ipaddress import IPv4Address, IPv4Network
@@ -59,17 +60,19 @@ def forge_injections(lab: Lab, site: str, sources: Sequence[str], dst: str, port
             time.sleep(_ANSWER_SECONDS)
 
 
-class SynFlood:
-    """SYNs from random addresses of a prefix, for as long as its `with` block runs. Times are `time.monotonic`'s."""
+class Flood(ABC):
+    """Segments from the addresses of a prefix, for as long as its `with` block runs. Times are `time.monotonic`'s."""
 
     def __init__(
         self, lab: Lab, source: str, sink: str, forged: str, dst: str, port: int, *, pps: float, most: float = math.inf
     ) -> None:
         self._most = most
+        self.pps = pps
+        """It may be changed as it runs."""
         self.sent: list[float] = []
         self.arrived: list[float] = []
         """At the sink's host."""
-        self._forged, self._target, self._gap = IPv4Network(forged), (IPv4Address(dst), port), 1 / pps
+        self._forged, self._target = IPv4Network(forged), (IPv4Address(dst), port)
         self._near, self._far = _wire(lab, source), _wire(lab, sink, _ETH_P_IP)
         self._far.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 22)
         self._closed = threading.Event()
@@ -87,17 +90,19 @@ class SynFlood:
         self._near.close()
         self._far.close()
 
+    @abstractmethod
+    def _segment(self, src: IPv4Address) -> bytes: ...
+
     def _send(self) -> None:
         due = time.monotonic()
         while not self._closed.wait(_POLL_SECONDS):
             due = max(due, (now := time.monotonic()) - _LATE_SECONDS)
             while due <= now and len(self.sent) < self._most:
                 src = self._forged[random.randrange(self._forged.num_addresses)]
-                # Consecutive ports spread evenly over a chain's routes.
                 with suppress(OSError):  # the interface's queue is full
-                    self._near.send(_frame(src, 1024 + len(self.sent) % 64_000, *self._target, _SYN))
+                    self._near.send(self._segment(src))
                     self.sent.append(now)
-                due += self._gap
+                due += 1 / self.pps
 
     def _count(self) -> None:
         self._far.settimeout(10 * _POLL_SECONDS)
@@ -105,6 +110,23 @@ class SynFlood:
             with suppress(TimeoutError):
                 if IPv4Address(self._far.recv(64)[26:30]) in self._forged:
                     self.arrived.append(time.monotonic())
+
+
+class SynFlood(Flood):
+    def _segment(self, src: IPv4Address) -> bytes:
+        # Consecutive ports spread evenly over a chain's routes.
+        return _frame(src, 1024 + len(self.sent) % 64_000, *self._target, _SYN)
+
+
+class RequestFlood(Flood):
+    """Each address is one flow, with no handshake, and each of its segments holds the request."""
+
+    def __init__(self, request: bytes, lab: Lab, source: str, sink: str, forged: str, dst: str, *, pps: float) -> None:
+        super().__init__(lab, source, sink, forged, dst, 80, pps=pps)
+        self._request = request
+
+    def _segment(self, src: IPv4Address) -> bytes:
+        return _frame(src, 4321, *self._target, _PSH_ACK, self._request)
 
 
 class Listener:

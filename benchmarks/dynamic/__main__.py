@@ -1,19 +1,18 @@
-"""Graphs that change as they run: mice beside elephants, what edges cost, and a sandbox on demand in the lab.
+"""Graphs that change as they run: what edges cost, and a sandbox on demand in the lab.
 
-    python -m benchmarks.dynamic [--only mice edges plain sandbox] [--against REVISION] [--rounds 3]
+    python -m benchmarks.dynamic [--only edges plain sandbox] [--against REVISION] [--rounds 3]
 
-`mice` needs two idle cores. `plain` runs only with --against, and builds that revision's node the first time.
+`plain` runs only with --against, and builds that revision's node the first time.
 """
 
 import argparse
 
 from benchmarks.dynamic.cost import edges, plain
-from benchmarks.dynamic.mice import mice
 from benchmarks.dynamic.sandbox import sandbox
 
 
 def main():
-    parts = {part.__name__: part for part in (mice, edges, plain, sandbox)}
+    parts = {part.__name__: part for part in (edges, plain, sandbox)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--against", metavar="REVISION")
