@@ -6,11 +6,15 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 
+def launch(playwright):
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    return playwright.chromium.launch(executable_path=found)
+
+
 @pytest.fixture(scope="module")
 def browser():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found)
+        yield launch(playwright)
 
 
 @pytest.fixture
