@@ -76,7 +76,7 @@ def crossings() -> Iterator[dict[str, Crossing]]:
             near, far = Path(folder, "near"), Path(folder, "far")
             ports = [f"net_memif{n},role=server,socket={path},socket-abstract=no" for n, path in enumerate((near, far))]
             # They share a core, so the one whose turn it is not must sleep deeply.
-            switch = stack.enter_context(contestant(ports, core=CORE, longest_sleep_us=1_000_000))
+            stack.enter_context(switch := contestant(ports, core=CORE, longest_sleep_us=1_000_000))
             way_out = stack.enter_context(closing(Memif(far)))
             rigs[name] = Crossing(switch, stack.enter_context(closing(_Ports(near, way_out))))
         os.sched_setaffinity(0, cores - {CORE})
