@@ -96,7 +96,8 @@ CHAINING = Experiment(
     "four functions, 0.1 to 2 Gbit/s and a p99 of 20 to 200 µs. Some of those no route can meet. Each request leaves "
     "before the next comes, and deploying takes no time. `hyper` is the paper's algorithm and `function-only` its "
     "strawman, both in Python, and `online` is nfweave's own. The time is the CPU's, and includes booking the route "
-    "and checking its SLA.",
+    "and checking its SLA. `hyper` does not foresee the links' queues, so it misses a few SLAs that the strawman's "
+    "shorter routes meet.",
     [
         Panel(name="time", title="Time to chain a request", x=_SOLVER, y=Axis("Mean time", "us")),
         Panel(name="met", title="Requests whose SLA is met", x=_SOLVER, y=Axis("Share of the requests", "share")),
