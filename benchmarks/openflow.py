@@ -26,7 +26,7 @@ from nfweave.models.holdings import Bucket, Classifier, Meter, Rule, Steering
 from nfweave.models.memory import collect_seldom
 from nfweave.models.readers.wiring import read_wiring
 from nfweave.models.rules import Match
-from nfweave.orchestrator.service.mediator.members import BATCH
+from nfweave.orchestrator.service.mediator.switches import BATCH
 from nfweave.southbound.network import NetworkDriver
 from nfweave.southbound.openflow.notes import BASE, OURS
 

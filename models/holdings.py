@@ -144,6 +144,11 @@ class Steering(NamedTuple):
     def entries(self) -> int:
         return len(self.classifiers) + sum(map(len, self.paths.values()))
 
+    @property
+    def working(self) -> list[int]:
+        """The paths that its classifiers send packets on."""
+        return list(dict.fromkeys(bucket.path for each in self.classifiers for bucket in each.buckets if bucket.path))
+
 
 class Layout(NamedTuple):
     """One chain, across the network."""

@@ -16,9 +16,9 @@ from nfweave.orchestrator.rest.bodies import as_model, read_object
 from nfweave.orchestrator.rest.calls import ROOT, Anyone, Operator
 from nfweave.orchestrator.rest.described import body, headers, problems
 from nfweave.orchestrator.rest.paging import Paged
-from nfweave.orchestrator.service.bookings import outside
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Session
+from nfweave.orchestrator.service.terms import outside
 from nfweave.orchestrator.store import reads, tables, tenants, tokens
 
 router = APIRouter(tags=["Accounts"])

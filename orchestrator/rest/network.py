@@ -22,7 +22,7 @@ from nfweave.orchestrator.rest.bodies import as_model, read_object
 from nfweave.orchestrator.rest.calls import Call, Operator
 from nfweave.orchestrator.rest.described import accepted, body, problems
 from nfweave.orchestrator.rest.paging import Paged
-from nfweave.orchestrator.service import steering, views
+from nfweave.orchestrator.service import auditing, steering, views
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Keeper, Session
 from nfweave.orchestrator.store import tables
@@ -90,12 +90,12 @@ async def audit_ledger(call: Operator) -> LedgerAudit:
 
     def compared(books: Books) -> tuple[Books, list[str]]:
         stored = fresh.current()
-        return stored, views.drift(books, stored)
+        return stored, auditing.drift(books, stored)
 
     await asyncio.to_thread(fresh.current)
     # Under the books' lock nobody writes, so both are at one version.
     work = call.replica.desk.change(lambda session: compared(session.books), alone=True)
-    return await asyncio.to_thread(views.audit, *await asyncio.wrap_future(work))
+    return await asyncio.to_thread(auditing.audit, *await asyncio.wrap_future(work))
 
 
 def _routes_for(

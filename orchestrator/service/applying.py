@@ -2,9 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from contextlib import AbstractContextManager
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -15,7 +13,7 @@ from nfweave.models.service.records import ChainRecord, Placement
 from nfweave.models.settings import check_runnable
 from nfweave.orchestrator.service import operations, outcomes
 from nfweave.orchestrator.service.books import Books
-from nfweave.orchestrator.service.keeper import Session
+from nfweave.orchestrator.service.keeper import Session, Writing
 from nfweave.orchestrator.service.mediator import ApplyError, Mediator
 from nfweave.orchestrator.service.placing import Placer, moved_to, only_rules_differ
 from nfweave.orchestrator.service.rehearsal import Miss, Rehearsal
@@ -31,8 +29,6 @@ _ATTEMPTS = 4
 _RETRY_SECONDS = 0.5
 
 log = logging.getLogger("nfweave.reconciler")
-
-Writing = Callable[[], AbstractContextManager[Session]]
 
 
 class _Done(NamedTuple):
@@ -216,9 +212,7 @@ class Applier:
 
 def _urgent(books: Books, record: ChainRecord) -> bool:
     running = record.reserved.applied
-    dead = (
-        part.down for host in (running.hosts.values() if running else ()) if (part := books.parts.get(f"device:{host}"))
-    )
+    dead = (books.part(f"device:{host}").down for host in (running.hosts.values() if running else ()))
     return bool(running and running.entry.routes and (running.abandoned or any(dead)))
 
 

@@ -2,24 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
-from ipaddress import ip_network
 from typing import Any
 
 from sqlalchemy import select
 
-from nfweave.models.capacity.ports import Prefix
 from nfweave.models.chains import Chain
-from nfweave.models.claims import Ends, claims_of, ends_of
+from nfweave.models.claims import claims_of, ends_of
 from nfweave.models.errors import BadValueError, InputError, check_known
 from nfweave.models.plan import Binding, ChainPlan
 from nfweave.models.readers.document import Document
 from nfweave.models.readers.validation import validate
 from nfweave.models.service.answers import Limits, Quote, RejectedError
 from nfweave.models.service.records import Caller, ChainRecord, Placement, Reserved, Spec, new_id
-from nfweave.models.units import RATE
 from nfweave.orchestrator.service import operations
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.charges import charge
@@ -27,6 +24,7 @@ from nfweave.orchestrator.service.demand.outlook import outlook
 from nfweave.orchestrator.service.keeper import Session
 from nfweave.orchestrator.service.placing import Placer, moved_to
 from nfweave.orchestrator.service.runnable import require_settings
+from nfweave.orchestrator.service.terms import check_terms
 from nfweave.orchestrator.store import tables
 from nfweave.solvers.chaining.router import flow_of
 from nfweave.solvers.refusals import plain_refusal, refusal
@@ -217,7 +215,7 @@ def _placed(
         cause = f"Its replies would be claimed by more than {MAX_CLAIMS:,} matches."
         raise RejectedError("invalid", f"{cause} Give it a match, or fewer exits or backends.")
     if record.tenant:
-        _check_terms(session, caller, record.tenant, chain, ends)
+        check_terms(session, caller, record.tenant, chain, ends)
     if met := books.claims.rival(record.id, claims_of(chain, books.scenario)):
         rival = books.records[met[0]]
         whose = f"the chain '{rival.name}' ({rival.id})" if caller.tenant in (None, rival.tenant) else None
@@ -239,38 +237,3 @@ def _for_a_tenant(entry: ChainPlan) -> ChainPlan:
     binding, nearest = entry.refusal.binding, entry.refusal.nearest
     cause = _FOR_TENANTS[binding]
     return refusal(entry.name, binding, cause, nearest) if nearest else plain_refusal(entry.name, cause, entry.refusal)
-
-
-def outside(ends: Ends, granted: Sequence[Prefix]) -> tuple[str, Prefix | None] | None:
-    """The first of the chain's keys whose addresses a tenant with these prefixes may not use."""
-    addresses = [*(("match.src", match.src) for match, _ in ends.forward), *ends.own]
-
-    def within(prefix: Prefix | None) -> bool:
-        bounds = (prefix.network_address, prefix.broadcast_address) if prefix else ()
-        return bool(bounds) and any(all(end in each for end in bounds) for each in granted)
-
-    return next((each for each in addresses if not within(each[1])), None)
-
-
-def _check_terms(session: Session, caller: Caller, name: str, chain: Chain, ends: Ends) -> None:
-    if name not in session.tenants:
-        row = session.connection.execute(select(tables.tenants).where(tables.tenants.c.name == name)).first()
-        if not row:
-            raise RejectedError("forbidden", "The tenant does not exist.")
-        session.tenants[name] = row, list(map(ip_network, row.prefixes))
-    (tenant, granted), books = session.tenants[name], session.books
-    old = books.chains.get(chain.name)
-    if stray := outside(ends, granted):
-        key, prefix = stray
-        given = f"{prefix or 'left out, and so any address'}" + " (the site's)" * (
-            key == "match.src" and not chain.match
-        )
-        raise RejectedError("forbidden", f"{key} is {given}, which is outside the prefixes granted to the tenant.")
-    if caller.tenant and chain.priority > max(old.priority if old else 0, 0):
-        raise RejectedError("forbidden", "Only an operator may raise a priority above 0.")
-    if not old and tenant.max_chains is not None and books.counts[name] >= tenant.max_chains:
-        raise RejectedError("forbidden", f"The tenant's quota is {tenant.max_chains:,} chains.")
-    more = chain.rate + chain.rate_back - (old.rate + old.rate_back if old else 0)
-    if more > 0 and tenant.max_rate is not None and books.rates[name] + more > tenant.max_rate:
-        used = f"{RATE.show(books.rates[name])} of its quota of {RATE.show(tenant.max_rate)}"
-        raise RejectedError("forbidden", f"The tenant uses {used}, both directions together.")

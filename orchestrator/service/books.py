@@ -184,6 +184,9 @@ class Books:
             self._read[chain_id].update({after.placed.serial: as_placed(chain, after.placed.entry)} if chain else {})
             self._book(record, after.placed)
 
+    def part(self, name: str) -> PartRecord:
+        return self.parts.get(name, PartRecord())
+
     def set_part(self, name: str, part: PartRecord) -> None:
         was_closed, self.parts[name] = self.closed(name), part
         if self.closed(name) != was_closed and (element := self.element(name)) is not None:

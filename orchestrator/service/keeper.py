@@ -1,8 +1,8 @@
 """Keeps one replica's books in step with the database, and makes each change to both or to neither."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -66,7 +66,7 @@ class Session:
         return record
 
     def set_part(self, name: str, **changes: Any) -> None:
-        self._parts.setdefault(name, old := self.books.parts.get(name, PartRecord()))
+        self._parts.setdefault(name, old := self.books.part(name))
         self.books.set_part(name, old._replace(**changes))
 
     def set_program(self, function: str, program: ProgramRecord | None) -> None:
@@ -130,6 +130,9 @@ class Session:
 
     def event(self, tenant: str | None, chain_id: str | None, kind: str, detail: dict[str, Any]) -> None:
         self._events.append({"time": self.now, "tenant": tenant, "chain_id": chain_id, "kind": kind, "detail": detail})
+
+
+Writing = Callable[[], AbstractContextManager[Session]]
 
 
 def _program(row: Row[Any]) -> ProgramRecord | None:

@@ -4,7 +4,8 @@ import logging
 import secrets
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from sqlalchemy import Connection, insert, select, update
 from sqlalchemy.exc import SQLAlchemyError
@@ -18,6 +19,10 @@ _RENEWALS = 6
 """In each term, so that a few may fail."""
 
 log = logging.getLogger("nfweave.lease")
+
+
+Fenced = Callable[[], AbstractContextManager[Connection]]
+"""A transaction outside the books, which fails unless this replica still holds the lease."""
 
 
 class LeaseLostError(Exception):
@@ -65,6 +70,12 @@ class Lease:
         """Within a transaction: what a replaced holder has done must not be recorded."""
         if connection.scalar(select(leases.c.token).where(leases.c.name == _NAME).with_for_update(read=True)) != token:
             raise LeaseLostError
+
+    @contextmanager
+    def fenced(self, token: int) -> Iterator[Connection]:
+        with self._database.writing() as connection:
+            self.confirm(connection, token)
+            yield connection
 
     def keep(self, stop: threading.Event) -> None:
         """Until `stop`. Then the next holder need not wait."""

@@ -1,24 +1,18 @@
-"""Turns what the devices report into SLA history and revised profiles, and lets old records go."""
+"""Turns what the devices report into SLA history and revised profiles."""
 
 import math
 import time
 from collections.abc import Collection, Mapping
 from operator import sub
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection
 
 from nfweave.models.deployment import Counters, InstanceLoad, Observation, Probes
 from nfweave.orchestrator.service import history
 from nfweave.orchestrator.service.books import Books
-from nfweave.orchestrator.store import tables
 from nfweave.solvers.policies.profiles import ProfileEstimator, Revisions
 
 _QUIET_SECONDS = 60
-_DAY = 86400
-_LOG_DAYS = 30
-"""For events and finished operations."""
-_DELETED_DAYS = 400
-"""A deleted chain stays as long as its history."""
 
 
 class Gauge:
@@ -87,17 +81,3 @@ class Excess:
             if since.over_rate > 0 and min(since) >= 0:
                 found[name], self._quiet_until[name] = since, now + _QUIET_SECONDS
         return found
-
-
-def sweep(connection: Connection, now: float) -> None:
-    chains = tables.chains.c
-    history.expire(connection, now)
-    connection.execute(delete(tables.operations).where(tables.operations.c.finished < now - _LOG_DAYS * _DAY))
-    programs = tables.programs.c
-    connection.execute(
-        delete(tables.programs).where(programs.declaration.is_(None), programs.updated < now - _LOG_DAYS * _DAY)
-    )
-    connection.execute(delete(tables.events).where(tables.events.c.time < now - _LOG_DAYS * _DAY))
-    connection.execute(
-        delete(tables.chains).where(chains.state == "deleted", chains.updated < now - _DELETED_DAYS * _DAY)
-    )

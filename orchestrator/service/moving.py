@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Row, select
 
 from nfweave.dashboards.formats import counted, some
-from nfweave.models.service.records import ChainRecord, PartRecord, Placement
+from nfweave.models.service.records import ChainRecord, Placement
 from nfweave.orchestrator.service import operations, relocating
 from nfweave.orchestrator.service.healing import rehouse
 from nfweave.orchestrator.service.keeper import Session
@@ -31,7 +31,7 @@ class Mover:
 
     def _drain(self, session: Session, operation: Row[Any]) -> None:
         books, part = session.books, operation.target
-        if books.parts.get(part, PartRecord()).use not in ("draining", "drained", "removed"):
+        if books.part(part).use not in ("draining", "drained", "removed"):
             return self._finish(session, operation, None, "The drain was called off.")
         if any(f"device:{host}" == part for host in books.network.fixed.values()) and rehouse(session):
             return None

@@ -1,8 +1,8 @@
 """Takes a scenario in: wholly at the first start, and later as far as its edits leave every booking whole."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import select, update
 
@@ -13,7 +13,7 @@ from nfweave.models.on_demand import trimmed
 from nfweave.models.progress import silent
 from nfweave.models.scenario import Scenario
 from nfweave.models.service.answers import RejectedError
-from nfweave.models.service.records import ChainRecord, NetworkRecord, Placement
+from nfweave.models.service.records import NetworkRecord, Placement
 from nfweave.models.written import pinned
 from nfweave.orchestrator.planner import make_plan
 from nfweave.orchestrator.service import bookings
@@ -21,6 +21,7 @@ from nfweave.orchestrator.service.analyst import in_live_names, moves_in
 from nfweave.orchestrator.service.bookings import SCENARIO
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.healing import rehouse
+from nfweave.orchestrator.service.items import Difference, Items, differences_of, document_of, edited, items_of
 from nfweave.orchestrator.service.keeper import Keeper, Session
 from nfweave.orchestrator.service.views import live_plan
 from nfweave.orchestrator.store import tables
@@ -31,66 +32,12 @@ from nfweave.solvers.verifier import verify
 _PLANNING_SECONDS = 2
 _MOST_TRIED = 40
 """Edits that are tried one by one, when they cannot all be taken."""
-_LISTS = {"device": "devices", "domain": "failure_domains", "instance": "instances", "chain": "chains"}
-_OF_THE_TOPOLOGY = "switch_availability", "switch_table_size", "link_mtu", "host_mtu"
-_UNUSED = "format", "workload", "timeline", "simulation"
-_POLICIES = "overload", "scaling", "rebalancing", "migration", "failover"
-"""What the service takes of the `timeline`."""
-
-Items = dict[str, Any]
-"""A scenario as things that can change one at a time, by names such as `link a-b`."""
-
-
-class Difference(NamedTuple):
-    item: str
-    change: str
-    """added, changed or removed."""
-    held_back: str | None = None
-    """Why, if it was."""
-
-    def __str__(self) -> str:
-        return f"{self.item}: {self.change}" + (f", but held back: {self.held_back}" if self.held_back else "")
-
-
-def _items(document: Mapping[str, Any]) -> Items:
-    topology = document["topology"]
-    sites = ({"name": each} if isinstance(each, str) else each for each in topology["sites"])
-    return {
-        **{
-            f"key {key}": value
-            for key, value in document.items()
-            if key not in (*_LISTS.values(), "functions", "topology", *_UNUSED)
-        },
-        **{f"key {key}": topology[key] for key in _OF_THE_TOPOLOGY if topology.get(key) is not None},
-        **{f"policy {key}": value for key, value in document.get("timeline", {}).items() if key in _POLICIES},
-        **{f"site {each['name']}": each | {"prefix": topology["prefixes"][each["name"]]} for each in sites},
-        **{f"link {each['name']}": each for each in topology["links"]},
-        **{f"function {name}": each for name, each in document["functions"].items()},
-        **{f"{kind} {each['name']}": each for kind, key in _LISTS.items() for each in document[key]},
-    }
-
-
-def _document(items: Items) -> dict[str, Any]:
-    def named(kind: str) -> dict[str, Any]:
-        return {item.partition(" ")[2]: value for item, value in items.items() if item.partition(" ")[0] == kind}
-
-    keys, sites = named("key"), named("site")
-    topology = {
-        "sites": [{key: value for key, value in each.items() if key != "prefix"} for each in sites.values()],
-        "links": list(named("link").values()),
-        **{key: keys.pop(key) for key in _OF_THE_TOPOLOGY if key in keys},
-        "prefixes": {name: each["prefix"] for name, each in sites.items()},
-    }
-    lists = {key: list(named(kind).values()) for kind, key in _LISTS.items()}
-    return (
-        keys | lists | {"topology": topology, "functions": named("function"), "chains": [], "timeline": named("policy")}
-    )
 
 
 def open_books(database: Database, scenario: Scenario) -> list[Difference]:
     """Returns how the scenario differs from the one last taken in. Its own chains are booked for the operators."""
-    new, keeper, books = _items(pinned(scenario)), Keeper(database), tables.books
-    network = NetworkRecord(scenario=_document(new))
+    new, keeper, books = items_of(pinned(scenario)), Keeper(database), tables.books
+    network = NetworkRecord(scenario=document_of(new))
     Books(network)
     with database.writing() as connection:
         source = {item: value for item, value in new.items() if not item.startswith("chain ")}
@@ -115,26 +62,14 @@ def _source(session: Session) -> Items:
     return dict(session.connection.scalar(select(tables.books.c.source)) or {})
 
 
-def _differences(old: Items, new: Items) -> Iterator[Difference]:
-    for item in (item for item in new | old if old.get(item) != new.get(item)):
-        yield Difference(item, "added" if item not in old else "removed" if item not in new else "changed")
-
-
-def _edited(items: Items, edits: list[Difference], new: Items) -> Items:
-    names = {each.item for each in edits}
-    return {item: value for item, value in items.items() if item not in names or item in new} | {
-        item: new[item] for item in new if item in names
-    }
-
-
 def _take_network(session: Session, new: Items) -> list[Difference]:
     """What operators have changed through the API stays, unless the file has changed the same entry."""
     books, source = session.books, _source(session)
-    edits = [each for each in _differences(source, new) if not each.item.startswith("chain ")]
-    stored = _items(pinned(books.stated))
+    edits = [each for each in differences_of(source, new) if not each.item.startswith("chain ")]
+    stored = items_of(pinned(books.stated))
 
     def objection(taken: list[Difference]) -> str | None:
-        return _objection(books, _document(_edited(stored, taken, new)))
+        return _objection(books, document_of(edited(stored, taken, new)))
 
     taken, reasons = edits, {}
     if edits and objection(edits):
@@ -146,8 +81,8 @@ def _take_network(session: Session, new: Items) -> list[Difference]:
             )
             taken = taken + [edit] * (not reasons[edit])
     if taken:
-        session.set_network(_network(books, _document(_edited(stored, taken, new))))
-        session.connection.execute(update(tables.books).values(source=_edited(source, taken, new)))
+        session.set_network(_network(books, document_of(edited(stored, taken, new))))
+        session.connection.execute(update(tables.books).values(source=edited(source, taken, new)))
         for edit in taken:
             session.audit(SCENARIO, f"scenario.{edit.change}", edit.item)
             if (
@@ -161,7 +96,7 @@ def _take_network(session: Session, new: Items) -> list[Difference]:
 
 def _network(books: Books, document: dict[str, Any]) -> NetworkRecord:
     """A function that is described anew is measured anew."""
-    new, old = _items(document), _items(pinned(books.stated))
+    new, old = items_of(document), items_of(pinned(books.stated))
     revisions = {
         name: each
         for name, each in books.network.revisions.items()
@@ -224,31 +159,27 @@ def _seeds(books: Books, scenario: Scenario) -> dict[str, Placement]:
 
 def _take_chains(session: Session, scenario: Scenario, new: Items, seeds: Mapping[str, Placement]) -> list[Difference]:
     source, taken, differences = _source(session), [], []
-    edits = [each for each in _differences(source, new) if each.item.startswith("chain ")]
+    edits = [each for each in differences_of(source, new) if each.item.startswith("chain ")]
     order = {f"chain {chain.name}": (chain.name not in seeds, by_urgency(chain)) for chain in scenario.chains.values()}
     for edit in sorted(edits, key=lambda each: order.get(each.item, (True, (0, 0)))):
-        why = None if edit.change == "added" else "a booking is changed or deleted only through the API"
+        why = None
         if edit.change == "added":
             try:
                 bookings.create(session, SCENARIO, new[edit.item], suggested=seeds.get(edit.item.partition(" ")[2]))
             except (RejectedError, InputError) as error:
                 why = str(error)
-        elif (
-            edit.change == "removed"
-            and not any(
-                each.tenant is None and f"chain {each.name}" == edit.item for each in session.books.records.values()
-            )
-        ) or (
-            edit.change == "changed"
-            and any(each.tenant is None and _same(each, new[edit.item]) for each in session.books.records.values())
-        ):
-            why = None
+        elif not _is_made(session.books, edit, new):
+            why = "a booking is changed or deleted only through the API"
         taken += [edit] * (not why)
         differences.append(edit._replace(held_back=why))
     if taken:
-        session.connection.execute(update(tables.books).values(source=_edited(source, taken, new)))
+        session.connection.execute(update(tables.books).values(source=edited(source, taken, new)))
     return differences
 
 
-def _same(record: ChainRecord, spec: dict[str, Any]) -> bool:
-    return record.name == spec["name"] and Chain.model_validate(record.spec) == Chain.model_validate(spec)
+def _is_made(books: Books, edit: Difference, new: Items) -> bool:
+    """Whether an operator has made the same change to the chain through the API."""
+    specs = [each.spec for each in books.records.values() if each.tenant is None and f"chain {each.name}" == edit.item]
+    if edit.change == "removed":
+        return not specs
+    return any(Chain.model_validate(each) == Chain.model_validate(new[edit.item]) for each in specs)

@@ -31,6 +31,10 @@ def unfinished(connection: Connection, *kinds: Kind) -> Sequence[Row[Any]]:
     return connection.execute(query.order_by(_COLUMNS.id)).all()
 
 
+def amend(session: Session, operation: Row[Any], request: Any) -> None:
+    session.connection.execute(update(tables.operations).where(_COLUMNS.id == operation.id).values(request=request))
+
+
 def finish(session: Session, operation: Row[Any], result: Any = None, error: str | None = None) -> None:
     state = "failed" if error else "succeeded"
     values = {"state": state, "result": result, "error": error, "finished": session.now}

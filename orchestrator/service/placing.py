@@ -41,11 +41,11 @@ class Placer:
         self._terms = record.id, record.reserved.serial + 1, revision, spec
 
     @classmethod
-    def again(cls, books: Books, record: ChainRecord) -> "Placer":
-        """For the revision that is placed already."""
+    def again(cls, books: Books, record: ChainRecord, chain: Chain | None = None) -> "Placer":
+        """For the revision that is placed already, or for `chain`, which is that revision as it is to run."""
         placed = record.reserved.placed
         assert placed
-        return cls(books, record, books.chains[record.id], placed.revision, placed.spec)
+        return cls(books, record, chain or books.chains[record.id], placed.revision, placed.spec)
 
     def in_place(self) -> Placement | None:
         books, chain, placed = self._books, self._chain, self._record.reserved.placed

@@ -1,19 +1,19 @@
 """Reads chains' leased NAT ports from the devices, and stores them so that every replica can show them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import delete, insert
 
 from nfweave.models.drivers import Device, Inspectable
 from nfweave.models.service.ports import ChainPorts
 from nfweave.orchestrator.service.books import Books
+from nfweave.orchestrator.service.lease import Fenced
 from nfweave.orchestrator.service.mediator import ApplyError, Mediator
 from nfweave.orchestrator.store import tables
-from nfweave.orchestrator.store.database import Database
 
 _BLOCK = "translate_source"
 _READ_SECONDS = 5.0
@@ -25,10 +25,8 @@ _Counts = dict[tuple[str, str], Mapping[str, int]]
 
 
 class PortMeter:
-    """`confirm` raises unless this replica still holds the lease."""
-
-    def __init__(self, database: Database, mediator: Mediator, confirm: Callable[[Connection], None]) -> None:
-        self._database, self._mediator, self._confirm = database, mediator, confirm
+    def __init__(self, mediator: Mediator, fenced: Fenced) -> None:
+        self._mediator, self._fenced = mediator, fenced
         self._reading: Future[_Counts] | None = None
         self._counts: _Counts = {}
         self._due = self._read = 0.0
@@ -50,8 +48,10 @@ class PortMeter:
         found = defaultdict(set)
         for chain in (name for name, each in books.chains.items() if not nats.isdisjoint(each.functions)):
             for device, config in self._mediator.layout(chain).configs.items():
-                part = books.parts.get(f"device:{device}")
-                if any(role.function in nats for role in config.roles.values()) and not (part and part.down):
+                if (
+                    any(role.function in nats for role in config.roles.values())
+                    and not books.part(f"device:{device}").down
+                ):
                     found[device].add(chain)
         return found
 
@@ -84,8 +84,7 @@ class PortMeter:
 
     def _store(self, ports: dict[str, ChainPorts]) -> None:
         if ports != self._stored:
-            with self._database.writing() as connection:
-                self._confirm(connection)
+            with self._fenced() as connection:
                 connection.execute(delete(tables.ports))
                 if rows := [{"chain_id": chain, **each.model_dump()} for chain, each in ports.items()]:
                     connection.execute(insert(tables.ports), rows)

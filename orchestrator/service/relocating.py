@@ -15,7 +15,7 @@ from nfweave.models.fit import fit
 from nfweave.models.plan import Device
 from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.moves import Move
-from nfweave.models.service.records import Caller, ChainRecord, PartRecord, Placement
+from nfweave.models.service.records import Caller, ChainRecord, Placement
 from nfweave.orchestrator.service import bookings, operations
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.keeper import Session
@@ -32,7 +32,7 @@ def move(session: Session, caller: Caller, chain_id: str, asked: Move) -> str:
     books = session.books
     record = bookings.own(books, caller, chain_id, None)
     device = books.names.described(asked.device)
-    if not device or books.parts.get(f"device:{asked.device}", PartRecord()).use == "removed":
+    if not device or books.part(f"device:{asked.device}").use == "removed":
         raise RejectedError("not_found", f"There is no device {shorten(asked.device)}.")
     if record.state == "deleting" or chain_id not in books.solution.admitted:
         raise RejectedError("conflict", "The chain has no route, or is being deleted.")
@@ -102,10 +102,9 @@ def _check(books: Books, chain: Chain, functions: Sequence[str], device: Device)
 def _placement(
     books: Books, record: ChainRecord, functions: Sequence[str], device: Device, share: Fraction
 ) -> Placement | None:
-    admitted, placed = books.solution.admitted[record.id], record.reserved.placed
-    assert placed
+    admitted = books.solution.admitted[record.id]
     # One that runs below its availability is booked as it runs.
-    placer = Placer(books, record, admitted.chain, placed.revision, placed.spec)
+    placer = Placer.again(books, record, admitted.chain)
     places = product(*(list(_instances(books, name, device)) for name in functions))
     for targets in islice(places, _MOST_TRIED):
         routes = _routes(books, admitted, dict(zip(functions, targets, strict=True)), share)

@@ -33,4 +33,4 @@ def _is_cut(books: Books, placement: Placement) -> bool:
     parts = {f"device:{name}" for name in placement.hosts.values()}
     for walk in placement.entry.walks:
         parts.update((f"site:{name}" for name in walk.sites), (f"link:{name}" for name in walk.links))
-    return any(books.parts[part].down for part in parts if part in books.parts)
+    return any(books.part(each).down for each in parts)

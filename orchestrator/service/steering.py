@@ -114,7 +114,7 @@ def _study(session: Session, caller: Caller, kind: operations.Kind, request: dic
 
 
 def _check_present(books: Books, part: str) -> None:
-    if books.element(part) is None or books.parts.get(part, PartRecord()).use == "removed":
+    if books.element(part) is None or books.part(part).use == "removed":
         kind, _, name = part.partition(":")
         raise RejectedError("not_found", f"There is no {kind} {shorten(name)}.")
 

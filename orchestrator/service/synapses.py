@@ -3,12 +3,11 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row
+from sqlalchemy import Row
 from sqlalchemy.exc import SQLAlchemyError
 
 from nfweave.models.blocks import Behaviour, Block
@@ -22,11 +21,11 @@ from nfweave.models.settings import check_settings
 from nfweave.models.settings.synapses import SynapseConfig, write_bin
 from nfweave.models.synapses import BLOCK, Rows, row_type, rows_of
 from nfweave.orchestrator.service import operations
-from nfweave.orchestrator.service.keeper import Keeper, Session
-from nfweave.orchestrator.service.lease import LeaseLostError
+from nfweave.orchestrator.service.keeper import Keeper, Session, Writing
+from nfweave.orchestrator.service.lease import Fenced, LeaseLostError
 from nfweave.orchestrator.service.mediator import Mediator, ReplacedError
 from nfweave.orchestrator.service.mediator.errors import ApplyError
-from nfweave.orchestrator.service.mediator.feeds import Holder, within
+from nfweave.orchestrator.service.mediator.feeds import Holder, all_pages
 from nfweave.orchestrator.service.mediator.handover import buckets_of, holders_of
 from nfweave.orchestrator.store import reads
 from nfweave.orchestrator.store import synapses as stored
@@ -54,17 +53,9 @@ def ask(session: Session, caller: Caller, chain_id: str, request: SynapseExport)
 
 
 class Exporter:
-    """`confirm` raises unless this replica still holds the lease."""
-
-    def __init__(
-        self,
-        keeper: Keeper,
-        mediator: Mediator,
-        writing: Callable[[], AbstractContextManager[Session]],
-        confirm: Callable[[Connection], None],
-    ) -> None:
+    def __init__(self, keeper: Keeper, mediator: Mediator, writing: Writing, fenced: Fenced) -> None:
         self._keeper, self._mediator = keeper, mediator
-        self._writing, self._confirm = writing, confirm
+        self._writing, self._fenced = writing, fenced
         self._export: tuple[Row[Any], Future[SynapseSummary | str]] | None = None
         self._looked = -1
         self._sweep_at: float | None = 0
@@ -82,8 +73,7 @@ class Exporter:
             return
         if self._sweep_at is not None and now >= self._sweep_at:
             chains = self._keeper.current().chains
-            with self._keeper.database.writing() as connection:
-                self._confirm(connection)
+            with self._fenced() as connection:
                 self._sweep_at = now + _SWEEP_SECONDS if stored.sweep(connection, chains) else None
         if self._looked != self._keeper.version:
             self._looked, functions = self._keeper.version, self._keeper.current().offered.functions
@@ -136,16 +126,14 @@ class Exporter:
         return SynapseSummary(bins=bins, flows=flows, complete=complete)
 
     def _pages(self, chain: str, sources: Mapping[Holder, list[range]], config: SynapseConfig) -> Iterator[Rows]:
-        for (device, instance), hashes in sources.items():
-            reading = Reading((), "", more=True)
-            while reading.more:
-                read = partial(read_flows, instance=instance, chain=chain, cursor=reading.cursor or None)
-                reading = self._mediator.ask(device, read)
-                yield from (rows_of(page, config) for page in within(reading.pages, hashes))
+        def read(holder: Holder, cursor: str | None) -> Reading:
+            return self._mediator.ask(holder.device, lambda device: read_flows(device, holder.instance, chain, cursor))
+
+        for holder, hashes in sources.items():
+            yield from (rows_of(page, config) for page in all_pages(partial(read, holder), hashes))
 
     def _store(self, change: Callable[..., None], *arguments: object) -> None:
-        with self._keeper.database.writing() as connection:
-            self._confirm(connection)
+        with self._fenced() as connection:
             change(connection, *arguments)
 
 

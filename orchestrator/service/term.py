@@ -9,14 +9,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Row, update
+from sqlalchemy import Row
 
 from nfweave.models.deployment import Counters, Observation
 from nfweave.models.errors import InputError
-from nfweave.orchestrator.service import analyst, healing, measuring, operations, protecting, telling
+from nfweave.orchestrator.service import analyst, healing, measuring, operations, protecting, retention, telling
 from nfweave.orchestrator.service.applying import Applier
 from nfweave.orchestrator.service.books import Books
-from nfweave.orchestrator.service.defence import stored
 from nfweave.orchestrator.service.defence.defender import Defender
 from nfweave.orchestrator.service.demand.inserter import Inserter
 from nfweave.orchestrator.service.elastic.scaler import Scaler
@@ -26,7 +25,6 @@ from nfweave.orchestrator.service.mediator import Mediator
 from nfweave.orchestrator.service.moving import Mover
 from nfweave.orchestrator.service.ports import PortMeter
 from nfweave.orchestrator.service.synapses import Exporter
-from nfweave.orchestrator.store import tables
 
 _WATCH_SECONDS = 0.5
 _COUNT_SECONDS = 5.0
@@ -56,6 +54,7 @@ class Term:
         self._clock = clock
         self._keeper = keeper
         self._lease = lease
+        self._fenced = partial(lease.fenced, token)
         self._mediator = mediator
         self._background = background
         self._books = books = keeper.current()
@@ -72,9 +71,9 @@ class Term:
         self._left = mediator.left()
         self._mover = Mover()
         self._inserter = Inserter(self._writing)
-        self._exporter = Exporter(keeper, mediator, self._writing, partial(lease.confirm, token=token))
+        self._exporter = Exporter(keeper, mediator, self._writing, self._fenced)
         self._scaler = Scaler(keeper.database, self._writing, lambda: mediator.start(mediator.counters, "look"))
-        self._ports = PortMeter(keeper.database, mediator, partial(lease.confirm, token=token))
+        self._ports = PortMeter(mediator, self._fenced)
         self._gauge = measuring.Gauge(clock())
         self._excess = measuring.Excess()
         self._study: tuple[Row[Any], Future[analyst.Findings]] | None = None
@@ -97,8 +96,7 @@ class Term:
         worked |= self._applier.step(self._current(), self._clock())
         if self._is_time("sweep", _SWEEP_SECONDS):
             with self._keeper.database.writing() as connection:
-                measuring.sweep(connection, time.time())
-                stored.sweep(connection, time.time())
+                retention.sweep(connection, time.time())
         self._operate()
         self._exporter.step(self._clock())
         return worked
@@ -172,8 +170,7 @@ class Term:
 
     def _measure(self, books: Books, seen: Observation, interval: float) -> None:
         replicated = self._mediator.replicated()
-        with self._keeper.database.writing() as connection:
-            self._lease.confirm(connection, self.token)
+        with self._fenced() as connection:
             self._gauge.record(connection, books, seen, interval)
             protecting.record_replication(connection, replicated)
         if (revisions := self._gauge.revisions(books, seen, self._clock(), self._scaler.tending)) is not None:
@@ -236,8 +233,5 @@ class Term:
             error = "The study failed through a fault of nfweave's. The log has the details."
         with self._writing() as session:
             if findings and findings.moves is not None:
-                request = operation.request | {"moves": findings.moves}
-                session.connection.execute(
-                    update(tables.operations).where(tables.operations.c.id == operation.id).values(request=request)
-                )
+                operations.amend(session, operation, operation.request | {"moves": findings.moves})
             operations.finish(session, operation, findings and findings.result, error)

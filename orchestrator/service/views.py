@@ -1,19 +1,15 @@
 """What operators see of the books."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from nfweave.models.capacity.inventory import RESOURCE_UNIT
-from nfweave.models.claims import claims_of
 from nfweave.models.plan import Device, Plan
 from nfweave.models.scenario import Scenario
-from nfweave.models.service.answers import DeviceView, LedgerAudit, LinkView
-from nfweave.models.service.records import PartRecord
+from nfweave.models.service.answers import DeviceView, LinkView
 from nfweave.models.units import MICROSECOND
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.studies.situation import places
-from nfweave.solvers.verifier import verify
 
 MAX_IDLE_LISTED = 100
 """Of one entry at one site."""
@@ -54,7 +50,7 @@ def _device(books: Books, device: Device, row: int | None) -> DeviceView:
     fixed = [name for name, host in books.network.fixed.items() if host == device.name]
     return DeviceView(
         **device.model_dump(include={"name", "type", "kind", "site"}),
-        **books.parts.get(f"device:{device.name}", PartRecord())._asdict(),
+        **books.part(f"device:{device.name}")._asdict(),
         capacity=capacity,
         used={name: round(amount - free[name], 6) for name, amount in capacity.items()},
         reserved_bps=0 if row is None else ledger.accounts.devices["bits"][row],
@@ -69,58 +65,13 @@ def links(books: Books) -> list[LinkView]:
         LinkView(
             name=name,
             between=link.between,
-            **books.parts.get(f"link:{name}", PartRecord())._asdict(),
+            **books.part(f"link:{name}")._asdict(),
             capacity_bps=link.capacity,
             latency_us=link.latency / MICROSECOND,
             reserved_bps=bits,
         )
         for (name, link), bits in zip(books.scenario.network.links.items(), reserved, strict=True)
     ]
-
-
-def drift(books: Books, stored: Books) -> list[str]:
-    """How a replica's running books differ from those built afresh from the records, at the same version."""
-    chains, loads = (
-        _differing(books.records, stored.records),
-        _differing(dict(_reserved(books)), dict(_reserved(stored))),
-    )
-    faults = [f"the stored chain {name} is not as this replica has it" for name in chains]
-    return faults + [f"the ledger has drifted on {name}" for name in loads]
-
-
-def audit(stored: Books, drifted: list[str]) -> LedgerAudit:
-    scenario, plan = stored.snapshot()
-    faults = [*drifted, *map(str, verify(scenario, plan))]
-    for name, record in stored.records.items():
-        if record.reserved.held and not record.due:
-            faults.append(f"the chain {name} holds a placement that nothing will release")
-        if name in stored.chains and stored.claims.rival(name, claims_of(stored.chains[name], scenario)):
-            faults.append(f"the chain {name} claims packets that another does")
-    return LedgerAudit(clean=not faults, chains=len(stored.records), faults=faults[:100])
-
-
-def _differing(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:
-    return sorted(name for name in one.keys() | other.keys() if one.get(name) != other.get(name))
-
-
-def _reserved(books: Books) -> Iterator[tuple[str, object]]:
-    accounts, ledger = books.ledger.accounts, books.ledger
-    for queue, figures in enumerate(
-        accounts.queues[["work", "bits", "packets", "flows", "users"]][: ledger.queue_count].tolist()
-    ):
-        if any(figures) or accounts.curves[queue].any():
-            name = (
-                books.names.instances.get(queue)
-                or f"direction {queue % 2} of {ledger.inventory.links[queue // 2].name}"
-            )
-            yield name, (figures, accounts.curves[queue].tobytes())
-    for row, device in enumerate(books.names.devices):
-        taken = (
-            ledger.tables.capacity[ledger.tables.groups["type"][accounts.devices["group"][row]]] - accounts.free[row]
-        )
-        if any(figures := [*taken.tolist(), *accounts.devices[["users", "bits"]][row].item()]):
-            yield device.name, figures
-    yield "NAT ports", ledger.ports.reserved
 
 
 def cut_off(books: Books) -> list[str]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import nfweave
 from nfweave.models.service.records import Caller
-from nfweave.orchestrator.service import bookings, views
+from nfweave.orchestrator.service import auditing, bookings
 from nfweave.orchestrator.service.keeper import Keeper
 from nfweave.orchestrator.service.lease import Lease
 from nfweave.orchestrator.service.opening import open_books
@@ -95,4 +95,4 @@ class Stepped:
 
     def faults(self):
         stored = Keeper(self.database).current()
-        return views.audit(stored, views.drift(self.books, stored)).faults
+        return auditing.audit(stored, auditing.drift(self.books, stored)).faults

@@ -8,7 +8,7 @@ import pytest
 
 from nfweave.models.control import Failover
 from nfweave.orchestrator.service.mediator import Mediator
-from nfweave.orchestrator.service.mediator.members import SwitchMember
+from nfweave.orchestrator.service.mediator.switches import SwitchMember
 from nfweave.southbound.simulated import SimulatedDriver
 from tests.service.running import eventually
 from tests.service.test_replication import FIRST, NAT, SECOND, SPARE_NAT, WEB, answered, held, opened

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from nfweave.models.defence import INJECTION, MERGED_FLOOD
@@ -15,7 +14,7 @@ from nfweave.orchestrator.service.defence import stored
 from nfweave.orchestrator.service.defence.inquiries import Inquiries
 from nfweave.orchestrator.service.defence.register import Measure
 from nfweave.orchestrator.service.defence.settings import Defences
-from nfweave.orchestrator.service.keeper import Session
+from nfweave.orchestrator.service.keeper import Session, Writing
 from nfweave.orchestrator.service.mediator import Mediator
 
 _RENEWED_AT = 0.75
@@ -34,13 +33,7 @@ class _Followed(NamedTuple):
 
 
 class Defender:
-    def __init__(
-        self,
-        books: Books,
-        mediator: Mediator,
-        writing: Callable[[], AbstractContextManager[Session]],
-        refresh: Callable[[str], None],
-    ) -> None:
+    def __init__(self, books: Books, mediator: Mediator, writing: Writing, refresh: Callable[[str], None]) -> None:
         """`books` are those by which the mediator took over. `refresh` has a running chain applied again."""
         self._mediator, self._writing, self._refresh = mediator, writing, refresh
         self._inquiries = Inquiries(mediator)

@@ -1,8 +1,7 @@
 """Decides when a branch on demand comes and goes. What it decides is a placement, stored and applied like any other."""
 
 import logging
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nfweave.models.deployment import Notice
@@ -12,7 +11,7 @@ from nfweave.models.service.records import ChainRecord
 from nfweave.models.units import SECOND
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.demand.splicing import placed_with
-from nfweave.orchestrator.service.keeper import Session, UnverifiedError
+from nfweave.orchestrator.service.keeper import Session, UnverifiedError, Writing
 from nfweave.orchestrator.service.placing import moved_to
 
 _SURVEY_SECONDS = 1.0
@@ -43,7 +42,7 @@ class _Demand:
 
 
 class Inserter:
-    def __init__(self, writing: Callable[[], AbstractContextManager[Session]]) -> None:
+    def __init__(self, writing: Writing) -> None:
         self._writing = writing
         self._demands: dict[tuple[str, str], _Demand] = {}
         """By chain, and the branch's first function."""

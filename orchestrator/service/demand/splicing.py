@@ -25,7 +25,7 @@ def placed_with(books: Books, record: ChainRecord, running: Collection[str]) -> 
     placed, old = record.reserved.placed, books.chains[record.id]
     assert placed
     new = trimmed(old, running)
-    placer, routes = Placer(books, record, new, placed.revision, placed.spec), books.choices(old, placed)
+    placer, routes = Placer.again(books, record, new), books.choices(old, placed)
     tries = _PLACES if set(new.functions) - set(old.functions) else 1
     for nth in range(tries if routes else 0):
         with suppress(LookupError):

@@ -42,10 +42,8 @@ def store(session: Session, draft: Draft, *, whole: bool) -> Serials:
     books, serials = session.books, {}
     for admitted in draft.chains:
         record = books.records[name := admitted.chain.name]
-        placed = record.reserved.placed
-        assert placed
         # One that runs below its availability is booked as it runs.
-        placer = Placer(books, record, admitted.chain, placed.revision, placed.spec)
+        placer = Placer.again(books, record, admitted.chain)
         if record.due or not (placement := placer.on([leg.choice for leg in admitted.legs])):
             if whole:
                 raise NoRoomError

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from nfweave.orchestrator.service import operations
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.elastic import moves, swaps
 from nfweave.orchestrator.service.elastic.survey import Sending, Survey
-from nfweave.orchestrator.service.keeper import Session, UnverifiedError
+from nfweave.orchestrator.service.keeper import Session, UnverifiedError, Writing
 from nfweave.orchestrator.store.database import Database
 from nfweave.solvers.policies import overload, scaling
 from nfweave.solvers.policies.overload import NEVER, Reading, Watch
@@ -46,10 +46,7 @@ class Scaler:
     """All that it has decided is in the database. A new one only has to see an overload, or quiet, for itself."""
 
     def __init__(
-        self,
-        database: Database,
-        writing: Callable[[], AbstractContextManager[Session]],
-        counters: Callable[[], Future[Mapping[str, Counters]]],
+        self, database: Database, writing: Writing, counters: Callable[[], Future[Mapping[str, Counters]]]
     ) -> None:
         self._database, self._writing, self._sending = database, writing, Sending(counters)
         self._now = 0

@@ -8,16 +8,14 @@ are one change of the mediator's, during which the server goes on carrying the t
 import time
 from typing import Any
 
-from sqlalchemy import Row, update
+from sqlalchemy import Row
 
-from nfweave.models.service.records import PartRecord
 from nfweave.models.service.scaling import SwapProgress
 from nfweave.orchestrator.service import operations
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.elastic import moves
 from nfweave.orchestrator.service.elastic.survey import Survey
 from nfweave.orchestrator.service.keeper import Session
-from nfweave.orchestrator.store import tables
 from nfweave.solvers.policies.overload import Reading
 from nfweave.solvers.rebooking import Rebooking, Sight
 from nfweave.solvers.steering import Steering
@@ -72,7 +70,7 @@ def advance(session: Session, operation: Row[Any]) -> bool:
     if progress.step == "loading":
         moves.tell_tenants(session, progress.chains, "chain.rebalanced", progress.function)
         return finish(session, operation, None if progress.loaded in running else "The FPGA did not take the function.")
-    part = books.parts.get(operation.target, PartRecord())
+    part = books.part(operation.target)
     if part.down or part.use not in ("open", "reconfiguring") or not books.names.described(progress.device):
         return finish(session, operation, "The FPGA has gone out of service.")
     if stayed := sorted(progress.displaced.keys() & running.keys()):
@@ -97,12 +95,8 @@ def _load(session: Session, operation: Row[Any], progress: SwapProgress, running
     ):
         moves.tell_tenants(session, progress.chains, "chain.rebalanced", function)
     loaded = books.names.instances[move.target]
-    request = progress.model_copy(update={"step": "loading", "chains": chains, "loaded": loaded}).model_dump(
-        mode="json"
-    )
-    session.connection.execute(
-        update(tables.operations).where(tables.operations.c.id == operation.id).values(request=request)
-    )
+    loading = progress.model_copy(update={"step": "loading", "chains": chains, "loaded": loaded})
+    operations.amend(session, operation, loading.model_dump(mode="json"))
     session.tell_operators("rebalance.loading", target=loaded, operation=operation.id, chains=len(chains))
     return True
 
@@ -123,5 +117,5 @@ def _close(session: Session, device: str) -> None:
 
 
 def _open(session: Session, device: str) -> None:
-    if session.books.parts.get(f"device:{device}", PartRecord()).use == "reconfiguring":
+    if session.books.part(f"device:{device}").use == "reconfiguring":
         session.set_part(f"device:{device}", use="open")

@@ -47,8 +47,7 @@ class Change:
     def moves_traffic(self) -> bool:
         """Packets may still be on a path that `clear_up` removes."""
         kept = {path for each in self._new.steerings.values() for path in each.paths}
-        classifiers = (classifier for each in self._old.steerings.values() for classifier in each.classifiers)
-        return bool(kept) and any(b.path and b.path not in kept for each in classifiers for b in each.buckets)
+        return bool(kept) and not kept.issuperset(working_paths(self._old))
 
     @property
     def overlap(self) -> Layout:

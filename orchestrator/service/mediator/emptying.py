@@ -8,8 +8,8 @@ from typing import cast
 from nfweave.models.drivers import Device, HoldingDevice, Switch
 from nfweave.models.holdings import Layout
 from nfweave.models.holds import Passage
-from nfweave.orchestrator.service.mediator.members import remote
 from nfweave.orchestrator.service.mediator.roster import Roster
+from nfweave.orchestrator.service.mediator.switches import remote
 
 PATIENCE_SECONDS = 2.0
 QUIET_SECONDS = 0.02
@@ -20,8 +20,7 @@ _POLL_SECONDS = 0.004
 
 def working_paths(layout: Layout) -> dict[int, str]:
     """Those that classifiers send packets on, each with the site where it starts."""
-    classifiers = ((site, each) for site, steering in layout.steerings.items() for each in steering.classifiers)
-    return {bucket.path: site for site, each in classifiers for bucket in each.buckets if bucket.path}
+    return {path: site for site, steering in layout.steerings.items() for path in steering.working}
 
 
 def can_hold(device: Device) -> bool:

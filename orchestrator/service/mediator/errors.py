@@ -1,5 +1,7 @@
 """How the mediator's calls fail."""
 
+from nfweave.models.drivers import RefusedError
+
 
 class ApplyError(Exception):
     """A change was not made. `part` is device:NAME or site:NAME, and `transient` says that a retry may work."""
@@ -16,3 +18,8 @@ class ApplyError(Exception):
 
 class ReplacedError(Exception):
     """A device has seen a later lease holder. The mediator writes nothing more."""
+
+
+def was_refused(error: ApplyError) -> bool:
+    """The failed call is known to have changed nothing."""
+    return isinstance(error.__cause__, RefusedError)

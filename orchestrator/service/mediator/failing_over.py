@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from nfweave.models.deployment import Notice
 from nfweave.models.holdings import NOWHERE, Layout
+from nfweave.orchestrator.service.mediator.devices import DeviceMember
 from nfweave.orchestrator.service.mediator.diversions import is_cut
 from nfweave.orchestrator.service.mediator.errors import ApplyError
-from nfweave.orchestrator.service.mediator.members import DeviceMember, SwitchMember
 from nfweave.orchestrator.service.mediator.path_ids import Compiled
 from nfweave.orchestrator.service.mediator.roster import Roster
+from nfweave.orchestrator.service.mediator.switches import SwitchMember
 
 
 class Left(NamedTuple):

@@ -38,10 +38,7 @@ class Flows:
             member.call(lambda device: device.migrate(token, holder.instance, self._chain, coming, going))
 
     def pages(self, holder: Holder, ranges: Ranges) -> Iterator[Page]:
-        reading = Reading((), "", more=True)
-        while reading.more:
-            reading = self.read(holder, reading.cursor or None)
-            yield from within(reading.pages, ranges)
+        return all_pages(partial(self.read, holder), ranges)
 
     def forget(self, holder: Holder, ranges: Ranges) -> None:
         for page in self.pages(holder, ranges):
@@ -121,6 +118,14 @@ class Feed:
                 if (gone := _some(page, ended.take(ended.searchsorted(own), mode="clip") == own)) and self._valid():
                     self._flows.write(target, (), [gone])
                 yield
+
+
+def all_pages(read: Callable[[str | None], Reading], ranges: Ranges) -> Iterator[Page]:
+    """One pass over an instance's records. `read` takes the cursor."""
+    reading = Reading((), "", more=True)
+    while reading.more:
+        reading = read(reading.cursor or None)
+        yield from within(reading.pages, ranges)
 
 
 def within(pages: Sequence[Page], ranges: Ranges) -> list[Page]:

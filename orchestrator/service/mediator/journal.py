@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from nfweave.orchestrator.service.mediator.errors import ApplyError
-from nfweave.orchestrator.service.mediator.members import Member, was_refused
+from nfweave.orchestrator.service.mediator.errors import ApplyError, was_refused
+from nfweave.orchestrator.service.mediator.members import Member
 
 R = TypeVar("R")
 AnyMember = Member[Any, Any]

@@ -9,19 +9,18 @@ from typing import TypeVar
 
 from nfweave.models.deployment import Counters, Deployment, FixedDeployment, Notice, Observation
 from nfweave.models.drivers import Device, Driver
-from nfweave.models.holdings import NOWHERE, ChainConfig, InstanceSpec, Layout, Steering
+from nfweave.models.holdings import NOWHERE, InstanceSpec, Layout
 from nfweave.models.scenario import Scenario
 from nfweave.models.service.protection import Replicated
 from nfweave.orchestrator.service.mediator.change import Change, want
 from nfweave.orchestrator.service.mediator.crew import Crew, Lane
 from nfweave.orchestrator.service.mediator.draining import Draining
-from nfweave.orchestrator.service.mediator.errors import ApplyError
+from nfweave.orchestrator.service.mediator.errors import ApplyError, was_refused
 from nfweave.orchestrator.service.mediator.failing_over import FailingOver, Left
 from nfweave.orchestrator.service.mediator.journal import AnyMember
-from nfweave.orchestrator.service.mediator.members import was_refused
 from nfweave.orchestrator.service.mediator.path_ids import Compiled, Installed, PathIds, compiled
 from nfweave.orchestrator.service.mediator.replication import Replication
-from nfweave.orchestrator.service.mediator.roster import Roster
+from nfweave.orchestrator.service.mediator.roster import Roster, layouts_of
 from nfweave.orchestrator.service.mediator.sentinel import Sentinel
 from nfweave.orchestrator.service.mediator.sharing import Sharing
 from nfweave.orchestrator.service.mediator.watch import Watch
@@ -256,15 +255,10 @@ class Mediator:
             self._watch.beat()
 
     def _found(self) -> dict[str, Layout]:
-        configs: dict[str, dict[str, ChainConfig]] = {}
-        steerings: dict[str, dict[str, Steering]] = {}
-        for name, device in self._roster.devices.items():
-            for chain, config in (device.attempt(device.read) or {}).items():
-                configs.setdefault(chain, {})[name] = config
-        for site, switch in self._roster.switches.items():
-            for chain, steering in (switch.attempt(switch.read) or {}).items():
-                steerings.setdefault(chain, {})[site] = steering
-        return {chain: Layout(configs.get(chain, {}), steerings.get(chain, {})) for chain in {**configs, **steerings}}
+        return layouts_of(
+            {name: each.attempt(each.read) or {} for name, each in self._roster.devices.items()},
+            {site: each.attempt(each.read) or {} for site, each in self._roster.switches.items()},
+        )
 
     def _release(self, gone: Compiled, kept: Compiled) -> None:
         self._ids.release(set(gone.ids.values()).difference(kept.ids.values()))

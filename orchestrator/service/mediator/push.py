@@ -3,18 +3,19 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from nfweave.models.applied import Action, Difference
 from nfweave.models.deployment import Deployment, FixedDeployment
-from nfweave.models.drivers import Driver
+from nfweave.models.drivers import DeviceState, Driver, SwitchState
 from nfweave.models.holdings import NOWHERE, InstanceSpec, Layout
 from nfweave.models.scenario import Scenario
 from nfweave.orchestrator.service.mediator.change import Change, want
 from nfweave.orchestrator.service.mediator.differences import describe
 from nfweave.orchestrator.service.mediator.errors import ApplyError
-from nfweave.orchestrator.service.mediator.journal import Journal
+from nfweave.orchestrator.service.mediator.journal import AnyMember, Journal
 from nfweave.orchestrator.service.mediator.path_ids import Installed, PathIds, compiled
-from nfweave.orchestrator.service.mediator.roster import Roster
+from nfweave.orchestrator.service.mediator.roster import Roster, layouts_of
 from nfweave.southbound.compiler import compile_fixed
 
 _Spot = tuple[str, str]
@@ -105,29 +106,24 @@ class Push:
         self._clear_up(changes)
 
     def _read(self, scenario: Scenario) -> dict[str, Layout]:
-        roster, found = self._roster, dict[str, Layout]()
-        roster.enrol(scenario)
-        for name, device in roster.devices.items():
+        self._roster.enrol(scenario)
+        devices: dict[str, DeviceState] = self._states(self._roster.devices)
+        switches: dict[str, SwitchState] = self._states(self._roster.switches)
+        self._instances = {(at, name): spec for at, each in devices.items() for name, spec in each.instances.items()}
+        self._untidy = [site for site, each in switches.items() if not each.intact]
+        return layouts_of(
+            {name: each.chains for name, each in devices.items()},
+            {site: each.chains for site, each in switches.items()},
+        )
+
+    def _states(self, members: Mapping[str, AnyMember]) -> dict[str, Any]:
+        states = {}
+        for name, member in members.items():
             try:
-                instances, configs, *_ = device.call(lambda each: each.get_state())
+                states[name] = member.call(lambda part: part.get_state())
             except ApplyError as error:
                 self.unread[error.part] = error.reason
-                continue
-            self._instances |= {(name, each): spec for each, spec in instances.items()}
-            for chain, config in configs.items():
-                old = found.get(chain, NOWHERE)
-                found[chain] = old._replace(configs={**old.configs, name: config})
-        for site, switch in roster.switches.items():
-            try:
-                steerings, _, intact = switch.call(lambda each: each.get_state())
-            except ApplyError as error:
-                self.unread[error.part] = error.reason
-                continue
-            self._untidy += [site] * (not intact)
-            for chain, steering in steerings.items():
-                old = found.get(chain, NOWHERE)
-                found[chain] = old._replace(steerings={**old.steerings, site: steering})
-        return found
+        return states
 
     def _idle(self) -> list[_Spot]:
         """Instances that no chain uses or will use, and that the plan lacks."""

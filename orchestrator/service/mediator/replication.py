@@ -19,9 +19,9 @@ from nfweave.models.flow_pages import changed_flows
 from nfweave.models.flows import BRANCH_MEMORY
 from nfweave.models.holdings import Layout
 from nfweave.models.service.protection import Replicated
-from nfweave.orchestrator.service.mediator.errors import ApplyError, ReplacedError
+from nfweave.orchestrator.service.mediator.devices import DeviceMember
+from nfweave.orchestrator.service.mediator.errors import ApplyError, ReplacedError, was_refused
 from nfweave.orchestrator.service.mediator.feeds import Holder
-from nfweave.orchestrator.service.mediator.members import DeviceMember, was_refused
 from nfweave.orchestrator.service.mediator.roster import Roster
 from nfweave.orchestrator.service.mediator.standbys import Copy, LapsedError, standbys
 

@@ -1,11 +1,15 @@
 """The devices and switches that one lease holder watches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from nfweave.models.drivers import Driver
+from nfweave.models.holdings import ChainConfig, Layout, Steering
 from nfweave.models.scenario import Scenario
 from nfweave.orchestrator.service.mediator.crew import Crew
-from nfweave.orchestrator.service.mediator.members import DeviceMember, Lease, SwitchMember
+from nfweave.orchestrator.service.mediator.devices import DeviceMember
+from nfweave.orchestrator.service.mediator.lease import Lease
+from nfweave.orchestrator.service.mediator.members import H
+from nfweave.orchestrator.service.mediator.switches import SwitchMember
 
 
 class Roster:
@@ -44,3 +48,19 @@ class Roster:
 
     def drop(self, member: DeviceMember | SwitchMember) -> None:
         (self.devices if isinstance(member, DeviceMember) else self.switches).pop(member.name, None)
+
+
+def layouts_of(
+    devices: Mapping[str, Mapping[str, ChainConfig]], switches: Mapping[str, Mapping[str, Steering]]
+) -> dict[str, Layout]:
+    """By chain, from what each device and each site's switch holds."""
+    configs, steerings = _by_chain(devices), _by_chain(switches)
+    return {chain: Layout(configs.get(chain, {}), steerings.get(chain, {})) for chain in {**configs, **steerings}}
+
+
+def _by_chain(parts: Mapping[str, Mapping[str, H]]) -> dict[str, dict[str, H]]:
+    found: dict[str, dict[str, H]] = {}
+    for name, held in parts.items():
+        for chain, holding in held.items():
+            found.setdefault(chain, {})[name] = holding
+    return found

@@ -23,9 +23,11 @@ from typing import Any, TypeVar
 from nfweave.models.control import Failover
 from nfweave.models.drivers import Pulse
 from nfweave.models.units import MILLISECOND, SECOND
+from nfweave.orchestrator.service.mediator.devices import DeviceMember
 from nfweave.orchestrator.service.mediator.errors import ApplyError, ReplacedError
-from nfweave.orchestrator.service.mediator.members import DeviceMember, Member, SwitchMember
+from nfweave.orchestrator.service.mediator.members import Member
 from nfweave.orchestrator.service.mediator.roster import Roster
+from nfweave.orchestrator.service.mediator.switches import SwitchMember
 from nfweave.orchestrator.service.mediator.watch import Watch
 from nfweave.solvers.policies.failover import verdict
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from nfweave.models.holdings import Layout
+from nfweave.orchestrator.service.mediator.devices import emptied
 from nfweave.orchestrator.service.mediator.feeds import Feed, Holder, Ranges
 from nfweave.orchestrator.service.mediator.handover import buckets_of, holders_of, memory_pairs
-from nfweave.orchestrator.service.mediator.members import emptied
 from nfweave.orchestrator.service.mediator.roster import Roster
 
 Targets = dict[Holder, Ranges]

@@ -8,10 +8,11 @@ from operator import add, methodcaller
 
 from nfweave.models.deployment import Counters, InstanceLoad, Probes
 from nfweave.models.drivers import Pulse, Switch, UnknownPartError
+from nfweave.orchestrator.service.mediator.devices import DeviceMember, emptied
 from nfweave.orchestrator.service.mediator.errors import ApplyError
 from nfweave.orchestrator.service.mediator.failing_over import FailingOver
-from nfweave.orchestrator.service.mediator.members import DeviceMember, SwitchMember, emptied, remote
 from nfweave.orchestrator.service.mediator.roster import Roster
+from nfweave.orchestrator.service.mediator.switches import SwitchMember, remote
 
 PROBES = 4
 """Along each working path, at each look."""
