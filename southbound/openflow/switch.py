@@ -73,6 +73,8 @@ class OpenFlowSwitch:
         self._room = queries.Room()
         self._mirror: Mirror | None = None
         self._base: Flows = {}
+        self._written: Flows | None = None
+        """The base as it was at the last write. It is no drift that a port has been wired since."""
         self._fenced: tuple[Session, int | None] | None = None
         self._note: BaseNote | None = None
         self._faults: dict[str, str] = {}
@@ -124,7 +126,7 @@ class OpenFlowSwitch:
                 mirror.read_all()
             mirror = self._current()
             self._room.measure(mirror.session)
-            intact = self._base_is_held(mirror) and not any(mirror.strays())
+            intact = mirror.flows.get(BASE, {}) in (self._base, self._written) and not any(mirror.strays())
             cookies = list(mirror.chains)
         else:
             mirror = self._current()
@@ -142,7 +144,7 @@ class OpenFlowSwitch:
         with self._lock:
             mirror, flight = self._current(), Flight()
             cookies = self._cookies(mirror, chains).items()
-            paths = [(chain, path) for chain, each in cookies for path in _working(mirror.chains[each].note.steering)]
+            paths = [(chain, path) for chain, each in cookies for path in mirror.chains[each].note.steering.working]
         if earlier := self._flights.get(get_ident()):
             self._prober.end(earlier[1])
         self._flights[get_ident()] = (frozenset(chains), count), flight
@@ -264,7 +266,7 @@ class OpenFlowSwitch:
         if mirror.session is not session:
             raise UnreachableError("the connection was lost")
         update = Update(mirror)
-        if not self._base_is_held(mirror):
+        if mirror.flows.get(BASE) != self._base:
             update.hold(BASE, self._base)
         fill(update)
         try:
@@ -276,9 +278,7 @@ class OpenFlowSwitch:
             if isinstance(error, StaleTokenError):
                 self._fenced = session, None
             raise
-
-    def _base_is_held(self, mirror: Mirror) -> bool:
-        return mirror.flows.get(BASE) == self._base
+        self._written = self._base
 
     @staticmethod
     def _cookies(mirror: Mirror, chains: Collection[str]) -> dict[str, int]:
@@ -294,7 +294,3 @@ class OpenFlowSwitch:
             self._prober.hear(frame, now)
         elif port:
             self._neighbours.hear(port, frame)
-
-
-def _working(steering: Steering) -> set[int]:
-    return {bucket.path for each in steering.classifiers for bucket in each.buckets if bucket.path}

@@ -271,6 +271,18 @@ def test_wiring_a_device_leaves_every_other_flow_alone(rig, sent):
     assert len(bundled) == 3  # with the opening and the commit
 
 
+def test_a_port_that_has_just_been_wired_is_no_drift(rig):
+    driver = rig.driver()
+    switch = driver.switch("b")
+    switch.heartbeat(1)
+    rig.add_device("server-b-1")
+    driver.rewire(read_wiring(rig.wiring, LINE))
+    assert switch.get_state().intact
+    assert not rig.driver().switch("b").get_state().intact
+    switch.heartbeat(1)
+    assert rig.driver().switch("b").get_state().intact
+
+
 def test_a_port_that_goes_away_is_reported_and_keeps_its_rules(ovs, rig, switch):
     switch.steer(1, "a", steering(1))
     ovs.vsctl("del-port", rig.port("b", "a-b"))
