@@ -72,8 +72,8 @@ class Desk:
             try:
                 jobs = [self._waiting.get(timeout=_IDLE_SECONDS)]
             except Empty:
-                # So that the next request has little to catch up on.
-                with suppress(SQLAlchemyError):
+                # So that the next request has little to catch up on. If this fails, so will that, and say why.
+                with suppress(Exception):
                     self._keeper.current()
                 continue
             jobs += [self._waiting.get() for _ in range(min(self.waiting, _BATCH - 1))]
