@@ -1,8 +1,27 @@
-"""The garbage collector's setting, for processes that are our own."""
+"""The garbage collector's settings, for processes that are our own."""
 
 import gc
+import time
+from threading import Thread
+
+_SHORTEST_REST = 10
+_REST_FOR_EACH_SECOND = 1000
 
 
 def collect_seldom() -> None:
     """Plans are many small objects that live long, and the default sweeps through them far too often."""
     gc.set_threshold(50_000, 20, 20)
+
+
+def collect_steadily(shortest_rest: float = _SHORTEST_REST) -> None:
+    """For a server, once it has loaded its code. By count alone, a few large dead objects would stay for hours."""
+
+    def collect() -> None:
+        while True:
+            began = time.thread_time()
+            gc.collect()
+            time.sleep(max(shortest_rest, _REST_FOR_EACH_SECOND * (time.thread_time() - began)))
+
+    collect_seldom()
+    gc.freeze()
+    Thread(target=collect, name="collector", daemon=True).start()

@@ -243,6 +243,7 @@ def _run(
     import signal
     import time
 
+    from nfweave.models.memory import collect_steadily
     from nfweave.models.tls import Tls
 
     endpoint = read_address(listen, keys, name, "--listen", any_port=True)
@@ -251,6 +252,7 @@ def _run(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as running:
         print(f"listening on {start(running, endpoint, tls)}", flush=True)
+        collect_steadily()
         while True:
             time.sleep(1)
 

@@ -10,6 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from nfweave.models.errors import Fault, InputError, shorten, suggest
+from nfweave.models.memory import collect_steadily
 from nfweave.models.scenario import Scenario
 from nfweave.orchestrator.rest.app import create_app
 from nfweave.orchestrator.rest.heads import BoundedHttp
@@ -85,6 +86,7 @@ def serve(
             _say("Warning: without --tls-cert, or a proxy that adds TLS, tokens cross the network in the clear.")
         _say(f"Serving {scenario.name} from {database} at {listener.url} (API docs: {listener.url}/docs)")
         log_as_json()
+        collect_steadily()
         server.run([listener.socket])
 
 

@@ -88,14 +88,14 @@ def _main() -> None:
 
 
 def _reconcile(settings: Settings, stop: threading.Event) -> None:
-    from nfweave.models.memory import collect_seldom
+    from nfweave.models.memory import collect_steadily
     from nfweave.orchestrator.service.lease import Lease
     from nfweave.orchestrator.service.logs import log_as_json
     from nfweave.orchestrator.service.reconciler import Reconciler
     from nfweave.orchestrator.store.database import Database
 
     log_as_json()
-    collect_seldom()
+    collect_steadily()
     database = Database(settings.database)
     lease, done = Lease(database), threading.Event()
     wiring = Path(settings.wiring) if settings.wiring else None
