@@ -47,7 +47,7 @@ void capture_await(struct worker *worker, const struct capture *capture)
             since = clock_now();
         else if (clock_now() - since > BUSY_WAIT)
             usleep(50);
-        else
+        else if (workers_may_sleep())
             sched_yield();
     }
 }

@@ -140,6 +140,11 @@ static void *work(void *argument)
     return NULL;
 }
 
+bool workers_may_sleep(void)
+{
+    return longest_poll_gap;
+}
+
 void workers_synchronise(void)
 {
     if (!readers)

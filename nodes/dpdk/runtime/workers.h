@@ -52,6 +52,9 @@ bool workers_create(json_t *cores, struct nf_error *error);
 bool workers_start(uint64_t longest_sleep, struct nf_error *error);
 void workers_stop(void);
 
+/* If not, each is taken to have a core to itself. */
+bool workers_may_sleep(void);
+
 /* Return once no worker can still see what was unpublished before the call. */
 void workers_synchronise(void);
 
