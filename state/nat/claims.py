@@ -6,6 +6,7 @@ has a record, whoever gave it out, and it is free only when the last claim lets 
 """
 
 import secrets
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
@@ -84,6 +85,7 @@ class Claims:
         self.others: dict[str, Claim] = {}
         self.epoch: str | None = None
         """In which `others` was read."""
+        self._read = 0.0
         self.taken = self.lapsed = 0
         """The ports of others' claims that are in force, and of those that are not."""
         self._lapsed: set[bytes] = set()
@@ -95,8 +97,10 @@ class Claims:
         rows = _row(self._holder, Claim(self._edition, self._times.lease, due, epoch, reserved, self._packed))
         for holder, claim in self.others.items() if epoch != self.epoch else ():
             # One that had stopped writing has claimed nothing since, so no one need wait for it.
-            whole = claim.due is None or (claim.due < 0 and claim.epoch == self.epoch)
-            rows += _row(holder, claim._replace(epoch=epoch) if whole else claim)
+            if claim.due is not None and claim.due < 0 and claim.epoch == self.epoch:
+                rows += _row(holder, claim._replace(epoch=epoch, due=claim.due - (time.monotonic() - self._read)))
+            else:
+                rows += _row(holder, claim._replace(epoch=epoch) if claim.due is None else claim)
         known = " ".join(f"{holder}/{claim.edition}" for holder, claim in self.others.items())
         return self._table.run(_EXCHANGE, [self._key], [epoch, _ms(self._times.lapsed), known, *rows])
 
@@ -110,7 +114,7 @@ class Claims:
         self.taken = _union(each.packed for each in others.values() if each.life > 0)
         if (lapsed := {each.packed for each in others.values() if each.life <= 0}) != self._lapsed:
             self._lapsed, self.lapsed = lapsed, _union(lapsed)
-        self.others, self.epoch = others, epoch
+        self.others, self.epoch, self._read = others, epoch, time.monotonic()
 
     def unmet(self, own: int, reserved: int) -> tuple[int, int]:
         """How many ports the other chains have reserved and not claimed, and the same for its own."""
@@ -140,9 +144,9 @@ class Claims:
         return all(self.others[holder].epoch == self.epoch for holder in self.holders)
 
     @property
-    def punctual(self) -> bool:
-        """False while a holder is overdue, and so may have flows whose ports it has not claimed."""
-        return all(claim.life <= 0 or claim.due is None or claim.due >= 0 for claim in self.others.values())
+    def overdue(self) -> float:
+        """For so long, some holder may have had flows whose ports it has not claimed."""
+        return max([0, *(-claim.due for claim in self.others.values() if claim.life > 0 and claim.due is not None)])
 
 
 def new_holder(chain: str) -> str:

@@ -5,21 +5,18 @@ the device, and leaves it only after the device has let it go.
 """
 
 import time
-from collections import deque
 from concurrent.futures import Future
-from functools import reduce
-from operator import or_
 from typing import Any
 
 from nfweave.models.rules import NAT_PORTS_PER_ADDRESS
 from nfweave.models.stocks import Holding, Pool, Seat, Stock
 from nfweave.state.nat.claims import Claims
+from nfweave.state.nat.resting import Resting
 from nfweave.state.nat.shares import Outlook, Terms, plan
 from nfweave.state.nat.times import Times
 from nfweave.state.proxy import StateProxy
 from nfweave.state.shards import Epoch
 
-_GENERATIONS = 4
 _BUSY_SECONDS = 5
 
 
@@ -30,7 +27,7 @@ class Lease:
         self.pool, self.claims = pool, Claims(proxy, pool, holder, times)
         self._seat, self._times, self._start = seat, times, int(holder[-2:], 16)
         self.holding = Holding()
-        self._resting, self._turned = deque([0], _GENERATIONS + 1), time.monotonic()
+        self._resting = Resting(times.rest, time.monotonic())
         self._asked, self._sent, self._wanted = 0, 0.0, False
         self._unmet = 0, 0
         self._stays = time.monotonic() + times.rest
@@ -47,7 +44,7 @@ class Lease:
 
     @property
     def claimed(self) -> int:
-        return reduce(or_, self._resting, self.holding.held | self.holding.spare)
+        return self._resting.ports | self.holding.held | self.holding.spare
 
     @property
     def over(self) -> bool:
@@ -60,12 +57,12 @@ class Lease:
 
     @property
     def _taken(self) -> int:
-        return reduce(or_, self._resting, self.claims.taken)
+        return self._resting.ports | self.claims.taken
 
     def lose(self) -> None:
         """Its seat is lost, and may have given out any spare port. So they all rest."""
         self._seat = Stock()
-        self._resting[-1] |= self._asked
+        self._resting.add(self._asked)
 
     def begin(self, terms: Terms | None, epoch: Epoch, period: float) -> Future[Any]:
         """With no `terms` for its pool it gives up what is spare, and keeps only what flows have had."""
@@ -96,10 +93,8 @@ class Lease:
         elif self.open or self._sent < self.until:  # a lease that has lapsed may be another's by now
             self.until = self._sent + times.lease * 0.9
         self._swap(grant, self.holding.spare & claims.taken, self.until)
-        # Ports rest only while every holder is heard, as one that is not may have taken over their flows.
-        if self.open and claims.punctual and self._sent - self._turned >= times.rest / _GENERATIONS:
-            self._resting.append(0)
-            self._turned = self._sent
+        if self.open:
+            self._resting.age(self._sent, heard=self._sent - claims.overdue)
         return self._wanted and self.open and (not was_open or grant != self._asked)
 
     def _plan(self, terms: Terms) -> tuple[int, int]:
@@ -113,5 +108,5 @@ class Lease:
 
     def _swap(self, grant: int = 0, revoke: int = 0, until: float | None = None) -> None:
         found = self._seat.swap(self.pool, grant, revoke, until)
-        self._resting[-1] |= (self.holding.held | self.holding.spare) & ~(found.held | found.spare)
+        self._resting.add((self.holding.held | self.holding.spare) & ~(found.held | found.spare))
         self.holding = found.after(grant, revoke)

@@ -119,6 +119,6 @@ def world_on(redis_server, monkeypatch):
     with closing(redis_server.client()) as redis:
         world = World(redis)
         monkeypatch.setattr(claims, "Table", lambda *_: world)
-        for module in (lease, stocks):
+        for module in (claims, lease, stocks):
             monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: world.now))
         yield world

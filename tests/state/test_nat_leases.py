@@ -160,6 +160,28 @@ def test_a_port_that_moved_to_a_seat_that_is_cut_off_is_not_used_again(world):
     assert port in source.drain() + target.drain()
 
 
+def test_a_port_that_moved_to_a_silent_seat_is_not_used_again_after_a_long_outage_of_the_store(world):
+    source, target = _pair(world)
+    port = source.open()
+    target.adopt(*next(iter(source.flows.items())))
+    source.end(*source.flows)
+    world.wait(TIMES.rest / 2, source)
+    world.now += TIMES.rest
+    world.restart()
+    world.wait(TIMES.rest, source)
+    assert port not in source.drain()
+
+
+def test_a_rest_ends_though_one_holder_after_another_dies(world):
+    leaving = world.seat()
+    assert leaving.drain()
+    leaving.leave()
+    for _ in range(6):
+        world.wait(2 * PERIOD, leaving, world.seat())
+        world.wait(TIMES.lease / 3, leaving)
+    assert leaving.lease.over
+
+
 def test_the_spare_ports_of_a_lost_seat_rest_as_any_may_have_been_used(world):
     lost, other = _pair(world)
     unheard = {lost.open() for _ in range(10)}
