@@ -1,9 +1,10 @@
 format: 1
 modules:
   elephant_detector:
-    size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 13807, flip_flops: 15125, ram_kbits: 1296, multipliers: 0}
-    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 127.6,
-      luts: 15443, block_rams: 79}
+    size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 13178, flip_flops: 15125, ram_kbits: 1296,
+      multipliers: 0}
+    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 113.3,
+      luts: 15649, block_rams: 79}
     speed:
       width: 512
       depth: 4096
@@ -12,9 +13,10 @@ modules:
       interval: {64: 2.0, 594: 10.0, 1500: 24.0}
       own_latency: 19
   firewall:
-    size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 13886, flip_flops: 15312, ram_kbits: 1728, multipliers: 0}
-    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 113.8,
-      luts: 17329, block_rams: 96}
+    size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 14110, flip_flops: 15414, ram_kbits: 1728,
+      multipliers: 0}
+    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 102.3,
+      luts: 17479, block_rams: 96}
     speed:
       width: 512
       depth: 4096
@@ -23,7 +25,10 @@ modules:
       interval: {64: 2.0, 594: 10.0, 1500: 24.0}
       own_latency: 22
   nat:
-    size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 24164, flip_flops: 20976, ram_kbits: 2988, multipliers: 0}
+    size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 24388, flip_flops: 21033, ram_kbits: 2988,
+      multipliers: 0}
+    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 105.8,
+      luts: 22708, block_rams: 160}
     speed:
       width: 512
       depth: 4096
@@ -43,9 +48,10 @@ modules:
       interval: {64: 2.0, 594: 10.0, 1500: 24.0}
       own_latency: 18
   sqli_detector:
-    size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 106962, flip_flops: 71788, ram_kbits: 23580, multipliers: 0}
-    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 115.6,
-      luts: 26088, block_rams: 170}
+    size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 106962, flip_flops: 71788, ram_kbits: 23580,
+      multipliers: 0}
+    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 118.6,
+      luts: 26298, block_rams: 179}
     speed:
       width: 512
       depth: 4096
@@ -55,6 +61,8 @@ modules:
       own_latency: 240
   syn_flood_detector:
     size: {width: 512, depth: 4096, tool: Yosys 0.23, luts: 6602, flip_flops: 7899, ram_kbits: 1440, multipliers: 0}
+    clock: {width: 64, depth: 4096, tool: 'Yosys 0.23, nextpnr 0.11', part: LFE5U-85F-8, seed: 1, mhz: 138.1,
+      luts: 9402, block_rams: 108}
     speed:
       width: 512
       depth: 4096
