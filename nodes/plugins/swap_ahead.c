@@ -8,21 +8,13 @@
 
 static void *prepare(json_t *settings, struct nf_error *error)
 {
-    int ahead;
-    if (!nf_unpack(settings, error, "{s:i}", "ahead", &ahead))
-        return NULL;
-    if (ahead < 0 || ahead > NF_BURST)
-        return nf_refuse(error, "ahead is from 0 to %d", NF_BURST);
-    unsigned *kept = malloc(sizeof *kept);
-    if (!kept)
-        return nf_refuse(error, "there is no memory");
-    *kept = (unsigned)ahead;
-    return kept;
+    uint64_t ahead;
+    return nf_read_number(settings, "ahead", 0, NF_BURST, &ahead, error) ? nf_keep(&ahead, sizeof ahead, error) : NULL;
 }
 
 static void process(struct nf_burst *burst, const struct nf_context *context)
 {
-    const unsigned ahead = *(const unsigned *)context->settings, count = burst->count;
+    const unsigned ahead = (unsigned)*(const uint64_t *)context->settings, count = burst->count;
     for (unsigned i = 0; i < ahead && i < count; i++)
         __builtin_prefetch(burst->packets[i].frame, 1);
     for (unsigned i = 0; i < count; i++) {

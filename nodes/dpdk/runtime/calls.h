@@ -4,14 +4,9 @@
 
 #include "host.h"
 
-nf_call call_load;
-nf_call call_deploy, call_place, call_destruct, call_configure, call_classify;
-nf_call call_slow;
-nf_call call_attach, call_detach;
-nf_call call_flows, call_changed, call_mark, call_migrate;
-nf_call call_find;
-nf_call call_stats, call_report, call_alerts;
-nf_call call_replay;
+nf_call call_load, call_attach, call_deploy, call_place, call_destruct, call_configure, call_classify, call_slow;
+nf_call call_flows, call_changed, call_mark, call_migrate, call_find;
+nf_call call_stats, call_report, call_alerts, call_replay;
 nf_call call_lease_ports, call_port_seats, call_port_news, call_port_swap, call_port_close;
 nf_call call_port_tell, call_port_mappings, call_port_hint;
 

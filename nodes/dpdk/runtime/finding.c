@@ -27,9 +27,8 @@ json_t *call_find(json_t *request, struct nf_error *error)
     const struct binding *binding = binding_asked(request, error);
     if (!binding)
         return NULL;
-    const struct instance *instance = binding->role->instance;
     json_t *pages = json_array();
-    for (const struct store *store = instance->stores; store < instance->stores + instance->store_count; store++)
+    EACH_STORE (binding->role->instance, store)
         if (store->module->flows && store->module->flows->fields &&
             !add_page(binding, store, json_object_get(request, "keys"), pages, error)) {
             json_decref(pages);

@@ -50,6 +50,10 @@ struct instance {
     struct store stores[MAX_BLOCKS];
 };
 
+#define EACH_STORE(instance, store)                                                                                    \
+    for (const struct store *(store) = (instance)->stores; (store) < (instance)->stores + (instance)->store_count;     \
+         (store)++)
+
 struct instance *instance_named(const char *name, struct nf_error *error);
 
 /* Bring a locked shard's clock forward, age its flows, and give its time. */

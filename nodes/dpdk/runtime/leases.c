@@ -7,6 +7,7 @@
 #include "calls.h"
 #include "chains.h"
 #include "flows/entries.h"
+#include "hex.h"
 #include "workers.h"
 
 #define PAGE 4096
@@ -24,26 +25,6 @@ static pthread_mutex_t *lock_of(const struct lessee_seat *seat)
 {
     static pthread_mutex_t unshared = PTHREAD_MUTEX_INITIALIZER;
     return seat->lessee->chain ? seat->lock : &unshared;
-}
-
-static json_t *to_hex(const void *bytes, size_t size)
-{
-    char *text = zeroed(size, 2);
-    for (size_t i = 0; i < size; i++) {
-        text[2 * i] = "0123456789abcdef"[((const uint8_t *)bytes)[i] >> 4];
-        text[2 * i + 1] = "0123456789abcdef"[((const uint8_t *)bytes)[i] & 15];
-    }
-    json_t *string = json_stringn_nocheck(text, 2 * size);
-    free(text);
-    return string;
-}
-
-static void from_hex(json_t *string, void *bytes, size_t most)
-{
-    const char *text = json_string_value(string);
-    for (size_t i = 0, size = RTE_MIN(most, json_string_length(string) / 2); i < size; i++, text += 2)
-        ((uint8_t *)bytes)[i] =
-            (uint8_t)(((text[0] & 15) + (text[0] >> 6) * 9) << 4 | ((text[1] & 15) + (text[1] >> 6) * 9));
 }
 
 static struct lessee_seat *seat_asked(json_t *request, struct nf_error *error)
@@ -68,10 +49,9 @@ json_t *call_port_seats(json_t *request, struct nf_error *error)
     const struct binding *binding = binding_asked(request, error);
     if (!binding)
         return NULL;
-    const struct instance *instance = binding->role->instance;
     json_t *names = json_array();
     // NOLINTBEGIN(clang-analyzer-unix.Malloc): each seat is kept under its name
-    for (const struct store *store = instance->stores; store < instance->stores + instance->store_count; store++)
+    EACH_STORE (binding->role->instance, store)
         for (unsigned shard = 0; store->module->join == nf_lessee_join && shard < store->shard_count; shard++) {
             struct nf_lessee *lessee = nf_lessee_of(seats_of(binding->role, store)[shard].state);
             if (!lessee)

@@ -32,7 +32,6 @@ struct flight {
 struct link {
     char device[RTE_ETH_NAME_MAX_LEN];
     uint16_t port;
-    unsigned steps;
     struct worker *worker;
 
     struct link *next; /* among the worker's busy ones */
@@ -214,18 +213,10 @@ bool links_poll(struct worker *worker)
     return worked;
 }
 
-struct link *link_take(const char *name, struct nf_error *error)
+struct link *link_named(const char *name, struct nf_error *error)
 {
     struct link *link = named(links, name);
-    if (!link)
-        return nf_refuse(error, "there is no link '%.100s'", name);
-    link->steps++;
-    return link;
-}
-
-void link_give_back(struct link *link)
-{
-    link->steps--;
+    return link ? link : nf_refuse(error, "there is no link '%.100s'", name);
 }
 
 json_t *call_attach(json_t *request, struct nf_error *error)
@@ -253,23 +244,6 @@ json_t *call_attach(json_t *request, struct nf_error *error)
         return NULL;
     }
     enter_name(&links, name, link);
-    return json_object();
-}
-
-json_t *call_detach(json_t *request, struct nf_error *error)
-{
-    const char *name;
-    if (!nf_unpack(request, error, "{s:s}", "link", &name))
-        return NULL;
-    struct link *link = named(links, name);
-    if (link && link->steps)
-        return nf_refuse(error, "a chain still uses the link '%.100s'", name);
-    if (link) {
-        rte_eth_dev_stop(link->port);
-        rte_vdev_uninit(link->device);
-        free(link);
-    }
-    json_object_del(links, name);
     return json_object();
 }
 

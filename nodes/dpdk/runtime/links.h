@@ -8,9 +8,8 @@
 
 #include "jobs.h"
 
-/* A link cannot be detached while a step has it. */
-struct link *link_take(const char *name, struct nf_error *error);
-void link_give_back(struct link *link);
+/* A link lasts as long as the node. */
+struct link *link_named(const char *name, struct nf_error *error);
 
 /* Take the job at its link. False if it need not wait, when it has lost the packets that could not cross. */
 bool link_send(struct worker *worker, struct job *job);

@@ -14,7 +14,6 @@ static const struct named_call calls[] = {
     {"place", call_place},
     {"configure", call_configure},
     {"attach", call_attach},
-    {"detach", call_detach},
     {"destruct", call_destruct},
     {"classify", call_classify},
     {"flows", call_flows},

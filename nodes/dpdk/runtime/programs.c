@@ -79,7 +79,7 @@ static bool compile_link(struct program *program, json_t *text, struct nf_error 
     int path, needs = 0;
     if (!nf_unpack(text, error, "{s:s, s:i, s?i}", "link", &name, "path", &path, "needs", &needs))
         return false;
-    struct link *link = link_take(name, error);
+    struct link *link = link_named(name, error);
     if (!link)
         return false;
     struct step *step = add_step(program, STEP_LINK);
@@ -164,8 +164,6 @@ void program_release(struct program *program)
 {
     for (unsigned i = 0; i < program->step_count; i++) {
         struct step *step = &program->steps[i];
-        if (step->link)
-            link_give_back(step->link);
         edges_release(step->edges);
         free(step->labels);
         free(step->lanes);

@@ -7,8 +7,7 @@
 
 static const struct store *travelling(const struct binding *binding)
 {
-    const struct instance *instance = binding->role->instance;
-    for (const struct store *store = instance->stores; store < instance->stores + instance->store_count; store++)
+    EACH_STORE (binding->role->instance, store)
         if (store->module->flows && store->module->flows->fields)
             return store;
     return NULL;

@@ -1,8 +1,7 @@
 #include "roles.h"
 
 #define EACH_SHARD(role, store, shard)                                                                                 \
-    for (const struct store *(store) = (role)->instance->stores;                                                       \
-         (store) < (role)->instance->stores + (role)->instance->store_count; (store)++)                                \
+    EACH_STORE ((role)->instance, store)                                                                               \
         for (unsigned(shard) = 0; (shard) < (store)->shard_count; (shard)++)
 
 struct nf_context binding_lock(const struct binding *binding, const struct store *store, unsigned shard)

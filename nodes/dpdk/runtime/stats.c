@@ -24,9 +24,8 @@ static json_t *by_reason(const char *const reasons[], const nf_counter counts[],
 
 static json_int_t count_flows(const struct binding *binding)
 {
-    const struct instance *instance = binding->role->instance;
     json_int_t count = 0;
-    for (const struct store *store = instance->stores; store < instance->stores + instance->store_count; store++)
+    EACH_STORE (binding->role->instance, store)
         for (unsigned shard = 0; store->module->flows && shard < store->shard_count; shard++) {
             count += nf_flows_count(binding_lock(binding, store, shard).flows);
             unlock(store, shard);
@@ -128,7 +127,7 @@ json_t *call_report(json_t *request, struct nf_error *error)
         return NULL;
     const struct instance *instance = binding->role->instance;
     json_t *reports = json_object();
-    for (const struct store *store = instance->stores; store < instance->stores + instance->store_count; store++) {
+    EACH_STORE (instance, store) {
         if (!store->module->report)
             continue;
         json_t *shards = json_array();

@@ -2,6 +2,7 @@
 
 #include "notices.h"
 #include "room.h"
+#include "runtime/hex.h"
 
 static const struct named_call calls[] = {
     {"start", call_start},     {"hello", call_hello}, {"ping", call_ping},       {"load", call_load},
@@ -34,19 +35,10 @@ void bytes_add(struct bytes *bytes, const void *data, size_t length)
 
 json_t *bytes_to_json(struct bytes *bytes)
 {
-    char *text = zeroed(bytes->length, 2);
-    for (size_t i = 0; i < 2 * bytes->length; i++)
-        text[i] = "0123456789abcdef"[bytes->data[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    json_t *result = json_stringn_nocheck(text, 2 * bytes->length);
-    free(text);
+    json_t *result = to_hex(bytes->data, bytes->length);
     free(bytes->data);
     *bytes = (struct bytes){0};
     return result;
-}
-
-static unsigned digit(char letter)
-{
-    return (letter & 15) + (letter > '9' ? 9 : 0);
 }
 
 bool bytes_from_json(json_t *text, struct bytes *bytes, struct nf_error *error)
@@ -56,7 +48,6 @@ bool bytes_from_json(json_t *text, struct bytes *bytes, struct nf_error *error)
     if (!letters || strspn(letters, "0123456789abcdef") != 2 * length || letters[2 * length])
         return nf_refuse(error, "bytes must come as hexadecimal");
     *bytes = (struct bytes){zeroed(length, 1), length, length};
-    for (size_t i = 0; i < length; i++)
-        bytes->data[i] = (uint8_t)(digit(letters[2 * i]) << 4 | digit(letters[2 * i + 1]));
+    from_hex(text, bytes->data, length);
     return true;
 }

@@ -74,11 +74,6 @@ def test_a_process_that_hangs_is_given_up_on_and_its_late_answer_ignored(graphs,
     assert graphs.send([udp(2)]) == [udp(2)]
 
 
-def test_a_link_stays_while_a_chain_uses_it(graphs, other_process):
-    other_process(lambda far: [])
-    with pytest.raises(NodeRefusedError, match="still uses"):
-        graphs.node.call("detach", link="far")
-    graphs.configure()
-    graphs.node.call("detach", link="far")
+def test_a_chain_needs_its_link_to_be_attached(graphs):
     with pytest.raises(NodeRefusedError, match="no link"):
         graphs.configure(LINK)

@@ -7,7 +7,6 @@
 #include <nfweave/settings.h>
 
 #include "blocks/counting/crc.h"
-#include "blocks/counting/numbers.h"
 #include "blocks/headers/rewrite.h"
 
 #define MAX_BACKENDS 512

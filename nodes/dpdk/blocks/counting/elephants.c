@@ -1,5 +1,6 @@
 /* Counts each flow's bytes, and calls it an elephant from the packet that takes it to a threshold. */
-#include "blocks/counting/numbers.h"
+#include <nfweave/settings.h>
+
 #include "blocks/counting/tracking.h"
 
 #define MAX_THRESHOLD UINT64_C(1000000000000000)

@@ -1,7 +1,6 @@
 /* Counts each flow's packets and bytes in both directions, and lists the largest flows. */
 #include <nfweave/settings.h>
 
-#include "blocks/counting/numbers.h"
 #include "blocks/counting/tracking.h"
 
 #define LISTED 10

@@ -4,7 +4,7 @@
  * token is a thousandth of a bit, so a whole number of kbit/s is exact, on any clock. */
 #include <rte_meter.h>
 
-#include "blocks/counting/numbers.h"
+#include <nfweave/settings.h>
 
 #define PERIOD 1000 /* ns */
 #define TOKENS_PER_BYTE 8000U

@@ -9,7 +9,6 @@
 #include <nfweave/settings.h>
 
 #include "blocks/counting/crc.h"
-#include "blocks/counting/numbers.h"
 #include "blocks/counting/retries.h"
 
 #define WAYS 4

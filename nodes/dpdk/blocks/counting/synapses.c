@@ -2,7 +2,6 @@
  * A flow's client is the end that sent its first packet. models/synapses.py reads the records. */
 #include <nfweave/settings.h>
 
-#include "blocks/counting/numbers.h"
 #include "blocks/counting/tracking.h"
 
 #define MAX_BINS 48

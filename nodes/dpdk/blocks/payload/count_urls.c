@@ -6,7 +6,7 @@
 
 #include <rte_hash_crc.h>
 
-#include "blocks/counting/numbers.h"
+#include <nfweave/settings.h>
 
 #define MAX_URLS 8192
 #define MAX_TEXT 200

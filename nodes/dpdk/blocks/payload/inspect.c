@@ -7,7 +7,6 @@
 #include <nfweave/flows.h>
 #include <nfweave/settings.h>
 
-#include "blocks/counting/numbers.h"
 #include "blocks/counting/tracking.h"
 #include "stream.h"
 

@@ -2,8 +2,7 @@
 #include <stdlib.h>
 
 #include <nfweave/checksum.h>
-
-#include "blocks/counting/numbers.h"
+#include <nfweave/settings.h>
 
 #define DSCP_BITS 63U
 

@@ -158,12 +158,9 @@ static void *prepare(json_t *settings, struct nf_error *error)
         return NULL;
     if (prefix.version != 4)
         return nf_refuse(error, "NAT translates IPv4 only");
-    struct nf_public *public = malloc(sizeof *public);
-    if (!public)
-        return nf_refuse(error, "the node has no memory for settings");
-    public->span = (uint32_t)((uint64_t)UINT32_MAX >> prefix.length);
-    public->first = ntohl(prefix.address[0]) & ~public->span;
-    return public;
+    const uint32_t span = (uint32_t)((uint64_t)UINT32_MAX >> prefix.length);
+    const struct nf_public public = {.first = ntohl(prefix.address[0]) & ~span, .span = span};
+    return nf_keep(&public, sizeof public, error);
 }
 
 static bool admits(const void *settings, const struct nf_flow *flow)

@@ -3,7 +3,6 @@
 
 #include <nfweave/settings.h>
 
-#include "blocks/counting/numbers.h"
 #include "tunnel.h"
 
 #define FIRST_SPI 256

@@ -2,7 +2,13 @@
 #ifndef NFWEAVE_SETTINGS_H
 #define NFWEAVE_SETTINGS_H
 
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include <nfweave/block.h>
+
+#define NF_LONGEST_TIME (3600 * NF_SECOND)
 
 struct nf_prefix {
     uint32_t address[4]; /* as in nf_key */
@@ -17,6 +23,25 @@ bool nf_read_prefix(const char *text, struct nf_prefix *prefix, struct nf_error 
 
 /* "02:00:00:00:00:01". */
 bool nf_read_mac(const char *text, uint8_t mac[6], struct nf_error *error);
+
+/* The object's member of that name. */
+static inline bool nf_read_number(json_t *object, const char *key, uint64_t least, uint64_t most, uint64_t *number,
+                                  struct nf_error *error)
+{
+    json_t *value = json_object_get(object, key);
+    *number = (uint64_t)json_integer_value(value);
+    if (json_is_integer(value) && least <= *number && *number <= most)
+        return true;
+    nf_refuse(error, "%s must be a whole number from %" PRIu64 " to %" PRIu64, key, least, most);
+    return false;
+}
+
+/* A copy of the settings for `prepare` to return, and for `free` to release. */
+static inline void *nf_keep(const void *settings, size_t size, struct nf_error *error)
+{
+    void *copy = malloc(size);
+    return copy ? memcpy(copy, settings, size) : nf_refuse(error, "the node has no memory for settings");
+}
 
 json_t *nf_address_json(const uint32_t *address, unsigned version);
 
