@@ -7,7 +7,7 @@ from dataclasses import replace
 from ipaddress import IPv4Network
 from typing import Any
 
-from nfweave.fpga.cores import core_for, does_nothing
+from nfweave.fpga.cores import core_for
 from nfweave.lab.hosts import GATEWAY_MAC
 from nfweave.lab.limits import MAX_CHAINS, MAX_LINKS, MAX_SITES
 from nfweave.models.blocks import Block
@@ -76,7 +76,7 @@ def _kept_off(kind: Kind, scenario: Scenario) -> dict[str, Function]:
     return {
         name: each.model_copy(update={kind: None, "server": each.server or _on_a_server(each.profiles[kind])})
         for name, each in scenario.functions.items()
-        if kind in each.profiles and each.blocks and not (own(each) or does_nothing(each) or each.source)
+        if kind in each.profiles and each.blocks and not (own(each) or each.does_nothing or each.source)
     }
 
 

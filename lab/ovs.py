@@ -5,14 +5,14 @@ import subprocess
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 
 from nfweave.lab.programs import LabError, located, run
+from nfweave.models.closing import Closing
 
 _PATIENCE_SECONDS = 60
 
 
-class OpenVSwitch:
+class OpenVSwitch(Closing):
     """Bridges use the userspace datapath: on real interfaces, or with `dummy` on ports that exist only inside it.
 
     The daemons end when the thread that started them does.
@@ -34,12 +34,6 @@ class OpenVSwitch:
         except BaseException:
             self.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def add_bridge(self, name: str, *columns: str) -> str:
         """It holds no rule and forwards nothing. Returns the address of its OpenFlow socket."""

@@ -3,8 +3,9 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any
 
+from nfweave.models.closing import Closing
 from nfweave.models.devices import Function
 from nfweave.models.drivers import Event
 from nfweave.models.wiring import Endpoint
@@ -17,7 +18,7 @@ _PATIENCE = 600
 _LONGEST_RUN = 4096
 
 
-class LocalSwitch:
+class LocalSwitch(Closing):
     def __init__(self, functions: Mapping[str, Function] | None = None, **options: Any) -> None:
         """The options are those of Switch."""
         self.time = 0
@@ -54,9 +55,3 @@ class LocalSwitch:
 
     def close(self) -> None:
         self._stack.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

@@ -1,20 +1,16 @@
 """A lab, from outside."""
 
-import json
-import os
 import secrets
-import select
-import signal
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
-from nfweave.lab import control, namespaces
+from nfweave.lab import control, launching
 from nfweave.lab.programs import LabError
 from nfweave.models.errors import Fault, InputError
 from nfweave.models.progress import Progress, silent
@@ -27,7 +23,6 @@ if TYPE_CHECKING:
 
 _START_SECONDS = 600
 """With no progress."""
-_STOP_SECONDS = 30
 _LOG_LINES = 15
 _LISTED_PER_SECOND = 500
 """So that waiting for many chains does not slow them down."""
@@ -54,7 +49,7 @@ class Lab:
         """Returns once no chain is pending. Unless it is detached, the lab ends when this process does."""
         lab = cls(name or f"lab-{secrets.token_hex(4)}")
         try:
-            lab._start(scenario, port, simulate, progress)
+            lab._process = launching.launch(lab.name, scenario, port, progress, simulate=simulate)
             lab._await_chains(progress)
             if detach and lab._process and lab._process.stdin:
                 lab._process.stdin.write(b"\n")
@@ -76,7 +71,7 @@ class Lab:
                 # It is ended by a signal, so that even a lab that hangs goes down.
                 if not (keeper := control.peer(connection)):
                     raise LabError("the lab was started in another process namespace; take it down there")
-                _end(keeper)
+                launching.end(keeper)
         except control.NotUpError:
             return False
         finally:
@@ -178,46 +173,6 @@ class Lab:
         except httpx.HTTPError as error:
             raise LabError(f"the lab's service did not answer: {error}") from None
 
-    def _start(self, scenario: "Scenario", port: int, simulate: bool, progress: Progress) -> None:
-        from nfweave.lab import doctor
-        from nfweave.lab.adapting import adapted
-        from nfweave.lab.kinds import KINDS
-        from nfweave.models.written import written
-        from nfweave.orchestrator.rest.listening import Listener
-
-        scenario, notes = adapted(scenario)
-        doctor.require()
-        with ExitStack() as stack:
-            own = stack.enter_context(socket.socket(socket.AF_UNIX))
-            try:
-                own.bind(control.address(self.name))
-            except OSError:
-                fix = "run `nfweave lab down` first, or start another beside it with --lab NAME"
-                raise InputError(Fault(f"the lab '{self.name}' is up already", fix)) from None
-            listener = Listener("127.0.0.1", port)
-            stack.enter_context(listener.socket)
-            for kind in sorted({each.kind for each in scenario.devices.values()}):
-                KINDS[kind].build(scenario, lambda step: progress(step, None))
-            progress("Starting the switches", None)
-            sockets = {"control_socket": own.fileno(), "api_socket": listener.socket.fileno()}
-            order = {"scenario": written(scenario), "notes": notes, "api": listener.url, "simulate": simulate}
-            self._process = process = subprocess.Popen(
-                namespaces.isolated(sys.executable, "-P", "-m", "nfweave.lab.keeper"),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                bufsize=0,
-                pass_fds=list(sockets.values()),
-                start_new_session=True,
-            )
-        assert process.stdin
-        assert process.stdout
-        assert process.stderr
-        with suppress(BrokenPipeError):
-            process.stdin.write(json.dumps(order | sockets).encode() + b"\n")
-        if not process.stdout.readline():
-            raise LabError(f"the lab did not start: {process.stderr.read().decode(errors='replace').strip()}")
-
     def _await_chains(self, progress: Progress) -> None:
         import httpx
 
@@ -252,19 +207,6 @@ class Lab:
             self._process = None
             with process:
                 pass
-
-
-def _end(keeper: int) -> None:
-    """The kernel reports the end of a namespace's first process only when the others have gone."""
-    import psutil
-
-    with suppress(ProcessLookupError, psutil.NoSuchProcess), ExitStack() as stack:
-        handles = [os.pidfd_open(each) for each in (keeper, psutil.Process(keeper).ppid())]
-        for each in handles:
-            stack.callback(os.close, each)
-        signal.pidfd_send_signal(handles[0], signal.SIGKILL)
-        for each in handles:
-            select.select([each], [], [], _STOP_SECONDS)
 
 
 def _checked(answer: "httpx.Response") -> Any:

@@ -147,6 +147,11 @@ class Behaviour(Strict):
     def declared(self) -> bool:
         return self.blocks is not None or self.actions is not None
 
+    @property
+    def does_nothing(self) -> bool:
+        """It only looks at each packet, so it needs no FPGA core or P4 program."""
+        return [block.type for block in self.blocks or ()] == ["parse"]
+
 
 def _check_uses(block: Block, before: tuple[Block, ...]) -> None:
     for reverse in (False, True):

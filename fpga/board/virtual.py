@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 from nfweave.fpga.board import build
 from nfweave.fpga.board.harness import Harness, Outcome, Sent, core_parameters, library, new_model
@@ -11,6 +10,7 @@ from nfweave.fpga.cores import CORES
 from nfweave.fpga.cores.base import Shape
 from nfweave.fpga.cores.table import depth_for, promised
 from nfweave.models.builds import Build
+from nfweave.models.closing import Closing
 from nfweave.models.drivers import DriverError
 
 REGIONS = range(2, 9)
@@ -73,7 +73,7 @@ class Models(Harness):
         return int(self._call("nf_waiting"))
 
 
-class VirtualBoard:
+class VirtualBoard(Closing):
     """A card for one thread, which gives it its packets and its time. Reconfiguration takes none."""
 
     lossless = True
@@ -127,9 +127,3 @@ class VirtualBoard:
 
     def close(self) -> None:
         self.models.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

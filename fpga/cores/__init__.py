@@ -24,8 +24,3 @@ def core_class(function: str) -> type[Core]:
 def core_for(behaviour: Behaviour) -> str | None:
     """A function of any name has a core if its blocks are those of the core's function."""
     return next((name for name in CORES if template(name).blocks == behaviour.blocks), None)
-
-
-def does_nothing(behaviour: Behaviour) -> bool:
-    """It only looks at each packet, so it needs no core."""
-    return [block.type for block in behaviour.blocks or ()] == ["parse"]

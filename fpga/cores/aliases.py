@@ -1,9 +1,10 @@
 """The host's side of the NAT's table of aliases, which leads from a reply to its flow."""
 
 import secrets
-from collections import deque
+from itertools import pairwise
 from typing import NamedTuple
 
+from nfweave.fpga.cuckoo import way_to_room
 from nfweave.fpga.registers import Registers
 
 _Place = tuple[int, int]
@@ -32,20 +33,12 @@ class Aliases:
         """False if there is no room. An alias that moves is copied before it is overwritten, so no reply misses it."""
         self._registers["locate"].write(slot=alias.slot, key=alias.key)
         choices = list(enumerate(self._registers["rows"].fields().values()))
-        came_from: dict[_Place, _Place | None] = dict.fromkeys(choices)
-        frontier = deque(choices)
-        while frontier and frontier[0] in self._table:
-            taken = frontier.popleft()
-            onward = [each for each in self._choices[self._table[taken]] if each not in came_from]
-            came_from |= dict.fromkeys(onward, taken)
-            frontier += onward
-        if not frontier:
+        way = way_to_room(choices, self._table, lambda place: self._choices[self._table[place]])
+        if not way:
             return False
-        place = frontier[0]
-        while earlier := came_from[place]:
+        for place, earlier in pairwise(way):
             self._write(place, self._table[earlier])
-            place = earlier
-        self._write(place, alias)
+        self._write(way[-1], alias)
         self._choices[alias] = choices
         return True
 

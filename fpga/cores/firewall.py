@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from nfweave.fpga.cores.base import Commit, Lease, Shape
 from nfweave.fpga.cores.rules import MAX_RULES, Policy, RuleTable
-from nfweave.fpga.cores.table import load_transitions, microseconds
+from nfweave.fpga.cores.table import microseconds
 from nfweave.fpga.cores.tracking import Fields, TrackingCore
+from nfweave.fpga.cores.transitions import load_transitions
 from nfweave.fpga.registers import Bus
 from nfweave.models.connections import State, idle_time
 from nfweave.models.drivers import RefusedError

@@ -9,8 +9,9 @@ from ipaddress import IPv4Address, IPv4Network
 
 from nfweave.fpga.cores.aliases import Alias, Aliases
 from nfweave.fpga.cores.base import Alert, Commit, Lease, Shape, Signal
-from nfweave.fpga.cores.table import Entry, load_transitions, microseconds, pack_key, unpack_key
+from nfweave.fpga.cores.table import Entry, microseconds, pack_key, unpack_key
 from nfweave.fpga.cores.tracking import Fields, TrackingCore
+from nfweave.fpga.cores.transitions import load_transitions
 from nfweave.fpga.registers import Bus, drop_reasons
 from nfweave.models.connections import ICMP, TCP, State, idle_time
 from nfweave.models.flow_checks import wrong_field

@@ -1,9 +1,10 @@
 """Finds each path a place in the shell's table, by cuckoo hashing. A key has one possible place in each way."""
 
-from collections import deque
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
+from nfweave.fpga.cuckoo import way_to_room
 from nfweave.fpga.registers import block
 
 _CONSTANTS = block("shell").constants
@@ -37,18 +38,9 @@ def arranged(held: dict[Place, int], keys: Iterable[int], entries: int) -> dict[
 
 
 def _insert(table: dict[Place, int], key: int, entries: int) -> None:
-    """Search outwards for a free place, then move each key on the way there one step along."""
-    came_from: dict[Place, Place | None] = dict.fromkeys(places(key, entries))
-    frontier = deque(came_from)
-    while frontier:
-        place = frontier.popleft()
-        if place not in table:
-            while (earlier := came_from[place]) is not None:
-                table[place], place = table[earlier], earlier
-            table[place] = key
-            return
-        for other in places(table[place], entries):
-            if other not in came_from:
-                came_from[other] = place
-                frontier.append(other)
-    raise FullError
+    way = way_to_room(places(key, entries), table, lambda place: places(table[place], entries))
+    if not way:
+        raise FullError
+    for place, earlier in pairwise(way):
+        table[place] = table[earlier]
+    table[way[-1]] = key

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Event as Flag
 from threading import RLock, Thread
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from nfweave.fpga.cores import core_for, does_nothing
+from nfweave.fpga.cores import core_for
 from nfweave.fpga.host.alerts import paced
 from nfweave.fpga.host.card import Card
 from nfweave.fpga.host.floods import flood_readings
@@ -20,6 +20,7 @@ from nfweave.fpga.host.load import Meter, describe
 from nfweave.fpga.host.logic import Logic
 from nfweave.models.bookkeeping import DeviceBooks, Marks, Pulses
 from nfweave.models.catalogue import catalogue
+from nfweave.models.closing import Closing
 from nfweave.models.devices import Function
 from nfweave.models.drivers import DeviceState, DriverError, Event, Pulse, RefusedError, UnreachableError
 from nfweave.models.flow_cursors import NO_FLOWS
@@ -49,7 +50,7 @@ class FpgaOptions:
     """For a lab: packets pass unchanged through a function that lists no blocks."""
 
 
-class FpgaDevice:
+class FpgaDevice(Closing):
     """Any thread may call it. A heartbeat waits for no other call, and a read for no reconfiguration. Only
     another load waits for a partial one.
 
@@ -178,12 +179,6 @@ class FpgaDevice:
         if self._leases.leaser:
             self._leases.leaser.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def _require_board(self) -> None:
         if self._fault:
             raise UnreachableError(self._fault)
@@ -207,7 +202,7 @@ class FpgaDevice:
             raise
 
     def _core(self, name: str, function: Function) -> str | None:
-        if does_nothing(function) or (self._options.skip_unknown and function.blocks is None):
+        if function.does_nothing or (self._options.skip_unknown and function.blocks is None):
             return None
         if (core := core_for(function)) is None:
             raise RefusedError(f"it cannot run '{name}', as there is no core with its blocks")

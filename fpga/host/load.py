@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from nfweave.fpga.host.instances import Instance
 from nfweave.fpga.host.logic import Logic
-from nfweave.models.deployment import RECOVERED, SATURATED, InstanceLoad
+from nfweave.models.deployment import InstanceLoad
 from nfweave.models.drivers import Event
+from nfweave.models.overloads import Overloads
 
 CLOCK_HZ = 250_000_000
 """That of the OpenNIC user box, which the shell is made for."""
@@ -31,7 +32,7 @@ class Meter:
     def __init__(self) -> None:
         self._samples: dict[int, _Sample] = {}
         self._missed = 0
-        self._blamed: set[str | None] = set()
+        self._overloads = Overloads()
 
     def loads(self, logic: Logic, instances: Iterable[Instance]) -> dict[str, InstanceLoad]:
         return {each.name: self._look(logic, each)[0] for each in instances}
@@ -41,13 +42,8 @@ class Meter:
         looks = {name: self._look(logic, each) for name, each in logic.instances.items()}
         lost, self._missed = missed - self._missed + sum(own for _, own in looks.values()), missed
         pressure = {name: (own, load.busy) for name, (load, own) in looks.items() if own or load.busy}
-        busiest = max(pressure, key=pressure.__getitem__, default=None)
         busy = max((load.busy for load, _ in looks.values()), default=0)
-        if busy < RECOVERED and not lost:
-            self._blamed.clear()
-        elif (busy >= SATURATED or lost) and busiest not in self._blamed:
-            self._blamed.add(busiest)
-            yield Event("overload", None, {"instance": busiest, "busy": busy, "lost": lost})
+        return self._overloads.look(busy, lost, lambda: max(pressure, key=pressure.__getitem__, default=None))
 
     def _look(self, logic: Logic, instance: Instance) -> tuple[InstanceLoad, int]:
         """With the packets that its queues had no room for."""

@@ -6,12 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 from nfweave.lab.conformance.frames import Frame, Free
 from nfweave.lab.conformance.steps import Alerts, Case, Configure, Move, Send, Spread, Step, Wait
-from nfweave.lab.replay.captures import SECOND
 from nfweave.lab.replay.targets import Packet, Rig, Target, Trial, UnavailableError
 from nfweave.models.errors import InputError
 from nfweave.models.policies import Branch
 from nfweave.models.settings.config import Config
 from nfweave.models.templates import template
+from nfweave.models.units import SECOND
 
 _START = 1_000_000 * SECOND
 

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-SECOND = 10**9
+from nfweave.models.units import SECOND
 
 _MICROSECONDS, _NANOSECONDS = 0xA1B2C3D4, 0xA1B23C4D
 _FILE = struct.Struct("=IHHiIII")

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from nfweave.fpga.board.virtual import LONGEST_FRAME, MOST_FLOWS, Design, VirtualBoard
-from nfweave.fpga.cores import CORES, core_for, does_nothing
+from nfweave.fpga.cores import CORES, core_for
 from nfweave.fpga.host import card
 from nfweave.fpga.host.logic import Logic
 from nfweave.fpga.host.shell import MAX_HOPS
 from nfweave.lab.replay import nsh
-from nfweave.lab.replay.pacing import Clock, Pacer
+from nfweave.lab.replay.clock import TICKS, Clock
+from nfweave.lab.replay.pacing import Pacer
 from nfweave.lab.replay.playing import play
-from nfweave.lab.replay.targets import Packet, Played, Tally, Trial, UnavailableError
+from nfweave.lab.replay.targets import Packet, Played, Tally, Trial, UnavailableError, refuse_plugins
 from nfweave.models.abilities import ABLE
 from nfweave.models.drivers import DriverError, Event
 from nfweave.models.errors import Fault, InputError
@@ -25,8 +26,7 @@ from nfweave.models.progress import Progress, silent
 from nfweave.models.rules import Match
 
 _CHAIN, _PATHS = "trial", (1, 2)
-_SECOND = 10**6
-_SWEEP_EVERY, _SWEEPS_SAVED, _EARNED = 30 * _SECOND, 16, 64
+_SWEEP_EVERY, _SWEEPS_SAVED, _EARNED = 30 * TICKS, 16, 64
 _MOST_ALERTS = 4096
 _SETTLING = 64
 """Cycles for the counters and the events that follow a packet."""
@@ -121,7 +121,7 @@ class FpgaRig:
 
     def _keep_up(self, now: int) -> None:
         self._card.set_time(now)
-        if now - self._kept >= _SECOND:
+        if now - self._kept >= TICKS:
             self._kept = now
             self._sweep(now)
             self.logic.upkeep()
@@ -187,13 +187,12 @@ class VirtualTarget:
 def cores_of(trial: Trial) -> list[str | None]:
     """For each function. One that does nothing has none."""
     for name in trial.functions:
-        if not (core_for(trial.behaviours[name]) or does_nothing(trial.behaviours[name])):
+        if not (core_for(trial.behaviours[name]) or trial.behaviours[name].does_nothing):
             raise InputError(Fault(f"'{name}' has no FPGA core", f"use --on server, or only {', '.join(CORES)}"))
     return [core_for(trial.behaviours[name]) for name in trial.functions]
 
 
 @contextmanager
 def open_fpga(plugins: Sequence[Path]) -> Iterator[VirtualTarget]:
-    if plugins:
-        raise InputError(Fault("plug-ins run only on a server", "leave out --plugin, or use --on server"))
+    refuse_plugins(plugins)
     yield VirtualTarget()

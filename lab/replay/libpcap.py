@@ -21,9 +21,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nfweave.lab.replay.captures import SECOND
 from nfweave.lab.replay.targets import CaptureError
 from nfweave.models.errors import Fault, InputError
+from nfweave.models.units import SECOND
 
 _ETHERNET, _NANOSECONDS, _FAILED, _COMPLAINT_BYTES = 1, 1, -1, 256
 _OTHER_LINKS = {113: (16, 14), 276: (20, 0), 0: (4, None), 108: (4, None)} | dict.fromkeys((12, 228, 229), (0, None))

@@ -8,9 +8,9 @@ from typing import Any
 
 from nfweave.lab.p4 import LocalSwitch
 from nfweave.lab.replay import nsh
-from nfweave.lab.replay.pacing import Clock
+from nfweave.lab.replay.clock import Clock
 from nfweave.lab.replay.playing import play
-from nfweave.lab.replay.targets import Packet, Played, Tally, Trial
+from nfweave.lab.replay.targets import Packet, Played, Tally, Trial, refuse_plugins
 from nfweave.models.abilities import ABLE
 from nfweave.models.blocks import Behaviour
 from nfweave.models.devices import Function, P4Profile
@@ -127,8 +127,7 @@ class P4Target:
 
 def _function(name: str, behaviour: Behaviour) -> Function:
     """The driver goes by its program or its blocks, and needs no figures."""
-    parses = [block.type for block in behaviour.blocks or ()] == ["parse"]
-    if not (behaviour.source or parses or host_for(behaviour)):
+    if not (behaviour.source or behaviour.does_nothing or host_for(behaviour)):
         raise InputError(Fault(f"'{name}' has no P4 program", f"use --on server, or only {', '.join(HOSTS)}"))
     profile = P4Profile.model_construct(source=behaviour.source, latency=0, throughput=0)
     return Function.model_construct(blocks=behaviour.blocks, p4=profile)
@@ -144,7 +143,6 @@ def _as_input_errors() -> Iterator[None]:
 
 @contextmanager
 def open_p4(plugins: Sequence[Path]) -> Iterator[P4Target]:
-    if plugins:
-        raise InputError(Fault("plug-ins run only on a server", "leave out --plugin, or use --on server"))
+    refuse_plugins(plugins)
     with _as_input_errors(), LocalSwitch(mtu=_MTU) as local:
         yield P4Target(local)

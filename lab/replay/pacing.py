@@ -1,4 +1,4 @@
-"""A capture's packets and times, for a pipeline whose cycles take none of the capture's time.
+"""A capture's packets, for a pipeline whose cycles take none of the capture's time.
 
 On a real board, a packet has left long before its reply comes. Here they would be in the pipeline together, and could
 meet the cores in another order. So packets go in bursts, and the pipeline empties after each.
@@ -7,32 +7,12 @@ meet the cores in another order. So packets go in bursts, and the pipeline empti
 from collections.abc import Iterable, Iterator, Sequence
 
 from nfweave.fpga.registers import block
-from nfweave.lab.replay.targets import CaptureError, Packet
+from nfweave.lab.replay.clock import TICKS
+from nfweave.lab.replay.targets import Packet
 
-_SECOND = 10**6
-_START, _LONGEST_GAP, _END = 1 << 36, 1 << 40, 1 << 47
 _ACROSS_FLOWS = {"rate_limiter", "syn_flood_detector"}
 """Their verdicts depend on the order of different flows' packets. A NAT changes that too, when it parks one."""
 _IPV4, _TCP_OR_UDP = b"\x08\x00", (b"\x06", b"\x11")
-
-
-class Clock:
-    """From a capture's nanoseconds to the board's 48 bits of microseconds. As on a server, it never goes back."""
-
-    def __init__(self) -> None:
-        self.now = _START
-        self._origin: int | None = None
-
-    def at(self, nanoseconds: int) -> int:
-        time = nanoseconds // 1000
-        if self._origin is None or time - self._origin - self.now > _LONGEST_GAP:
-            # A longer gap would end no more flows.
-            target = self.now + (0 if self._origin is None else _LONGEST_GAP)
-            self._origin = (time - target) // _SECOND * _SECOND
-        self.now = max(self.now, time - self._origin)
-        if self.now > _END:
-            raise CaptureError("the capture spans over four years, which the board's clock cannot count")
-        return self.now
 
 
 class Pacer:
@@ -58,7 +38,7 @@ class Pacer:
             crosses = self._reorders and opposed and (end is None or end in opposed or None in opposed)
             cells = -(-len(frame) // self._cell_bytes) if self._parks and not reverse else 0
             fills = cells and parked + cells > self._cells
-            if burst and (crosses or fills or time - burst[0].time >= _SECOND):
+            if burst and (crosses or fills or time - burst[0].time >= TICKS):
                 yield burst
                 burst, ends, parked = [], (set(), set()), 0
             burst.append(packet)

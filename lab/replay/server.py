@@ -16,14 +16,14 @@ from nfweave.models.abilities import ABILITIES
 from nfweave.models.blocks import template_data
 from nfweave.models.errors import BadValueError, Fault, InputError
 from nfweave.models.flow_pages import Records
-from nfweave.models.flows import FlowKey, FlowRecord
+from nfweave.models.flows import BRANCH_MEMORY, FlowKey, FlowRecord
 from nfweave.models.names import unique_names
 from nfweave.models.progress import Progress, silent
 from nfweave.models.readers.files import opened
 from nfweave.models.rules import Match
 from nfweave.nodes.server.build import build
 from nfweave.nodes.server.process import Node, NodeGoneError, NodeRefusedError
-from nfweave.nodes.server.programs import BRANCH_MEMORY, Message, branch_memory, configure_message, deploy_message
+from nfweave.nodes.server.programs import Message, branch_memory, configure_message, deploy_message
 from nfweave.nodes.server.records import migration, pages_in
 
 _numbers = count(1)
@@ -171,8 +171,8 @@ class ServerRig:
     def migrate(
         self, function: str, now: int, arriving: Sequence[FlowRecord], leaving: Collection[FlowKey] = ()
     ) -> None:
-        moved = {**migration(arriving, leaving), "now": now}
-        self.node.call("migrate", instance=self.instances[function], chain=self.chain, **moved)
+        """The node needs no `now`: records that come before a capture's first packet are timed from that."""
+        self.node.call("migrate", instance=self.instances[function], chain=self.chain, **migration(arriving, leaving))
 
 
 class ServerTarget:

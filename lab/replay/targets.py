@@ -140,6 +140,11 @@ class Target(Protocol):
         """Start a trial with no state. Raises InputError if the device cannot run it."""
 
 
+def refuse_plugins(plugins: Sequence[Path]) -> None:
+    if plugins:
+        raise InputError(Fault("plug-ins run only on a server", "leave out --plugin, or use --on server"))
+
+
 def open_target(kind: str, plugins: Sequence[Path] = ()) -> AbstractContextManager[Target]:
     if kind not in KINDS:
         raise InputError(Fault(f"unknown kind of device {shorten(kind)}", suggest(kind, KINDS)))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import yaml
 from numpy.typing import NDArray
+from scipy.stats import binomtest
 
 from nfweave.lab.synapses import bins
 from nfweave.lab.synapses.flows import CELLS, EDGES, MOST_FLOWS, MOST_PACKETS, MTU, Collector, Flows
@@ -131,9 +132,7 @@ def _split(flows: Flows, random: np.random.Generator, notes: list[str]) -> tuple
 
 
 def _score(guesses: NDArray[np.str_], labels: NDArray[np.str_], size: int) -> Score:
-    right, count, z = guesses == labels, len(labels), 1.96
+    right = guesses == labels
     recall = {label: float(right[labels == label].mean()) for label in np.unique(labels).tolist()}
-    accuracy = float(right.mean())
-    middle = (accuracy * count + z * z / 2) / (count + z * z)
-    reach = z * (accuracy * (1 - accuracy) * count + z * z / 4) ** 0.5 / (count + z * z)
-    return Score(size, accuracy, (middle - reach, middle + reach), float(np.mean(list(recall.values()))), recall)
+    low, high = binomtest(int(right.sum()), len(labels)).proportion_ci(method="wilson")
+    return Score(size, float(right.mean()), (float(low), float(high)), float(np.mean(list(recall.values()))), recall)

@@ -5,9 +5,9 @@ import socket
 import time
 from contextlib import suppress
 from threading import Lock, Thread
-from typing import Self
 
 from nfweave.models.agents import channel
+from nfweave.models.closing import Closing
 from nfweave.models.drivers import Device
 from nfweave.nodes.agent.calls import Calls
 from nfweave.nodes.agent.listening import Listener, authenticate
@@ -22,7 +22,7 @@ _SEND_SECONDS = 60
 _QUIET_SECONDS = 10
 
 
-class Agent:
+class Agent(Closing):
     """It serves from when it is made until it is closed. It closes the listener, and not the device."""
 
     def __init__(self, device: Device, listener: Listener) -> None:
@@ -47,12 +47,6 @@ class Agent:
                 _hang_up(stream)
         self._acceptor.join()
         self._listener.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _accept(self) -> None:
         while not self._closing:

@@ -7,17 +7,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from threading import Event as Flag
 from threading import RLock, Thread
-from typing import Any, Self
+from typing import Any
 
 from nfweave.models.agents.messages import key_rows
 from nfweave.models.bookkeeping import DeviceBooks, Pulses
 from nfweave.models.catalogue import catalogue
+from nfweave.models.closing import Closing
 from nfweave.models.deployment import InstanceLoad
 from nfweave.models.devices import Function
 from nfweave.models.drivers import DeviceState, DriverError, Event, Pulse, RefusedError, UnreachableError
 from nfweave.models.errors import Fault, InputError
 from nfweave.models.flow_pages import Changes, Reading, Records
-from nfweave.models.flows import FlowKey, FlowRecord
+from nfweave.models.flows import BRANCH_MEMORY, FlowKey, FlowRecord
 from nfweave.models.holdings import ChainConfig, InstanceSpec
 from nfweave.models.holds import Passage
 from nfweave.nodes.server.balancer import Balancer
@@ -31,7 +32,6 @@ from nfweave.nodes.server.load import Meter
 from nfweave.nodes.server.options import ServerOptions
 from nfweave.nodes.server.process import Node
 from nfweave.nodes.server.processes import Link, Processes
-from nfweave.nodes.server.programs import BRANCH_MEMORY
 from nfweave.nodes.server.records import ServerRecords, pages_in
 from nfweave.nodes.server.slowing import slow_down
 from nfweave.nodes.server.supervisor import Supervisor
@@ -45,7 +45,7 @@ _TICK = 0.1
 _SAMPLE_SECONDS = 1.0
 
 
-class ServerDevice:
+class ServerDevice(Closing):
     """Any thread may call it, and a heartbeat waits for no other call.
 
     `functions` is for instances that come with no declaration. Default: the catalogue's.
@@ -205,12 +205,6 @@ class ServerDevice:
         with self._lock:
             self._holds.close()
             self._processes.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     @contextmanager
     def _writing(self, token: int) -> Iterator[None]:

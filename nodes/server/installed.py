@@ -10,11 +10,12 @@ from nfweave.models.blocks import Behaviour
 from nfweave.models.devices import Profile
 from nfweave.models.drivers import DriverError, RefusedError, UnreachableError
 from nfweave.models.errors import BadValueError
+from nfweave.models.flows import BRANCH_MEMORY
 from nfweave.models.holdings import PATH_IDS, ChainConfig
 from nfweave.nodes.server.hosting import Hosted, host
 from nfweave.nodes.server.options import ServerOptions
 from nfweave.nodes.server.processes import Link, Processes
-from nfweave.nodes.server.programs import BRANCH_MEMORY, Isolation, Message, branch_memory, configure_messages
+from nfweave.nodes.server.programs import Isolation, Message, branch_memory, configure_messages
 
 Fork = tuple[tuple[tuple[str, int], ...], ...]
 """Lanes, each of instances' blocks."""

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
-from nfweave.models.deployment import RECOVERED, SATURATED, InstanceLoad
+from nfweave.models.deployment import RECOVERED, InstanceLoad
 from nfweave.models.drivers import Event
+from nfweave.models.overloads import Overloads
 from nfweave.nodes.server.counters import Totals
 from nfweave.nodes.server.hosting import Hosted
 from nfweave.nodes.server.processes import Link
@@ -16,8 +18,7 @@ Placed = Callable[[str], Sequence[Sequence[int]]]
 class Meter:
     def __init__(self, placed: Placed) -> None:
         self._placed = placed
-        self._blamed: dict[Link, set[str | None]] = {}
-        """The instances that have been named since each process last kept up."""
+        self._overloads = defaultdict[Link, Overloads](Overloads)
 
     def loads(self, window: Totals, instances: Mapping[str, Hosted], hz: int) -> dict[str, InstanceLoad]:
         """A busy process's losses are its bottleneck's. An idle one's come from bursts."""
@@ -35,14 +36,8 @@ class Meter:
     def overloads(self, window: Totals, instances: Mapping[str, Hosted], links: Sequence[Link]) -> Iterator[Event]:
         """An event for the bottleneck of a process that is not keeping up, unless it has had one."""
         for link in links:
-            busy, lost = max(window.busy(link), default=0), window.lost[link]
-            if busy < RECOVERED and not lost:
-                self._blamed.pop(link, None)
-            elif busy >= SATURATED or lost:
-                name = self._bottleneck(window, link, instances)
-                if name not in self._blamed.setdefault(link, set()):
-                    self._blamed[link].add(name)
-                    yield Event("overload", None, {"instance": name, "busy": min(busy, 1), "lost": lost})
+            busy, bottleneck = max(window.busy(link), default=0), partial(self._bottleneck, window, link, instances)
+            yield from self._overloads[link].look(busy, window.lost[link], bottleneck)
 
     def _bottleneck(self, window: Totals, link: Link, instances: Mapping[str, Hosted]) -> str | None:
         costs = {name: self._cycles(window, name, each) for name, each in instances.items() if each.link == link}

@@ -10,8 +10,9 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
+from nfweave.models.closing import Closing
 from nfweave.nodes.server.build import PROGRAM, build
 
 PATIENCE = 60.0
@@ -27,7 +28,7 @@ class NodeGoneError(Exception):
     """The node has stopped, or never started."""
 
 
-class Node:
+class Node(Closing):
     """One DPDK process. It ends with this one, and any thread may call it."""
 
     program = PROGRAM
@@ -156,12 +157,6 @@ class Node:
             for each in (self._answers, self._socket, self._log):
                 each.close()
         self._folder.cleanup()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _end(self, grace: float) -> int:
         with suppress(subprocess.TimeoutExpired):

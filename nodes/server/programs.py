@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from nfweave.models.blocks import Behaviour, Block, is_built_in
 from nfweave.models.edges import remembers
 from nfweave.models.errors import BadValueError
-from nfweave.models.flows import BRANCH_MEMORY as BRANCH_MEMORY
+from nfweave.models.flows import BRANCH_MEMORY
 from nfweave.models.holdings import ChainConfig, Role, Visit
 from nfweave.models.settings import block_settings
 from nfweave.nodes.server.edges import Marks

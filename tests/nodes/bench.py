@@ -12,7 +12,6 @@ from functools import cached_property
 import pytest
 from scapy.layers.l2 import Ether
 
-from nfweave.lab.replay.captures import SECOND
 from nfweave.lab.replay.server import ServerRig
 from nfweave.lab.replay.targets import Packet, Trial
 from nfweave.models.blocks import Behaviour
@@ -20,6 +19,7 @@ from nfweave.models.flows import HASHES
 from nfweave.models.policies import Branch, Edges, Signal
 from nfweave.models.settings.config import Config
 from nfweave.models.templates import template
+from nfweave.models.units import SECOND
 from nfweave.nodes.server import programs
 
 START = 1_700_000_000 * SECOND

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from nfweave.lab.replay.captures import SECOND, read_frames, write_capture
+from nfweave.lab.replay.captures import read_frames, write_capture
 from nfweave.models.flow_pages import Records
 from nfweave.models.flows import BRANCH_MEMORY
 from nfweave.models.holdings import InstanceSpec
 from nfweave.models.policies import Branch, Edges, Signal
+from nfweave.models.units import SECOND
 from nfweave.nodes.server.build import INCLUDE
 from nfweave.nodes.server.device import ServerDevice
 from nfweave.nodes.server.options import ServerOptions

@@ -3,9 +3,10 @@ import pytest
 from nfweave.models.blocks import Behaviour
 from nfweave.models.catalogue import catalogue
 from nfweave.models.errors import BadValueError
+from nfweave.models.flows import BRANCH_MEMORY
 from nfweave.nodes.server import programs
 from nfweave.nodes.server.layouts import lay_out
-from nfweave.nodes.server.programs import BRANCH_MEMORY, Isolation, configure_message, deploy_message
+from nfweave.nodes.server.programs import Isolation, configure_message, deploy_message
 from tests.nodes.configs import branch, config_of
 
 NAT = {"nat": {"public": "203.0.113.1"}}

@@ -8,10 +8,9 @@ from scapy.layers.inet import IP
 from nfweave.models.drivers import RefusedError, UnreachableError
 from nfweave.models.errors import InputError
 from nfweave.models.flow_pages import PAGE
-from nfweave.models.flows import FlowKey, FlowRecord
+from nfweave.models.flows import BRANCH_MEMORY, FlowKey, FlowRecord
 from nfweave.models.holdings import InstanceSpec
 from nfweave.nodes.server import processes
-from nfweave.nodes.server.programs import BRANCH_MEMORY
 from tests.nodes.configs import BACK, FORWARD, branch, config_of
 from tests.nodes.servers import (  # noqa: F401
     TOKEN,

@@ -5,13 +5,14 @@ from random import Random
 import numpy as np
 import pytest
 
-from nfweave.lab.replay.captures import SECOND, write_capture
+from nfweave.lab.replay.captures import write_capture
 from nfweave.lab.synapses.flows import EDGES, Collector
 from nfweave.models.errors import BadValueError
 from nfweave.models.flow_pages import Page
 from nfweave.models.progress import silent
 from nfweave.models.settings.synapses import MAX_BINS, MAX_PACKETS, SynapseConfig, write_bin
 from nfweave.models.synapses import flows_of, rows_of
+from nfweave.models.units import SECOND
 from tests.nodes.bench import at, back
 from tests.nodes.shapes import SHAPES, V4
 

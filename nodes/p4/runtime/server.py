@@ -2,10 +2,10 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
 
 import grpc
 
+from nfweave.models.closing import Closing
 from nfweave.models.errors import Fault, InputError
 from nfweave.models.p4.runtime import MOST_BYTES, credentials, target
 from nfweave.models.tls import Tls
@@ -24,7 +24,7 @@ _OPTIONS = {
 }
 
 
-class Server:
+class Server(Closing):
     """It serves from when it is made until it is closed. It does not close the service."""
 
     def __init__(self, service: Service, endpoint: Endpoint, tls: Tls | None = None) -> None:
@@ -52,9 +52,3 @@ class Server:
     def close(self) -> None:
         self._server.stop(None).wait()
         self._threads.shutdown()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

@@ -8,12 +8,13 @@ from contextlib import contextmanager, suppress
 from itertools import groupby
 from queue import SimpleQueue
 from threading import Event, RLock, Semaphore, Thread
-from typing import Any, Self
+from typing import Any
 
 import grpc
 from finsy.proto import p4i, p4r, rpc_code, rpc_status
 from grpc import StatusCode
 
+from nfweave.models.closing import Closing
 from nfweave.models.p4.pipeline import PIPELINE
 from nfweave.models.p4.runtime.p4info import schema
 from nfweave.models.p4.runtime.schema import EntityError, Schema, nested
@@ -37,7 +38,7 @@ _Set = p4r.SetForwardingPipelineConfigRequest
 _Get = p4r.GetForwardingPipelineConfigRequest
 
 
-class Service:
+class Service(Closing):
     """It calls `start` for its switch, and again whenever that stops. The new one is empty."""
 
     def __init__(self, p4info: p4i.P4Info, start: Callable[[], Switch]) -> None:
@@ -56,12 +57,6 @@ class Service:
             self.switch.stop()
         self._watcher.join()
         self.switch.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def run(self, frames: Iterable[Frame]) -> tuple[list[list[Frame]], list[bytes]]:
         """As `Switch.run` with `stop`. The digests are given too, and go to no controller."""
