@@ -13,4 +13,5 @@ agents    a device of each kind as a process of its own
 moving    a chain's flows moved between two of those
 storing   what devices ask of the store, as fast as a proxy can send it
 captures  UDP flows to loop, and firewall rules for them
+staging   blocks spread over workers: their rate, and the time that a burst takes through them
 """
