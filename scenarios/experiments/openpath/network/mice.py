@@ -137,8 +137,8 @@ MICE = Experiment(
         Claim(
             "Elephants get more bandwidth: their throughput in overload, against order of arrival",
             *("7.9", "at least", 1, "factor", partial(_ratio, "bandwidth", "elephants", _OVERLOAD)),
-            "Mice go first on the same core, so elephants gain no capacity, and their line drops what the port's ring "
-            "would have held.",
+            "Mice go first on the same core, so elephants gain no capacity. To find the mice, the worker also takes "
+            "in every elephant, and then drops those that their line has no room for.",
         ),
     ],
 )

@@ -27,7 +27,10 @@ def _seeds(run: Run) -> list[int]:
 def _placed(run: Run, shapes: Sequence[str], requests: Sequence[int]) -> _Results:
     solvers, seeds = run.solvers(_OURS, "online", *_BASELINES), _seeds(run)
     cases = list(product(run.pick([_JUDGED], list(CLUSTERS)), solvers, shapes, requests))
-    calls = (partial(place, solvers[solver], name, *rest, seed) for name, solver, *rest in cases for seed in seeds)
+    calls = (
+        partial(place, solvers[solver], name, shape, count, seed)
+        for (name, solver, shape, count), seed in product(cases, seeds)
+    )
     found = iter(run.each(calls))
     return {case: [next(found) for _ in seeds] for case in cases}
 
@@ -57,6 +60,10 @@ def _lead(data: Data, x: float | str) -> float:
 
 def _below(lower: str, higher: str, data: Data) -> float:
     return 1 - data.y(_JUDGED, lower, _MOST) / data.y(_JUDGED, higher, _MOST)
+
+
+def _nfp_to_least(data: Data) -> float:
+    return data.y(_JUDGED, "nfp", _MOST) / min(data.y(_JUDGED, each, _MOST) for each in _BASELINES if each != "nfp")
 
 
 _REQUESTS = Axis("Requests", "count")
@@ -120,8 +127,9 @@ ACCEPTANCE = Experiment(
             "chooses among the requests, which the strawman cannot. How much that matters depends on the requests.",
         ),
         Claim(
-            "NFP accepts the fewest: its requests against the strawman's",
-            *("7.5", "at most", 1, "factor", lambda data: 1 - _below("nfp", "strawman", data), _NFP_FITS),
+            "NFP accepts the fewest: its requests against the least of the other baselines'",
+            *("7.5", "at most", 1, "factor", _nfp_to_least),
+            f"`parabox` refuses most requests, for want of servers. {_NFP_FITS}",
         ),
     ],
 )
@@ -133,7 +141,7 @@ LATENCY = Experiment(
         Claim(
             "How much lower the latency is than the strawman's",
             *("7.5", "about", 0.52, "share", partial(_below, _OURS, "strawman")),
-            "The strawman gets parallel functions too, and the latency bounds limit how far it spreads a chain.",
+            "The strawman gets parallel functions too, and has few servers to spread a chain over in this cluster.",
         ),
         Claim(
             "How much lower the latency is than NFP's",

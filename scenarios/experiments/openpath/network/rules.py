@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import combinations, product
+from math import prod
 from typing import Any, NamedTuple
 
 from nfweave.dashboards.page import Axis
@@ -74,8 +75,9 @@ def _per_hop(deployments: Mapping[str, Deployment]) -> int:
     for deployment in deployments.values():
         match, (route,) = deployment.chain.match, deployment.routes
         steps = steps_of(route, {name: host.site for name, host in deployment.hosts.items()})
+        ends = (match.src, match.dst) if match else ()
         # One more each way, for the port of the hosts.
-        rules += len(list(product(match.src, match.dst))) * (len(steps) + len(way_back(steps)) + 2)
+        rules += prod(prefix.num_addresses for prefix in ends if prefix) * (len(steps) + len(way_back(steps)) + 2)
     return rules
 
 
@@ -126,10 +128,12 @@ RULES = Experiment(
             "errors and ARP.",
         ),
         Claim(
-            "Those rules with 4 functions, against with one: a longer chain takes no more",
+            "It takes fewer rules at any chain length: the highest ratio to hop-by-hop steering",
             *("7.7", "at most", 1, "factor"),
-            lambda data: data.y("all-length", _OURS, 4) / data.y("all-length", _OURS, 1),
-            "A chain's functions did not share one visit to a server.",
+            lambda data: max(
+                y / data.y("all-length", _BASELINE, x) for x, y in data.series("all-length", _OURS).items()
+            ),
+            "A chain's classifiers outweigh what its one visit to a server saves.",
         ),
     ],
 )
