@@ -19,6 +19,8 @@ from nfweave.models.errors import Fault, InputError
 from nfweave.nodes.server.process import Node
 from nfweave.nodes.server.programs import Message
 
+AS_LISTED = {"merge": False, "parallel": False}
+"""The style of a rig in which every block runs, one after another."""
 _TURNS, _TURN_SECONDS = 12, 0.0005
 _WARM_UP_PACKETS = 4096
 
@@ -48,7 +50,7 @@ def place_steps(rig: ServerRig, workers: Sequence[int]) -> None:
 @contextmanager
 def staged(node: Node, trial: Trial, workers: Sequence[int] = (), fork: Sequence[int] = ()) -> Iterator[ServerRig]:
     """The trial takes every packet, with nothing merged. The blocks at the places in `fork` run side by side."""
-    with closing(take_all(node, trial, style={"merge": False, "parallel": False})) as rig:
+    with closing(take_all(node, trial, style=AS_LISTED)) as rig:
         if workers:
             place_steps(rig, workers)
         if fork:

@@ -54,7 +54,8 @@ BASELINE = Experiment(
             LINE_MPPS,
             "number",
             lambda data: data.y("packets", _APART, 64),
-            "Each packet's frame, buffer and description move between two cores' caches, and the buffer back again.",
+            "Each packet's frame, buffer and description move between two cores' caches, and the buffer back again. "
+            "That takes longest between cores that share none.",
         )
     ],
 )

@@ -13,7 +13,7 @@ import numpy as np
 from nfweave.dashboards.page import Axis
 from nfweave.dashboards.reproduction import Panel
 from nfweave.lab.bench import captures, rig
-from nfweave.lab.bench.staging import burst_us, staged, two_cores
+from nfweave.lab.bench.staging import AS_LISTED, burst_us, staged, two_cores
 from nfweave.lab.replay.server import ServerRig, running_node
 from nfweave.lab.replay.targets import Trial
 from nfweave.lab.spinning import SPIN, build_plugin
@@ -25,7 +25,7 @@ from nfweave.scenarios.experiments.micronf.measuring import Reading
 from nfweave.scenarios.experiments.micronf.pipelines import LOAD, Costs
 from nfweave.scenarios.experiments.run import Run, point
 
-_BURST = 64
+_BURST, _PACED = 64, 1024
 _SEQUENCE, _PARALLEL = "In sequence", "In parallel"
 _IDLE, _LOADED = "Idle, on two cores", f"At {LOAD:.0%} load, a core each"
 _CALLS, _RINGS = "Calls on one core", "Rings between two cores"
@@ -69,11 +69,13 @@ def _paced(run: Run, folder: Path, cases: Iterable[_Case]) -> dict[_Case, float]
     with rig.metered([build_plugin("spin", folder)]) as meter:
 
         def timed(case: _Case) -> float:
-            with closing(ServerRig(meter.node, _chain(case), style={"parallel": False})) as own:
+            with closing(ServerRig(meter.node, _chain(case), style=AS_LISTED)) as own:
                 own.start()
                 bench = rig.Bench(meter, own)
                 most = bench.cost(frames, repeats=3, packets=1024).pps
-                played = bench.latency(frames, LOAD * most, batches=2, train=_BURST, poisson=False).batches
+                played = bench.latency(
+                    frames, LOAD * most, batches=4, packets=_PACED, train=_BURST, poisson=False
+                ).batches
                 return min(float(np.nanmean(each.taken)) for each in played) / MICROSECOND
 
         return {case: min(times) for case, times in measuring.in_turns(run, cases, timed).items()}
@@ -212,7 +214,8 @@ PARALLELISM = Experiment(
 LENGTH = Experiment(
     "Chains of MAC swaps, and of functions that spin for a set time on each packet, take two cores in turn, so that a "
     f"ring leads to each. {_BURST_METHOD} Under load, one core must send. So the chain is then called on the other, "
-    f"behind a memif port, with evenly spaced bursts at {LOAD:.0%} of its measured rate. {_LOADED_METHOD}",
+    f"behind a memif port, with runs of {_PACED // _BURST} evenly spaced bursts at {LOAD:.0%} of its measured rate. "
+    f"{_LOADED_METHOD}",
     [
         Panel(name="length", title="(a) A burst through MAC swaps", x=Axis("Functions", "count"), y=_LATENCY),
         Panel(name="idle", title="(b) A burst through the idle node, on two cores", x=_CYCLES, y=_LATENCY),
@@ -237,7 +240,7 @@ LENGTH = Experiment(
             f"It still does at {LOAD:.0%} load, so no queue builds up",
             "paced",
             list(_LENGTHS.values()),
-            "So near saturation, a queue takes ten times as long to drain as the pause that made it.",
+            "So near saturation, a pause of either core, or a rate that was measured a little high, leaves a queue.",
         ),
     ],
 )

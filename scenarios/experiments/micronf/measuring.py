@@ -24,7 +24,8 @@ MPPS = Axis("Million packets a second")
 LINE = "10 Gbit/s line rate"
 RATE_METHOD = (
     f"A capture of {FLOWS:,} UDP flows loops into a port, and a null port takes what leaves. No line limits the rate, "
-    "and what a full ring refuses is dropped. Rivals take short turns, and each one's best counts."
+    "and what a full ring refuses is dropped. Rivals take short turns, and each one's best counts. "
+    "What crosses between cores is several times faster if they share a cache, which a virtual machine cannot choose."
 )
 
 Key = TypeVar("Key")
@@ -37,7 +38,7 @@ Readings = dict[tuple[str, str, float | str], list[float]]
 def launched(run: Run, launch: Callable[[Run, Path], Iterable[Reading]]) -> Readings:
     """`launch` starts its own nodes, and is given a folder for its files."""
     found: Readings = defaultdict(list)
-    count = run.pick(1, 5)
+    count = run.pick(1, 4)
     with TemporaryDirectory(prefix="nfweave-") as folder:
         for number in range(count):
             run.progress("Measuring the node", number / count)
@@ -74,7 +75,7 @@ def looped(folder: Path, cores: Sequence[int], size: int = 64, **options: Any) -
 def in_turns(run: Run, cases: Iterable[Key], measure: Callable[[Key], float]) -> dict[Key, list[float]]:
     """A slow spell of the machine then falls on all alike."""
     found: dict[Key, list[float]] = {case: [] for case in cases}
-    for case in list(found) * run.pick(3, 5):
+    for case in list(found) * run.pick(3, 4):
         found[case].append(measure(case))
     return found
 
@@ -92,4 +93,4 @@ def mpps(run: Run, node: Node, cases: Mapping[Key, tuple[Trial, Sequence[int]]])
 def threaded_mpps(run: Run, node: Node, trial: Trial, workers: Sequence[int]) -> float:
     """Where workers share a core, and a turn must hold many of their time slices."""
     with staged(node, trial, workers):
-        return carried_pps(node, turns=2, seconds=run.pick(0.15, 0.4)) / 1e6
+        return carried_pps(node, turns=2, seconds=run.pick(0.15, 0.25)) / 1e6

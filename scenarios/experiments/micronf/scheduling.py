@@ -14,6 +14,7 @@ from nfweave.scenarios.experiments.micronf.measuring import LINE_MPPS, MPPS, Rea
 from nfweave.scenarios.experiments.run import Run
 
 _CALLS, _SLEEPING, _POLLING = "Calls in one thread", "Threads that sleep", "Threads that poll"
+_BESIDE_RX = "Calls in Rx's own thread"
 _LONGEST = "Longest chain"
 _MOST_THREADS = 8
 
@@ -25,10 +26,13 @@ def longest_at_line_rate(rates: Mapping[int, float]) -> int:
 
 def _launch(run: Run, folder: Path) -> Iterator[Reading]:
     rx, shared = two_cores()
-    lengths = run.pick((1, 2, 4, 8, 16, 32, 64), (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 40, 48, 56, 64))
+    lengths = run.pick((1, 2, 4, 8, 16, 32, 64), (1, 2, 3, 4, 6, 8, 16, 24, 32, 48, 64))
     chains = {length: measuring.repeated(length, "swap_macs") for length in lengths}
+    workers = {_CALLS: 1, _BESIDE_RX: 0}
+    cases = {(series, n): (chains[n], [worker] * n) for series, worker in workers.items() for n in lengths}
     with measuring.looped(folder, [rx, shared]) as node:
-        rates = {_CALLS: measuring.mpps(run, node, {length: (chains[length], [1] * length) for length in lengths})}
+        called = measuring.mpps(run, node, cases)
+    rates = {series: {length: called[series, length] for length in lengths} for series in workers}
     for series, sleep in (_SLEEPING, 1000), (_POLLING, 0):
         rates[series] = {}
         for length in (each for each in lengths if each <= _MOST_THREADS):
@@ -47,9 +51,10 @@ def _findings(run: Run) -> Iterator[Finding]:
 
 SCHEDULING = Experiment(
     "The Rx service has one core, and a chain of MAC swaps shares another. The paper gives each swap a process. The "
-    "node's way is to call one after another in one thread. It is also run with a thread for each, joined by rings, "
-    "under Linux's default scheduler. Those threads either poll until they are preempted, or sleep once they have "
-    f"been idle for 30 µs, which stands for the paper's yielding. {measuring.RATE_METHOD} Packets have 64 bytes.",
+    "node's way is to call one after another in one thread, by default Rx's own. It is also run with a thread for "
+    "each, joined by rings, under Linux's default scheduler. Those threads either poll until they are preempted, or "
+    "sleep once they have been idle for 30 µs, which stands for the paper's yielding. "
+    f"{measuring.RATE_METHOD} Packets have 64 bytes.",
     [
         Panel(
             name="rate",
