@@ -15,11 +15,16 @@ def collect_seldom() -> None:
 
 def collect_steadily(shortest_rest: float = _SHORTEST_REST) -> None:
     """For a server, once it has loaded its code. By count alone, a few large dead objects would stay for hours."""
+    import ctypes  # every command imports this module
+
+    # Only glibc has it, and only glibc keeps the free pages in the middle of its heap.
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", int)
 
     def collect() -> None:
         while True:
             began = time.thread_time()
             gc.collect()
+            trim(0)
             time.sleep(max(shortest_rest, _REST_FOR_EACH_SECOND * (time.thread_time() - began)))
 
     collect_seldom()

@@ -9,7 +9,6 @@ import secrets
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
 from concurrent.futures import Future
 from functools import lru_cache, reduce
 from hashlib import sha256
@@ -88,7 +87,7 @@ class Claims:
         self._read = 0.0
         self.taken = self.lapsed = 0
         """The ports of others' claims that are in force, and of those that are not."""
-        self._lapsed: set[bytes] = set()
+        self._lapsed: frozenset[bytes] = frozenset()
 
     def write(self, ports: int, due: float | None, epoch: str, reserved: int = 0) -> Future[Any]:
         """A store that may have lost the others' claims is also given those, as they were last seen."""
@@ -111,8 +110,8 @@ class Claims:
             ports = self.others[holder].packed if packed is None else packed
             due = None if due is None else due / 1000
             others[holder] = Claim(edition, life / 1000, due, written.decode(), int(reserved), ports)
-        self.taken = _union(each.packed for each in others.values() if each.life > 0)
-        if (lapsed := {each.packed for each in others.values() if each.life <= 0}) != self._lapsed:
+        self.taken = _union(frozenset(each.packed for each in others.values() if each.life > 0 and each.packed))
+        if (lapsed := frozenset(each.packed for each in others.values() if each.life <= 0)) != self._lapsed:
             self._lapsed, self.lapsed = lapsed, _union(lapsed)
         self.others, self.epoch, self._read = others, epoch, time.monotonic()
 
@@ -178,7 +177,8 @@ def _pack(ports: int) -> bytes:
     return zlib.compress(ports.to_bytes(SET_BYTES, "little"), 1) if ports else b""
 
 
-def _union(claims: Iterable[bytes]) -> int:
+@lru_cache(maxsize=16)  # holders that have left mostly see the same claims
+def _union(claims: frozenset[bytes]) -> int:
     return reduce(or_, map(_unpack, filter(None, claims)), 0)
 
 

@@ -76,6 +76,7 @@ class Lease:
             self._swap(revoke=surplus)
         self._sent = time.monotonic()
         if not (terms and self._wanted):
+            self._settled = None
             return self.claims.write(self.claimed, None, epoch.name)
         self._stays = self._sent + self._times.rest
         return self.claims.write(self.claimed | self._asked, 3 * period, epoch.name, terms.reserved_in(self.pool))
