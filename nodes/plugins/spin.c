@@ -19,16 +19,10 @@ static uint64_t ticks(void)
 
 static void *prepare(json_t *settings, struct nf_error *error)
 {
-    json_int_t cycles;
-    if (!nf_unpack(settings, error, "{s:I}", "cycles", &cycles))
+    uint64_t cycles;
+    if (!nf_read_number(settings, "cycles", 0, MOST_CYCLES, &cycles, error))
         return NULL;
-    if (cycles < 0 || cycles > MOST_CYCLES)
-        return nf_refuse(error, "cycles is from 0 to %d", MOST_CYCLES);
-    uint64_t *kept = malloc(sizeof *kept);
-    if (!kept)
-        return nf_refuse(error, "there is no memory");
-    *kept = (uint64_t)cycles;
-    return kept;
+    return nf_keep(&cycles, sizeof cycles, error);
 }
 
 static void process(struct nf_burst *burst, const struct nf_context *context)

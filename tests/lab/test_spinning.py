@@ -16,5 +16,5 @@ def test_a_spinner_spends_at_least_its_cycles_and_changes_no_packet(tmp_path):
         assert rig.send([Packet(frame) for frame in frames]) == frames
         assert node.call("stats", chains=[])["workers"][0]["cycles"] - before >= 100 * 500_000
         for wrong in -1, 1_000_001:
-            with pytest.raises(NodeRefusedError, match="cycles is from 0 to 1000000"):
+            with pytest.raises(NodeRefusedError, match="from 0 to 1000000"):
                 rig.configure({"spin": {"cycles": wrong}})

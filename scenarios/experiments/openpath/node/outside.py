@@ -46,22 +46,28 @@ def _switched(run: Run) -> dict[int, tuple[float, ...]]:
     return dict(zip(lengths, zip(*found, strict=True), strict=True))
 
 
-def _rates(run: Run, lengths: list[int]) -> Iterator[Finding]:
-    yield from _on_the_node(run, "rate", lengths)
+def _on_open_vswitch(run: Run, lengths: list[int]) -> Iterator[Finding]:
     if ovs_dpdk.PROGRAM.exists():
         yield from (point("rate", _OVS, "measured", length, run.once(_switched)[length]) for length in lengths)
     else:
         yield _NO_OVS
 
 
+def _rates(run: Run) -> Iterator[Finding]:
+    lengths = list(measuring.lengths(run))
+    yield from _on_the_node(run, "rate", lengths)
+    yield from _on_open_vswitch(run, lengths)
+
+
 def _table(run: Run) -> Iterator[Finding]:
     lengths = list(_TABLE["OpenPATH"])
-    yield from _rates(run, lengths)
+    yield from _on_the_node(run, "rate", lengths)
     yield from _on_the_node(run, "latency", lengths)
     for series, rows in _TABLE.items():
         for length, (rate, latency) in rows.items():
             yield point("rate", series, "from the paper", length, rate)
             yield point("latency", series, "from the paper", length, latency)
+    yield from _on_open_vswitch(run, lengths)  # last, so that the other series look the same in both panels
 
 
 def _against_ovs(data: Data, length: int) -> float:
@@ -131,7 +137,7 @@ RATE = Experiment(
     f"{_CHAINS} {_PEER} The paper chains load balancers, but the first of those leaves the others nothing to balance. "
     f"{measuring.RATE_METHOD} {measuring.LAUNCH_METHOD}",
     [Panel(name="rate", title=f"Rate of {_SIZE}-byte packets", x=LENGTH_AXIS, y=RATE_AXIS)],
-    lambda run: _rates(run, list(measuring.lengths(run))),
+    _rates,
     [
         Claim(
             "Six functions in the switch are faster than outside OVS-DPDK",

@@ -58,7 +58,7 @@ class Server:
         whole: dict[str | None, Message] = {}
         steps: list[Message] = []
         for stage in stages:
-            lanes = []
+            lanes: list[Message] = []
             for name in stage:
                 for link, message in self._compiled(name, isolation).items():
                     own = whole.setdefault(link, {**message, "roles": {}, "programs": []})
