@@ -67,7 +67,7 @@ def test_functions_that_rewrite_are_not_forced_into_parallel(server):
 
 @pytest.mark.parametrize(
     ("figure", "five"),
-    [("latency", {Layout.RINGS: 59, Layout.PARALLEL: 18}), ("rate", {Layout.RINGS: 13, Layout.PARALLEL: 16})],
+    [("latency", {Layout.RINGS: 56, Layout.PARALLEL: 18}), ("rate", {Layout.RINGS: 13, Layout.PARALLEL: 16})],
 )
 def test_the_simulation_gives_back_its_calibration_and_extends_it(figure, five):
     """The ports take 1 µs, a function 10, a ring 2 and a lane 1, or 3 with copies."""

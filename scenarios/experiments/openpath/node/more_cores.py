@@ -41,7 +41,10 @@ class Costs:
     ports: float
     function: float
     ring: float
-    """For latency, a delay. For rate, work of the core that hands over."""
+    """For latency, the way to another core and back, as a timed burst ends on the first.
+
+    For rate, work of the core that hands over.
+    """
     lane: Mapping[Layout, float]
     """What the core that forks and joins spends on each."""
 
@@ -59,17 +62,19 @@ class Costs:
     def simulate(self, case: Case, cores: int | None = None) -> float:
         """Functions take the cores in turn, as on the node. By default each has its own."""
         cores = cores or case.length
-        delay, handover = (round(self.ring * _MICROSECOND), 0.0) if self.figure == "latency" else (0, self.ring)
+        delay, handover = (round(self.ring * _MICROSECOND / 2), 0.0) if self.figure == "latency" else (0, self.ring)
         steps: list[Visit | Parallel] = [Visit(0, work=self.ports)]
         holder = 0
         for stage in case.stages([place % cores for place in range(case.length)]):
-            visits = [Visit(core, delay * (core != holder), self.function) for core in stage]
+            crossings = 1 if len(stage) == 1 else 2
+            visits = [Visit(core, crossings * delay * (core != holder), self.function) for core in stage]
             if len(stage) == 1:
                 steps += [Visit(holder, work=handover * (stage[0] != holder)), *visits]
                 holder = stage[0]
             else:
                 half = Visit(holder, work=len(stage) * self.lane[case.layout] / 2)
                 steps += [half, Parallel([[visit] for visit in visits]), half]
+        steps.append(Visit(0, delay * (holder != 0), 0))
         fabric = Fabric([_CORE] * cores, [Route(steps)])
         (fate,) = Engine(fabric).advance(PICOSECONDS, np.array([(0, 0, 1)], SENT))
         if self.figure == "latency":

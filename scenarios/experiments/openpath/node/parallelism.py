@@ -47,8 +47,9 @@ def _functions(run: Run) -> Iterator[Finding]:
     pairs = [Case((function,) * 2, layout) for layout in _MODES for function in _SEVEN]
     safe = [case for case in pairs if case.safe]
     yield from by_layout("latency", latencies(run, safe), lambda case: case.functions[0].name)
-    yield from by_layout("rate", rates(run, safe), lambda case: case.functions[0].name)
-    yield from by_layout("sizes", rates(run, _forwarders(run)), lambda case: case.size)
+    loaded = rates(run, [*safe, *_forwarders(run)])
+    yield from by_layout("rate", {case: loaded[case] for case in safe}, lambda case: case.functions[0].name)
+    yield from by_layout("sizes", {case: loaded[case] for case in _forwarders(run)}, lambda case: case.size)
     if refused := dict.fromkeys(case.functions[0].name for case in pairs if not case.safe):
         yield (
             f"{' and '.join(refused)} run only in sequence. The second of a pair reads what the first writes, so in "
