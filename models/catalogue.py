@@ -9,7 +9,7 @@ import yaml
 
 from nfweave.models.abilities import ABLE
 from nfweave.models.devices import KINDS, DeviceType, Function, Kind
-from nfweave.models.profiles import PAPERS, ProfileFile
+from nfweave.models.profiles import PAPERS, Measured, ProfileFile
 from nfweave.models.synthesis import ASSUMED_MHZ, SHELL, Report, figures_of, needs_of
 from nfweave.models.templates import template
 
@@ -44,6 +44,8 @@ class Catalogue(Stock):
     papers: Stock
     figures: list[Figure]
     sources: dict[str, str]
+    measured: dict[str, Measured]
+    """By function: where its server figures come from."""
 
 
 def _read(name: str) -> Any:
@@ -75,9 +77,10 @@ def catalogue() -> Catalogue:
         devices = {kind: values("device", kind, each) for kind, each in sourced["devices"].items()}
         return Stock({kind: DeviceType(name=kind, **each) for kind, each in devices.items()}, functions)
 
-    sources = data["sources"] | _add_servers(data) | _add_cores(data) | _add_programs(data)
+    measured = ProfileFile.model_validate(_read(f"{CALIBRATED}.yaml"))
+    sources = data["sources"] | _add_servers(data, measured) | _add_cores(data) | _add_programs(data)
     own = stock(data, papers=False)
-    return Catalogue(own.devices, own.functions, stock(data[PAPERS], papers=True), figures, sources)
+    return Catalogue(own.devices, own.functions, stock(data[PAPERS], papers=True), figures, sources, measured.functions)
 
 
 def _from(source: str, values: dict[str, Any]) -> _Sourced:
@@ -89,8 +92,7 @@ def _lacking(kind: Kind, given: _Sourced) -> _Sourced:
     return given | _from("design", {"lacks": lacks} if lacks else {})
 
 
-def _add_servers(data: Any) -> dict[str, str]:
-    measured = ProfileFile.model_validate(_read(f"{CALIBRATED}.yaml"))
+def _add_servers(data: Any, measured: ProfileFile) -> dict[str, str]:
     for name, kinds in data["functions"].items():
         # A function that is new to the catalogue has to be there before it can be measured.
         kinds["server"] = data[PAPERS]["functions"][name]["server"]

@@ -22,6 +22,7 @@ from nfweave.models.fields import (
     Strict,
     Time,
 )
+from nfweave.models.timings import Timing
 
 Kind = Literal["server", "fpga", "p4"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -84,6 +85,9 @@ class DeviceType(Priced):
     """Used once by each visit, both directions together. Default: unlimited."""
     latency: Time = 0
     """Added once by each visit."""
+    workers: Annotated[int, Field(ge=1, le=64)] | None = None
+    """For a server: its node's workers, which simulation then runs as the node does. They share all its functions,
+    take packets in bursts and sleep. Default: each instance is simulated as a queue with its profile's figures."""
     availability: Availability | None = None
     """Required once any chain asks for availability."""
 
@@ -98,6 +102,8 @@ class DeviceType(Priced):
     def _consistent(self) -> Self:
         if self.site is not None and self.sites is not None:
             raise BadValueError("both site and sites are given", "keep one of them", "sites")
+        if self.workers and self.kind != "server":
+            raise BadValueError("only a server has workers", "remove it", "workers")
         for site in next((each for each in (self.owned, self.count) if isinstance(each, dict)), [""]):
             if (owned := self.owned_at(site)) > (count := self.count_at(site)):
                 where = f" at '{site}'" if site else ""
@@ -142,6 +148,8 @@ class Profile(Priced):
     """Likewise for each million packets a second of its chains."""
     buffer: Buffer = DEFAULT_BUFFER
     """Packets that its queue holds, the one in service included."""
+    timing: Timing | None = None
+    """From `nfweave calibrate`. On a server with `workers`, simulation uses it in place of the latency and rates."""
 
     def needs_for(self, bps: float, mean_bits: float, instances: float = 1) -> dict[str, float]:
         """What so many instances take to carry this."""
@@ -180,6 +188,11 @@ class Function(Behaviour):
     def _runs_somewhere(self) -> Self:
         if not self.profiles:
             raise BadValueError("the function runs on no kind of device", "add server, fpga or p4")
+        timing = self.server and self.server.timing
+        for reverse in (False, True):
+            way = timing.way(reverse=reverse) if timing else None
+            if way and len(way.blocks) != sum(block.runs(reverse=reverse) for block in self.blocks or ()):
+                raise BadValueError("the timing is of other blocks", "calibrate the function again", "server", "timing")
         return self
 
     @property

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from nfweave.models.devices import Profile
 from nfweave.models.fields import Amount, Count, Name, Strict, Time
+from nfweave.models.timings import Timing
 
 PAPERS = "papers"
 """Stands for a file of the figures that are derived from the papers."""
@@ -35,6 +36,7 @@ class Measured(Strict):
     """The figures hold only for a function of these blocks."""
     points: tuple[Point, ...] = ()
     waits: Waits | None = None
+    timing: Timing | None = None
 
 
 class ProfileFile(Strict):

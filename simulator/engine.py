@@ -28,7 +28,7 @@ class Engine:
         state = np.zeros(1, STATE)
         state["epoch"], state["most_copies"], state["next_change"] = END, fabric.most_copies, NEVER
         state["count_from"], state["count_until"] = counted
-        self._state = state[0]
+        self._state, self._crews = state[0], fabric.crews
         self._machine = Machine(
             state=state,
             queues=fabric.queues,
@@ -43,7 +43,7 @@ class Engine:
             rings=np.zeros(1024, np.int64),
             fates=np.zeros(16, FATE),
         )
-        merging = np.append(fabric.queues["merges"], [True] * 3)[fabric.steps["queue"]]
+        merging = np.append(fabric.queues["merges"], [True] * 4)[fabric.steps["queue"]]
         self._events_per_packet = np.bincount(fabric.steps["route"], merging, len(fabric.entries)).astype(float)
 
     @property
@@ -69,7 +69,7 @@ class Engine:
         self._fit_calendar(until - self.now, sent)
         self._reserve_chunks(len(sent))
         kernel.inject(self._machine, sent)
-        while (lack := kernel.advance(self._machine, until)) != DONE:
+        while (lack := kernel.advance(self._machine, self._crews, until)) != DONE:
             if lack == NEEDS_PACKETS:
                 self._reserve_packets(int(self._state["spare"]) + 1)
             elif lack == NEEDS_CHUNKS:
@@ -92,7 +92,7 @@ class Engine:
 
     def _reserve_chunks(self, events: int) -> None:
         """Enough for so many events, wherever they are shelved."""
-        needed = events // CHUNK + min(events, len(self._machine.shelves)) + 2
+        needed = max(events // CHUNK + min(events, len(self._machine.shelves)), int(self._state["most_copies"])) + 2
         if (short := needed - self._state["spare_chunks"]) > 0:
             old = len(self._machine.chunks)
             for table in ("chunks", "next_chunk"):

@@ -12,7 +12,7 @@ from typing import Any
 
 from nfweave.models.compiled import Records, kernel_in_place, kernel_step
 from nfweave.simulator.events import allocate, discard, earliest, reschedule, schedule, unshelve
-from nfweave.simulator.fabric import END, FORK, JOIN
+from nfweave.simulator.fabric import END, FORK, JOIN, RUN, Crews
 from nfweave.simulator.machine import (
     DONE,
     EPOCH_BITS,
@@ -23,6 +23,7 @@ from nfweave.simulator.machine import (
     NEEDS_RINGS,
     Machine,
 )
+from nfweave.simulator.workers import TURN, line_up, take_turn, worker_for
 
 _SMALLEST_RING = 16
 
@@ -44,8 +45,8 @@ def inject(machine: Machine, sent: Records) -> None:
 
 
 @kernel_in_place
-def advance(machine: Machine, until: int) -> int:
-    """Handle every event before `until`."""
+def advance(machine: Machine, crews: Crews | None, until: int) -> int:
+    """Handle every event before `until`. With no crews, their code is not even compiled."""
     state, wheel = machine.state[0], machine.wheel
     while state.now < until and (state.pending or state.due or state.shelved):
         bucket = state.now >> state.shift
@@ -67,9 +68,9 @@ def advance(machine: Machine, until: int) -> int:
                 return NEEDS_PACKETS
             if state.spare_chunks <= state.most_copies:
                 return NEEDS_CHUNKS
-            if state.fates == len(machine.fates):
+            if state.fates + state.most_copies > len(machine.fates):
                 return NEEDS_FATES
-            if not _handle(machine, earliest(machine), horizon):
+            if not _handle(machine, crews, earliest(machine), horizon):
                 return NEEDS_RINGS
         state.now = horizon
     state.now = until
@@ -77,7 +78,7 @@ def advance(machine: Machine, until: int) -> int:
 
 
 @kernel_step
-def _handle(machine: Machine, at: int, horizon: int) -> bool:
+def _handle(machine: Machine, crews: Crews | None, at: int, horizon: int) -> bool:
     """Take a packet as far as it can go without waiting its turn. False if a queue's ring could not grow."""
     scheduled = True
     while at != END:
@@ -85,11 +86,13 @@ def _handle(machine: Machine, at: int, horizon: int) -> bool:
         step = machine.steps[packet.step]
         if step.queue == JOIN:
             at = _join(machine, at, step)
-        elif step.queue == FORK:
-            if scheduled:
-                _fork(machine, at, step, horizon)
-            else:
+        elif step.queue in (FORK, RUN):
+            if not scheduled:
                 schedule(machine, at, horizon)
+            elif step.queue == FORK:
+                _fork(machine, at, step, horizon)
+            elif crews is not None:
+                _run(machine, crews, at, horizon)
             return True
         else:
             queue = machine.queues[step.queue]
@@ -161,6 +164,28 @@ def _ring_has_room(machine: Machine, queue: Any) -> bool:
     queue.ring, queue.ring_size = state.rings_used, size
     state.rings_used += size
     return True
+
+
+@kernel_step
+def _run(machine: Machine, crews: Crews, at: int, horizon: int) -> None:
+    """A packet comes to a worker, or a worker's turn does."""
+    packet = machine.packets[at]
+    step = machine.steps[packet.step]
+    if packet.fork == TURN:
+        leaving = take_turn(machine, crews, packet.size, packet.time, horizon)
+        discard(machine, at)
+        while leaving != END:
+            at, leaving = leaving, machine.packets[leaving].next
+            if _onward(machine, at, machine.steps[machine.packets[at].step]) != END:
+                schedule(machine, at, horizon)
+        return
+    number = worker_for(machine, crews, at)
+    worker = crews.workers[number]
+    if worker.waiting < worker.buffer:
+        line_up(machine, crews, at, number, horizon)
+    else:
+        worker.dropped += _counted(machine, packet.time, step)
+        _finish(machine, at, step.route, LOST)
 
 
 @kernel_step

@@ -1,8 +1,9 @@
 """Simulates a plan, and writes what each chain and queue saw into it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from nfweave.models.errors import Fault, InputError
 from nfweave.models.plan import Measured, Plan, QueueLoad, Simulated, SimulationRun
 from nfweave.models.progress import Progress, silent
 from nfweave.models.scenario import Scenario
-from nfweave.models.walks import Hop
-from nfweave.simulator.fabric import PICOSECONDS, Fabric, Route
-from nfweave.simulator.layout import PER_NANOSECOND, Direction, Layout
+from nfweave.models.walks import Hop, Step
+from nfweave.simulator.fabric import PER_NANOSECOND, PICOSECONDS, Fabric, Route
+from nfweave.simulator.layout import Direction, Layout
 from nfweave.simulator.recorder import Recorder
 from nfweave.simulator.sources import Sources, Stream
 from nfweave.simulator.statistics import measure, microseconds
@@ -74,7 +75,7 @@ def simulate(
             routes += [Route(visits, probe=probe) for visits in direction.routes]
             tally_of += [tally] * len(direction.routes)
             expected[tally] += stream.packet_rate * periods.duration / PICOSECONDS
-    fabric = Fabric(layout.queues, routes)
+    fabric = Fabric(layout.queues, routes, layout.crews)
     recorder = Recorder(expected, np.array(tally_of), np.array([route.probe for route in routes]), periods.counted)
     timeline = Timeline(fabric, Sources(streams, scenario.seed), periods.counted, recorder.take)
     # Probes load nothing, so they are sent only while they count.
@@ -143,13 +144,23 @@ def _both_ways(chain: str, seen: dict[tuple[str, bool], Measured]) -> Simulated 
 
 
 def _queue_loads(layout: Layout, fabric: Fabric, duration: int) -> Iterator[QueueLoad]:
-    for step, row in zip(layout.numbers, fabric.queues, strict=True):
-        yield QueueLoad(
-            name=step.link if isinstance(step, Hop) else step,
-            towards=step.towards if isinstance(step, Hop) else None,
-            packets=row["packets"],
-            dropped=row["dropped"],
-            utilization=round(row["busy"] / duration, 6),
-            mean_wait_us=microseconds(row["waited"] / max(row["packets"], 1)),
-            max_wait_us=microseconds(row["longest_wait"]),
-        )
+    """The instances of a server with workers all wait in their lines, and so have their figures."""
+    for step, number in layout.numbers.items():
+        row = fabric.queues[number]
+        yield _load(step, row, row["longest_wait"], duration)
+    for name, crew in layout.crew_numbers.items():
+        rows = fabric.workers_of(crew)
+        sums = {key: rows[key].sum() for key in ("packets", "dropped", "busy", "waited")}
+        yield _load(name, sums, rows["longest_wait"].max(), duration * len(rows))
+
+
+def _load(step: Step, counted: Mapping[str, Any], longest_wait: int, capacity: int) -> QueueLoad:
+    return QueueLoad(
+        name=step.link if isinstance(step, Hop) else step,
+        towards=step.towards if isinstance(step, Hop) else None,
+        packets=counted["packets"],
+        dropped=counted["dropped"],
+        utilization=round(counted["busy"] / capacity, 6),
+        mean_wait_us=microseconds(counted["waited"] / max(counted["packets"], 1)),
+        max_wait_us=microseconds(longest_wait),
+    )

@@ -79,7 +79,10 @@ class Meter:
     def busy_ns(self) -> NDArray[np.float64]:
         """By worker: the time of its turns that found work."""
         workers = self.node.call("stats", chains=[])["workers"]
-        return np.array([each["busy_cycles"] * SECOND / self._hz for each in workers])
+        return np.array([self.ns(each["busy_cycles"]) for each in workers])
+
+    def ns(self, cycles: int) -> float:
+        return cycles * SECOND / self._hz
 
     def _carry(self, rig: ServerRig, count: int) -> None:
         started = checked = time.monotonic()

@@ -17,6 +17,8 @@ Times = NDArray[np.float64]
 
 _QUIET_NS, _PATIENCE_NS = 10 * MILLISECOND, 10 * SECOND
 _DISTURBED_NS = 100 * MICROSECOND
+_WAKING = 0.025
+"""The share of its time that a napping worker waits for its core, even on a quiet machine."""
 _TRIES = 3
 _SENT_NUMBER, _RETURNED_NUMBER = slice(8, 12), slice(2, 6)
 """In the outer addresses, which the node swaps."""
@@ -29,10 +31,11 @@ class Played(NamedTuple):
     """The packets that came back, as they did."""
     kept_off_ns: int
     """How long the workers and the sender waited for a core."""
+    lasted_ns: float = 0
 
     @property
     def disturbed(self) -> bool:
-        return self.kept_off_ns >= _DISTURBED_NS
+        return self.kept_off_ns >= max(_DISTURBED_NS, _WAKING * self.lasted_ns)
 
 
 def arrivals(rng: np.random.Generator, count: int, pps: float, train: int = 1, *, poisson: bool = True) -> Times:
@@ -53,7 +56,7 @@ def play(meter: Meter, due: Times, lengths: Lengths, dropped: Callable[[], int])
     order = port.received(_RETURNED_NUMBER.stop)[:, _RETURNED_NUMBER].copy().view("u4")[:, 0].astype(np.int64)
     taken = np.full(count, np.nan)
     taken[order] = seen - sent[order]
-    return Played(taken, order, kept_off)
+    return Played(taken, order, kept_off, float(due[-1]))
 
 
 def calmest(attempt: Callable[[], Played], count: int) -> list[Played]:

@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
 from ipaddress import IPv4Address
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -89,6 +88,7 @@ class Bench:
         self.answered = False
         """Whether replies can be sent, once the connections are open."""
         self._rng = np.random.default_rng(1)
+        self._connections: Connections | None = None
 
     def cost(self, traffic: Traffic, *, repeats: int = 5, packets: int = SLOTS, reverse: bool = False) -> Cost:
         """The median of some batches, each of which is waiting whole."""
@@ -122,7 +122,8 @@ class Bench:
         frames, count = self.meter.port.frames, min(packets, SLOTS)
         if isinstance(traffic, int):
             flows = self._rng.choice(self.rig.trial.flows, min(count, self.rig.trial.flows), replace=False)
-            return len(flows), self._connections.write(frames, flows, PSH | ACK, traffic, reverse=reverse)
+            connections = self._connections or self.open()
+            return len(flows), connections.write(frames, flows, PSH | ACK, traffic, reverse=reverse)
         lengths = np.zeros(count, np.int64)
         for number, frame in enumerate(traffic[:count]):
             wrapped, own = nsh.wrap(frame, self.rig.paths[reverse]), slice(number, count, len(traffic))
@@ -139,13 +140,13 @@ class Bench:
         message["programs"][0]["steps"] = change(message["programs"][0]["steps"])
         self.rig.node.call("configure", **message)
 
-    @cached_property
-    def _connections(self) -> Connections:
+    def open(self, first_request: int = HEADERS) -> Connections:
+        """Each connection's handshake ends with a packet of that size. Writing opens them, if this has not."""
         trial, port = self.rig.trial, self.meter.port
-        connections = Connections(trial.flows, self.rig.paths, _virtual_address(trial))
+        self._connections = connections = Connections(trial.flows, self.rig.paths, _virtual_address(trial))
 
-        def send(flows: Flows, flags: int, *, reverse: bool = False) -> None:
-            length = connections.write(port.frames, flows, flags, HEADERS, reverse=reverse)
+        def send(flows: Flows, flags: int, size: int = HEADERS, *, reverse: bool = False) -> None:
+            length = connections.write(port.frames, flows, flags, size, reverse=reverse)
             self.meter.carry(self.rig, len(flows), length)
 
         for start in range(0, trial.flows, SLOTS):
@@ -153,7 +154,7 @@ class Bench:
             self.answered = connections.learn(flows, port.received(NSH + HEADERS))
             if self.answered:
                 send(flows, SYN | ACK, reverse=True)
-                send(flows, ACK)
+                send(flows, ACK, first_request)
         return connections
 
     def _dropped(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
@@ -27,6 +27,8 @@ class Effort(NamedTuple):
     repeats: int = 7
     """Batches at each size, each way."""
     bursts: int = 200
+    rounds: int = 12
+    """Of the timings, and of the check."""
 
 
 class Measurements(NamedTuple):
@@ -41,18 +43,25 @@ class Measurements(NamedTuple):
 
 def measure(meter: Meter, trial: Trial, effort: Effort) -> Measurements:
     """`trial` has one function. Raises UnmeasurableError and InputError."""
-    with ExitStack() as stack:
-        target, (name,) = ServerTarget(meter.node), trial.functions
-        rig, peer = stack.enter_context(target.rig(trial)), None
-        types, settings = {block.type for block in trial.behaviours[name].blocks or ()}, trial.configs.get(name)
-        if types >= {"encapsulate", "decapsulate"} and isinstance(settings, dict):
-            peer = stack.enter_context(target.rig(replace(trial, configs={name: other_end(settings)})))
-        bench = Bench(meter, rig)
-        points, waits = _points(bench, peer, effort), _waits(bench, effort.bursts)
+    with tunnel_ends(meter, trial) as (bench, peer):
+        (name,), rig = trial.functions, bench.rig
+        points, waits = _points(bench, peer and peer.rig, effort), _waits(bench, effort.bursts)
         reports = rig.reports().get(name, {}).values()
         if any(isinstance(each, dict) and each.get("untracked") for each in reports):
             raise UnmeasurableError(f"it has no room to follow {effort.flows:,} flows")
         return Measurements(points, *waits, rig.stats()[name]["flows"] or None)
+
+
+@contextmanager
+def tunnel_ends(meter: Meter, trial: Trial) -> Iterator[tuple[Bench, Bench | None]]:
+    """The trial and, if it is one function that makes a tunnel, the other end of that."""
+    with ExitStack() as stack:
+        target, (name, *others) = ServerTarget(meter.node), trial.functions
+        bench, peer = Bench(meter, stack.enter_context(target.rig(trial))), None
+        types, settings = {block.type for block in trial.behaviours[name].blocks or ()}, trial.configs.get(name)
+        if types >= {"encapsulate", "decapsulate"} and isinstance(settings, dict) and not others:
+            peer = Bench(meter, stack.enter_context(target.rig(replace(trial, configs={name: other_end(settings)}))))
+        yield bench, peer
 
 
 def _points(bench: Bench, peer: ServerRig | None, effort: Effort) -> list[Point]:

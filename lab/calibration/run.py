@@ -15,13 +15,18 @@ from nfweave.lab.bench.memif import SLOTS
 from nfweave.lab.bench.meter import UnmeasurableError
 from nfweave.lab.bench.rig import NAP_US, metered
 from nfweave.lab.bench.trials import chain
+from nfweave.lab.calibration.cases import Case
+from nfweave.lab.calibration.checking import Check, check
 from nfweave.lab.calibration.fitting import fit
 from nfweave.lab.calibration.measuring import BURST, BURST_SIZE, Effort, Measurements, measure
+from nfweave.lab.calibration.rounds import MOST_FLOWS, take_turns
 from nfweave.lab.machine import describe_machine
+from nfweave.lab.replay.targets import Trial
 from nfweave.models.blocks import Behaviour
 from nfweave.models.errors import InputError
 from nfweave.models.profiles import Measured, ProfileFile, Waits
 from nfweave.models.progress import Progress
+from nfweave.models.timings import Timing
 from nfweave.models.written import entry
 
 _BUSY = 0.1
@@ -31,8 +36,9 @@ _BUSY = 0.1
 class Calibration:
     profiles: ProfileFile
     unmeasured: dict[str, str]
-    """By function: why."""
+    """By function, or by chain of the check: why."""
     notes: list[str]
+    check: Check | None = None
 
     def to_yaml(self) -> str:
         """What a scenario's `profiles` reads."""
@@ -40,20 +46,29 @@ class Calibration:
 
 
 def calibrate(
-    functions: Mapping[str, tuple[Behaviour, object]], effort: Effort, plugins: Sequence[Path], progress: Progress
+    functions: Mapping[str, tuple[Behaviour, object]],
+    effort: Effort,
+    plugins: Sequence[Path],
+    progress: Progress,
+    checked: Sequence[Sequence[Sequence[str]]] = (),
 ) -> Calibration:
-    """`functions` gives each one's settings too, or None for samples."""
+    """`functions` gives each one's settings too, or None for samples. Each of `checked` is chains for one worker."""
+
+    def trial(*names: str) -> Trial:
+        own = {name: settings for name in names if (settings := functions[name][1]) is not None}
+        return chain(*names, behaviours={name: functions[name][0] for name in names}, settings=own, flows=effort.flows)
+
     found: dict[str, Measurements] = {}
     unmeasured = {}
-    for number, (name, (behaviour, settings)) in enumerate(functions.items()):
+    for number, name in enumerate(functions):
         progress(f"Measuring {name}", number / len(functions))
-        own = None if settings is None else {name: settings}
-        trial = chain(name, behaviours={name: behaviour}, settings=own, flows=effort.flows)
         with metered(plugins) as meter:
             try:
-                found[name] = measure(meter, trial, effort)
+                found[name] = measure(meter, trial(name), effort)
             except (UnmeasurableError, InputError) as error:
                 unmeasured[name] = str(error)
+    cases = [Case([trial(*each) for each in case]) for case in checked if all(found.keys() >= set(e) for e in case)]
+    rounds = take_turns({name: trial(name) for name in found}, cases, effort.rounds, plugins, progress)
     # Waking is the same for every function, and one function's bursts are too few to show its tail.
     beyond = [wait - median(each.waits) for each in found.values() for wait in each.waits]
     tail = float(np.percentile(beyond or [0], 99))
@@ -64,18 +79,23 @@ def calibrate(
         source=" ".join([f"Measured by nfweave {version('nfweave')} on {datetime.now(UTC):%Y-%m-%d}.", *notes]),
         machine=describe_machine(),
         method=_method(effort),
-        functions={name: _measured(each, functions[name][0], tail, effort) for name, each in found.items()},
+        functions={
+            name: _measured(each, rounds.timings[name], functions[name][0], tail, effort)
+            for name, each in found.items()
+        },
     )
-    return Calibration(profiles, unmeasured, notes)
+    compared = check(rounds, profiles, progress) if checked else None
+    return Calibration(profiles, unmeasured | rounds.unobserved, notes, compared)
 
 
-def _measured(found: Measurements, behaviour: Behaviour, tail: float, effort: Effort) -> Measured:
+def _measured(found: Measurements, timing: Timing, behaviour: Behaviour, tail: float, effort: Effort) -> Measured:
     usual, p99 = np.percentile(found.waits, [50, 99])
     return Measured(
         server=fit(found.points, usual + tail, found.flows and effort.flows),
         blocks=tuple(block.type for block in behaviour.blocks or ()),
         points=tuple(found.points),
         waits=Waits.model_validate({"bursts": len(found.waits), "median": f"{usual:.0f}ns", "p99": f"{p99:.0f}ns"}),
+        timing=timing,
     )
 
 
@@ -88,5 +108,6 @@ def _method(effort: Effort) -> str:
         f"{effort.repeats} batches of {min(SLOTS, effort.flows):,} packets, in the dearer direction, and the rates "
         f"cover the cost at every size. Latency is the 99th percentile for a burst of {BURST} packets of "
         f"{BURST_SIZE:,} bytes that finds the core asleep, in naps of {NAP_US} us. Its tail is pooled over "
-        "the functions."
+        f"the functions. A timing is the lower quartile of {effort.rounds} rounds, in which the functions take turns "
+        f"on one node, with {min(effort.flows, MOST_FLOWS):,} connections each."
     )

@@ -19,6 +19,8 @@ def settled_device(device: DeviceType, sites: Collection[str], functions: Mappin
             check_known("site", strays, sites, key)
             raise BadValueError(f"'{strays[0]}' is not one of this entry's sites", "add it to sites", key)
     capacity = _capacity(device, functions)
+    if device.workers and device.capacity is None:
+        capacity = capacity | {"cores": float(device.workers)}
     return device.model_copy(update={"site": None, "sites": tuple(dict.fromkeys(where)), "capacity": capacity})
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from nfweave.models.catalogue import catalogue
-from nfweave.models.devices import Function
+from nfweave.models.devices import Function, Profile
 from nfweave.models.errors import closest, shorten
 from nfweave.models.fields import Strict
 from nfweave.models.profiles import PAPERS, Measured, ProfileFile
@@ -12,6 +12,8 @@ from nfweave.models.readers.document import Document, read_document
 from nfweave.models.readers.validation import validate
 from nfweave.models.scenario import ProfileNames
 from nfweave.models.written import entry
+
+_SPEED = {"latency", "throughput", "packet_rate"}
 
 
 class _Named(Strict):
@@ -37,6 +39,12 @@ class Profiles:
         self.notes: list[str] = []
         own = document.data.get("functions")
         self._own: dict[str, Any] = own if isinstance(own, dict) else {}
+        devices = document.data.get("devices")
+        listed = devices if isinstance(devices, list | tuple) else ()
+        # Timings are bulky, so only a scenario that simulates workers holds them.
+        self._timed = any(isinstance(each, dict) and each.get("workers") for each in listed)
+        for name, measured in catalogue().measured.items() if self._timed else ():
+            self._restock(name, measured)
         names = validate(_Named, {"profiles": document.data.get("profiles")}, document.fault).profiles
         for index, name in enumerate(names):
             if name == PAPERS:
@@ -57,15 +65,23 @@ class Profiles:
         if measured.blocks not in (None, _block_types(entry(self.stock[name]) if own is None else own)):
             return "are not used, as they were measured with other blocks"
         if own is None:
-            self.stock[name] = self.stock[name].model_copy(update={"server": measured.server})
+            self._restock(name, measured)
             return None
         stated = own.get("server") or {} if isinstance(own, dict) else None
         if not isinstance(stated, dict):
             return None  # validation will refuse it
-        figures, stated = entry(measured.server), {key: value for key, value in stated.items() if value is not None}
+        stated = {key: value for key, value in stated.items() if value is not None}
+        figures = entry(measured.server if _SPEED & stated.keys() else self._profile(measured))
         self.data = self.data | {"functions": self.data["functions"] | {name: own | {"server": figures | stated}}}
         kept = [key for key in figures if key in stated]
         return f"give way to the scenario's own {', '.join(kept)}" if kept else None
+
+    def _restock(self, name: str, measured: Measured) -> None:
+        self.stock[name] = self.stock[name].model_copy(update={"server": self._profile(measured)})
+
+    def _profile(self, measured: Measured) -> Profile:
+        timed = self._timed and measured.timing
+        return measured.server.model_copy(update={"timing": measured.timing}) if timed else measured.server
 
 
 def _block_types(function: Any) -> tuple[Any, ...]:

@@ -1,7 +1,7 @@
 """Real packets through the real data plane."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,6 +46,8 @@ def calibrate(
     functions: Iterable[str] = (),
     chain: str | None = None,
     flows: int = 1_000_000,
+    check: bool = False,
+    table: File | None = None,
     plugins: Iterable[File] = (),
     progress: Progress = silent,
 ) -> "Calibration":
@@ -53,8 +55,11 @@ def calibrate(
 
     The default is the catalogue's functions, and those of `scenario` that list blocks. With `chain`, it is that
     chain's functions, with its settings. `flows` is how many are open meanwhile. Raises `InputError` on bad input.
+
+    With `check`, chains of them are simulated and measured too, and the comparison is written to `table` as CSV: those
+    `functions` in their order, or that `chain`, or else built-in ones.
     """
-    from nfweave.lab.calibration import measuring
+    from nfweave.lab.calibration import cases, measuring
     from nfweave.lab.calibration import run as calibration
 
     if not 1000 <= flows <= MAX_FLOWS:
@@ -66,14 +71,25 @@ def calibrate(
         check_known("function", names, reader.behaviours)
     except BadValueError as error:
         raise InputError(Fault(error.cause, error.fix)) from None
+    own = names or (trial and trial.functions)
+    checked = [[own]] if own else cases.CHAINS
+    if table is not None and (not check or (out is not None and Path(table).resolve() == Path(out).resolve())):
+        raise InputError(Fault("the table needs the check, and a file of its own", "add --check, or name another"))
     names = names or list(
         trial.functions if trial else (name for name, each in reader.behaviours.items() if each.blocks)
     )
     wanted = {name: (reader.behaviours[name], trial.configs.get(name) if trial else None) for name in names}
-    with nullcontext() if out is None else output_at(Path(out), filter(None, [document.path])) as draft:
-        done = calibration.calibrate(wanted, measuring.Effort(flows), list(map(Path, plugins)), progress)
+    with ExitStack() as stack:
+        inputs = [document.path] if document.path else []
+        draft, rows = (
+            None if each is None else stack.enter_context(output_at(Path(each), inputs)) for each in (out, table)
+        )
+        effort, libraries = measuring.Effort(flows), list(map(Path, plugins))
+        done = calibration.calibrate(wanted, effort, libraries, progress, checked if check else ())
         if not done.profiles.functions:
             raise InputError(*(Fault(f"'{name}' cannot be measured: {why}") for name, why in done.unmeasured.items()))
         if draft:
             draft.write_text(done.to_yaml(), "utf-8")
+        if rows and done.check:
+            rows.write_text(done.check.to_csv(), "utf-8")
     return done

@@ -11,6 +11,7 @@ import typer
 from nfweave.cli.options import INCOMPLETE, JsonFlag, ScenarioArgument
 
 if TYPE_CHECKING:
+    from nfweave.lab.calibration.checking import Check
     from nfweave.lab.replay.run import Replay
     from nfweave.models.profiles import ProfileFile
 
@@ -107,6 +108,12 @@ def calibrate(
         str | None, typer.Option(metavar="NAME", help="Measure this chain's functions, with its settings.")
     ] = None,
     flows: Annotated[int, typer.Option(metavar="N", help="How many flows are open meanwhile.")] = 1_000_000,
+    check: Annotated[
+        bool, typer.Option("--check", help="Also simulate chains of them, and compare that with the node.")
+    ] = False,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the check's rows here. Default: check.csv.")
+    ] = None,
     plugins: PluginOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -116,6 +123,7 @@ def calibrate(
     from nfweave.models.written import entry
 
     _clean_up_if_terminated()
+    table = table or (Path("check.csv") if check else None)
     with showing_progress() as progress:
         done = nfweave.calibrate(
             scenario,
@@ -123,14 +131,20 @@ def calibrate(
             functions=functions or (),
             chain=chain,
             flows=flows,
+            check=check,
+            table=table,
             plugins=plugins or (),
             progress=progress,
         )
     if as_json:
-        print(json.dumps(entry(done.profiles) | {"unmeasured": done.unmeasured, "notes": done.notes}, indent=1))
+        more = {"unmeasured": done.unmeasured, "notes": done.notes, "check": done.check and done.check.records()}
+        print(json.dumps(entry(done.profiles) | more, indent=1))
     else:
         _print_profiles(done.profiles)
+        if done.check:
+            _print_check(done.check)
     told = [*done.notes, *(f"'{name}' cannot be measured: {why}" for name, why in done.unmeasured.items())]
+    told += [f"Wrote {table}."] * check
     print(*told, f"Wrote {out}. A scenario uses it with the key `profiles`.", sep="\n", file=sys.stderr)
     raise typer.Exit(INCOMPLETE if done.unmeasured else 0)
 
@@ -148,3 +162,12 @@ def _print_profiles(profiles: "ProfileFile") -> None:
         for name, each in profiles.functions.items()
     )
     console().print(table(("Function", "Packet rate", "Throughput", "Latency", *sizes), rows, {0}))
+
+
+def _print_check(check: "Check") -> None:
+    from nfweave.cli.tables import console, table
+
+    for title, headings, rows in check.tables():
+        print(f"\n{title}")
+        console().print(table(headings, rows, {0}))
+    print("", *check.summary(), sep="\n")

@@ -18,8 +18,7 @@ from nfweave.models.errors import Fault, InputError
 from nfweave.models.history import Window
 from nfweave.models.policies import variants
 from nfweave.models.traffic import MAX_PACKET_BYTES, Traffic
-from nfweave.simulator.fabric import PICOSECONDS, Fabric, Queue, Route, Visit
-from nfweave.simulator.layout import PER_NANOSECOND
+from nfweave.simulator.fabric import PER_NANOSECOND, PICOSECONDS, Fabric, Queue, Route, Visit
 from nfweave.simulator.longrun.fluid import Carried, Look
 from nfweave.simulator.machine import LOST
 from nfweave.simulator.sources import Sources, Stream

@@ -20,11 +20,11 @@ _KNOWN = {
     "simulation file notes workload timeline",
     "network": "sites links geographic switch_availability host_mtu",
     "link": "name between capacity latency availability monthly_cost buffer",
-    "device": _PRICES + "name kind site sites count owned capacity throughput latency availability",
+    "device": _PRICES + "name kind site sites count owned capacity throughput latency workers availability",
     "function": "description server fpga p4 blocks actions labels",
     "profile of": _PRICES
     + "latency throughput packet_rate max_flows max_chains max_rules lacks needs needs_per_gbps needs_per_mpps "
-    "buffer program source",
+    "buffer timing program source",
     "instance": "name function needs throughput max_latency",
     "chain": "name source exits functions rate reverse_rate max_latency max_loss flows traffic match config policies "
     "defence",

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 from importlib.resources import files
@@ -12,6 +13,7 @@ from scapy.layers.l2 import Ether
 import nfweave
 from nfweave.lab.bench.traffic import NSH, Connections
 from nfweave.lab.calibration import run as calibration
+from nfweave.lab.calibration.checking import Check, Row
 from nfweave.lab.calibration.fitting import fit
 from nfweave.lab.calibration.measuring import SIZES, Effort
 from nfweave.models.catalogue import catalogue
@@ -62,7 +64,7 @@ def test_the_traffic_is_sound_tcp_that_follows_on():
 
 def test_every_function_of_the_catalogue_can_be_measured():
     cores, wanted = os.sched_getaffinity(0), {name: (each, None) for name, each in catalogue().functions.items()}
-    done = calibration.calibrate(wanted, Effort(flows=1000, repeats=1, bursts=4), (), silent)
+    done = calibration.calibrate(wanted, Effort(flows=1000, repeats=1, bursts=4, rounds=1), (), silent)
     assert (done.unmeasured, os.sched_getaffinity(0)) == ({}, cores)
     found = {name: each.server for name, each in done.profiles.functions.items()}
     assert (found["nat"].max_flows, found["router"].max_flows) == (1000, None)
@@ -88,6 +90,7 @@ def test_the_command_measures_a_chains_own_functions_for_its_scenario(write, tmp
     ("options", "said"),
     [
         ({"functions": ["nta"]}, "did you mean 'nat'"),
+        ({"table": "rows.csv"}, "the table needs the check"),
         ({"flows": 5}, "use 1,000 to"),
         ({"chain": "web"}, "unknown chain"),
         ({"scenario": {"functions": {"mine": {}}}, "functions": "mine"}, "'mine' cannot be measured"),
@@ -109,3 +112,29 @@ def test_the_catalogues_server_figures_are_a_calibration_of_todays_functions():
         assert functions[name].server == each.server == fit(each.points, each.server.latency, each.server.max_flows)
     shown = " ".join(run("catalogue").stdout.split())
     assert all(text in shown for text in (measured.source, measured.machine, measured.method))
+
+
+def test_the_check_compares_each_size_and_load_and_names_a_chain_that_drops():
+    wanted = {name: (catalogue().functions[name], None) for name in ("nat", "firewall")}
+    checked = [[["firewall"], ["nat"]], [["nat", "firewall"]]]
+    done = calibration.calibrate(wanted, Effort(flows=1000, repeats=1, bursts=4, rounds=1), (), silent, checked)
+    assert done.unmeasured == {"nat, firewall": "it drops the test traffic (denied)"}
+    rows = list(csv.DictReader(done.check.to_csv().splitlines()))
+    assert len({(each["size"], each["load"], each["figure"]) for each in rows}) == len(rows) == 4 * (1 + 2 * 5)
+    assert all(float(each[key]) > 0 for each in rows for key in ("measured", "simulated", "without_workers"))
+    assert [(len(headings), len(cells), len(cells[0])) for _, headings, cells in done.check.tables()] == [
+        (8, 4, 8),
+        (7, 4, 7),
+    ]
+
+
+def test_the_check_counts_its_misses():
+    found = [("saturation_mpps", 2, 2.1), ("saturation_mpps", 2, 1.7), ("median_us", 10, 11.5), ("p99_us", 50, 10)]
+    check = Check([Row("a", "64", None, *each, 1) for each in found], disturbed=0.5)
+    assert [each["missed"] for each in check.records()] == [False, True, False, False]
+    assert list(check.summary()) == [
+        "Saturation: the median error is 10%, and the worst -15%. 1 of 2 are within 10%.",
+        "Median latency: the median error is 15%, and the worst +15%. 1 of 1 are within 20%.",
+        "p99 latency: the median error is 80%, and the worst -80%.",
+        "The machine was busy: other work got in the way of 50% of the batches.",
+    ]

@@ -46,9 +46,9 @@ def simpy_fates(queues, routes, sent):
     return np.array(fates)
 
 
-def kernel_fates(queues, routes, sent, slice_packets=8192):
+def kernel_fates(queues, routes, sent, slice_packets=8192, crews=()):
     """The same from the kernel, fed a slice at a time as the timeline feeds it."""
-    engine = Engine(Fabric(queues, routes))
+    engine = Engine(Fabric(queues, routes, crews))
     fates = np.full(len(sent), -2)
     times = np.ascontiguousarray(sent["time"])
     first, span = 0, max(int(times[-1]), 1)
