@@ -80,7 +80,13 @@ FLOOD = Experiment(
     "throughput.",
     [
         Panel(name="flood", title="Forged SYNs", x=TIME, y=Axis("Packets a second", "count"), style="line"),
-        Panel(name="clients", title="Good clients' median time to connect", x=TIME, y=Axis("Time", "us", log=True)),
+        Panel(
+            name="clients",
+            title="Good clients' median time to connect",
+            x=TIME,
+            y=Axis("Time", "us", log=True),
+            style="line",
+        ),
         Panel(name="response", title="From the attack's start", x=Axis("", "text"), y=Axis("Time", "seconds")),
         Panel(name="served", title="Good clients that got in", x=Axis("", "text"), y=Axis("Share", "share")),
     ],

@@ -43,7 +43,7 @@ def _findings(run: Run) -> Iterator[Finding]:
             _median_us(lab, number, max(_HOSTS))
         for hosts in run.pick(_HOSTS[::5], _HOSTS):
             taken: dict[str, list[float]] = {series: [] for series in _CHAINS}
-            for turn in range(run.pick(6, 30)):
+            for turn in range(run.pick(6, 10)):
                 # Each goes first in turn, so that neither always meets the other's closing segments.
                 for series in sorted(_CHAINS, reverse=bool(turn % 2)):
                     taken[series].append(_median_us(lab, _CHAINS[series], hosts))
@@ -61,7 +61,7 @@ _WHY = (
 SETUP = Experiment(
     f"{SET_UP} One chain is the built-in firewall, which tracks each connection, and the other has the same rules with "
     "no state. From 8 to 256 addresses of one host each open a TCP connection with the kernel's own stack, all within "
-    "100 ms. A round gives the median time from connect() to the open connection, and the chains take turns for 30 "
+    "100 ms. A round gives the median time from connect() to the open connection, and the chains take turns for 10 "
     "rounds, or 6 in a quick run. The state is the node's own, so no connection involves the controller.",
     [Panel(name="setup", title="Time to open a connection", x=Axis("Hosts", "count", log=True), y=Axis("Time", "us"))],
     _findings,
