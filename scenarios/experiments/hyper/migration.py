@@ -18,7 +18,7 @@ _BOARDS = "FPGA to FPGA"
 
 def _findings(run: Run) -> Iterator[Finding]:
     counts: dict[Kind, tuple[int, ...]] = {
-        "fpga": (most_flows("fpga"), *run.pick((), (10_000, _FLOWS))),
+        "fpga": (most_flows("fpga"), *run.pick((), (_FLOWS,))),
         "server": (most_flows("fpga"), *run.pick((_FLOWS,), (10_000, _FLOWS, 100_000))),
     }
     for kind, some in counts.items():
@@ -43,7 +43,8 @@ _SIMULATED = "Each record is read and written through registers, and Verilator m
 MIGRATION = Experiment(
     "The mediator moves a stateful firewall's established connections between two devices, each a process of its own "
     "behind its agent. An FPGA is the Verilog under Verilator, with tables as deep as the flows need. A quick run "
-    "keeps to the default depth. The time runs from starting the new instance to releasing the held packets, with "
+    "keeps to the default depth, and the first full one takes minutes to compile the deeper. "
+    "The time runs from starting the new instance to releasing the held packets, with "
     "simulated switches and no traffic. The paper's leaves the new instance out. Every flow is then counted on the "
     "target.",
     [
