@@ -2,16 +2,19 @@
 
     python -m benchmarks.survey [PART...] [--size small] [--only 'N-1 (CLI|Python)'] [--seed 11] [--keep DIR]
 
-CPU time takes in every process that does the work, so it holds on a busy machine where wall time does not. A command
+CPU time takes in every process that does the work, so a busy machine changes it less than wall time. A command
 includes its start-up, and a Python call is made in a process that has made it once on a tiny input. Both write their
 files. With --keep, the figures of several runs add up to one table.
 """
 
 import argparse
+import compileall
+import signal
 import tempfile
 from functools import partial
 from pathlib import Path
 
+import nfweave
 from benchmarks.survey import offline, served
 from benchmarks.survey.inputs import SIZES, Inputs
 from benchmarks.survey.timing import Survey, table
@@ -29,6 +32,10 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - {*PARTS, "table"}:
         parser.error(f"there is no part {min(unknown)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the service is stopped
+    # As pip does. With PYTHONDONTWRITEBYTECODE, every command would otherwise compile its source.
+    for package in filter(Path.is_dir, Path(nfweave.__file__).parent.iterdir()):
+        compileall.compile_dir(package, quiet=2)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(options.keep or scratch, f"seed-{options.seed}").resolve()
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
 """Pages in headless Chromium. A page is ready when it has asked for nothing for three frames."""
 
-import json
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
@@ -50,6 +49,7 @@ def browsing(token=""):
     with sync_playwright() as playwright, launch(playwright) as browser:
         context = browser.new_context()
         context.set_default_timeout(300_000)
-        context.add_init_script(f"{_COUNT_CALLS}; sessionStorage.setItem('nfweave.token', {json.dumps(token)})")
+        context.add_init_script(_COUNT_CALLS)
+        context.add_init_script(f"if (location.protocol === 'http:') sessionStorage['nfweave.token'] = {token!r}")
         (made := Browser(context)).visit("data:text/html,warm")
         yield made

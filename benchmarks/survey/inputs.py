@@ -36,6 +36,10 @@ SIZES = {"small": Size(12, 50, 10_000, 2, 500, 2), "large": Size(60, 1000, 200_0
 WARM_UP = Size(4, 4, 2000, 1, 1, 1)
 
 
+def without(chain, *keys):
+    return {key: value for key, value in chain.items() if key not in keys}
+
+
 class Inputs:
     """Writes its files into the folder."""
 

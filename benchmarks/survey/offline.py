@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import nfweave
 from benchmarks.survey.browsing import browsing
-from benchmarks.survey.inputs import WARM_UP, Inputs
+from benchmarks.survey.inputs import WARM_UP, Inputs, without
 from benchmarks.survey.timing import command
 
 
@@ -18,6 +18,9 @@ class Feature(NamedTuple):
 
 def planning(given, plan):
     scenario, link, model = given.scenario, f"link:{given.link}", given.folder / "model.lp"
+    # The exact model has no availability, and splits no chain.
+    chains = [without(each, "min_availability") | {"rate": "100Mbps"} for each in given.document["chains"]]
+    plain = given.write("plain.yaml", given.document | {"chains": chains})
     grown = given.folder / "grown" / "whatif-plan.json"
     if not grown.exists():
         nfweave.whatif(scenario, {"scale": 1.2}, plan=plan, buy=True, simulate=False).save(grown.parent)
@@ -41,7 +44,7 @@ def planning(given, plan):
             ("whatif", scenario, "--plan", plan, "--fail", link, "--no-simulate", "--out"),
             partial(nfweave.whatif, scenario, {"fail": link}, plan=plan, simulate=False),
         ),
-        "model": Feature(("model", scenario, model), partial(nfweave.export_model, scenario, model)),
+        "model": Feature(("model", plain, model), partial(nfweave.export_model, plain, model)),
     }
 
 

@@ -5,6 +5,7 @@ import time
 from functools import partial
 
 from benchmarks.survey.browsing import browsing
+from benchmarks.survey.inputs import without
 from benchmarks.survey.timing import command, family
 from tests.service.replicas import Replica
 
@@ -114,7 +115,7 @@ def _reads(service):
 
 def _chains(service):
     new = service.given.chain(service.given.size.chains) | {"functions": ["firewall", "synapses"]}
-    new = {key: value for key, value in new.items() if key not in ("config", "min_availability")}
+    new = without(new, "config", "min_availability")
     service.names["new"] = service.change("POST", "v1/chains", new)["id"]
     service.change("PATCH", "v1/chains/{new}", {"rate": "77Mbps"})
     service.change("POST", "v1/chains/{new}/synapses")
@@ -133,7 +134,7 @@ def _programs(service):
     service.change("PUT", "v1/programs/survey", {"source": given.program()})
     service.read("GET", "v1/programs/survey")
     new = given.chain(given.size.chains + 1) | {"functions": ["survey"], "rate": "1Mbps", "max_latency": "50ms"}
-    new = {key: value for key, value in new.items() if key not in ("config", "min_availability")}
+    new = without(new, "config", "min_availability")
     service.names["new"] = service.call("POST", "v1/chains", new)["id"]
     first, *entries = given.entries()
     service.change("PUT", table := "v1/chains/{new}/tables/t0", {"entries": entries})
