@@ -14,7 +14,7 @@ from nfweave.models.p4.summary import lines_of, summary_of
 from tests.nfweave.test_cli import run
 
 FOLDER = Path(programs.__file__).parent
-MANUAL = (Path(__file__).parents[2] / "docs/p4-language.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/p4.md").read_text()
 
 SCENARIO = """\
 functions:
