@@ -48,7 +48,7 @@ export const get = (address, query = {}) => call("GET", withQuery(address, query
 
 // An operation's result. Polling ends early, with nothing, once it is no longer `wanted`.
 export async function outcome(operation, wanted = () => true) {
-  for (let wait = 100; operation.state === "pending"; wait = Math.min(1.5 * wait, 2000)) {
+  for (let wait = 100; operation.state === "pending"; wait = Math.min(1.1 * wait, 1000)) {
     await pause(wait);
     if (!wanted()) return null;
     const passing = (problem) => (problem.status && problem.status < 429 ? Promise.reject(problem) : operation);

@@ -35,7 +35,7 @@ def settled(service: Service, kind: str, start: Callable[[], Any], timeout: str,
             service.show(item, lambda _: None)
             stop(NO_ANSWER, f"It is still pending after {timeout}, and goes on: nfweave {kind}s show {item['id']}")
         time.sleep(pause)
-        item, pause = service.get(path(f"{kind}s", item["id"])), min(pause * 1.5, 1)
+        item, pause = service.get(path(f"{kind}s", item["id"])), min(pause * 1.1, 1)
     return item
 
 
