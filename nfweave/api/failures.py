@@ -9,6 +9,7 @@ from nfweave.api.study import Study
 from nfweave.dashboards.studies.comparison import whatif_page
 from nfweave.dashboards.studies.contingency import contingency_page
 from nfweave.models.errors import BadValueError, check_known
+from nfweave.models.memory import collecting_seldom
 from nfweave.models.progress import Progress, silent
 from nfweave.models.studies.changes import Changes
 from nfweave.models.studies.comparison import WhatIf
@@ -20,6 +21,7 @@ from nfweave.orchestrator.studies.whatif import what_if
 MAX_SAMPLES = 10**7
 
 
+@collecting_seldom()
 def whatif(
     scenario: Subject,
     *changes: Question,
@@ -45,6 +47,7 @@ def whatif(
     return Study(answer, page, files_for(answer.plan, after))
 
 
+@collecting_seldom()
 def n_minus_1(
     scenario: Subject,
     *,

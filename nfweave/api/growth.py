@@ -11,6 +11,7 @@ from nfweave.dashboards.studies.headroom import headroom_page
 from nfweave.dashboards.studies.purchase import purchase_page
 from nfweave.dashboards.studies.tradeoff import tradeoff_page
 from nfweave.models.errors import BadValueError
+from nfweave.models.memory import collecting_seldom
 from nfweave.models.progress import Progress, silent
 from nfweave.models.scenario import Scenario
 from nfweave.models.studies.changes import Forecast
@@ -31,6 +32,7 @@ def _chains(scenario: Scenario, patterns: str | Sequence[str]) -> list[str]:
     return list(dict.fromkeys(name for pattern in patterns for name in matching("chain", pattern, scenario.chains)))
 
 
+@collecting_seldom()
 def headroom(
     scenario: Subject,
     *,
@@ -53,6 +55,7 @@ def headroom(
     return Study(answer, page, files_for(answer.plan, at_limit))
 
 
+@collecting_seldom()
 def purchase(
     scenario: Subject,
     forecast: Question,
@@ -79,6 +82,7 @@ def purchase(
     return Study(answer, partial(purchase_page, answer, stages[-1].scenario, simulated=simulate), files)
 
 
+@collecting_seldom()
 def tradeoff(
     scenario: Subject,
     *,

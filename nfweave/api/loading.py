@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+from nfweave.models.memory import collecting_seldom
 from nfweave.models.readers.document import Document
 from nfweave.models.readers.scenario import Resolver, scenario_document
 from nfweave.models.scenario import Scenario
@@ -13,6 +14,7 @@ from nfweave.scenarios.examples import example_path
 ScenarioLike = Scenario | str | PathLike[str] | Mapping[str, Any]
 
 
+@collecting_seldom()
 def load(scenario: ScenarioLike) -> Scenario:
     """Read and check a scenario: a YAML or JSON file, `example:NAME`, or a dict with a scenario file's keys.
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from nfweave.api.loading import ScenarioLike, load
 from nfweave.api.result import Result
 from nfweave.api.running import reporting_compilation, seconds_in
+from nfweave.models.memory import collecting_seldom
 from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress, silent
 from nfweave.models.readers.plans import read_plan
@@ -14,6 +15,7 @@ from nfweave.solvers import verifier
 from nfweave.solvers.registry import SolverLike
 
 
+@collecting_seldom()
 def plan(
     scenario: ScenarioLike,
     *,
@@ -37,6 +39,7 @@ def plan(
         return Result(loaded, make_plan(loaded, solver, seconds, progress, start, simulate=simulate))
 
 
+@collecting_seldom()
 def verify(scenario: ScenarioLike, plan: Plan) -> list[verifier.Violation]:
     """Everything that is wrong with a plan for this scenario. Empty if it is sound."""
     return verifier.verify(load(scenario), plan)

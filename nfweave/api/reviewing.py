@@ -8,6 +8,7 @@ from nfweave.api.starting import PlanLike, Subject, file_of, files_for, plan_of,
 from nfweave.api.study import Study
 from nfweave.dashboards.studies.comparison import diff_page
 from nfweave.dashboards.studies.review import simulate_page, verify_page
+from nfweave.models.memory import collecting_seldom
 from nfweave.models.progress import Progress, silent
 from nfweave.models.readers.document import Document
 from nfweave.models.readers.validation import validate
@@ -18,6 +19,7 @@ from nfweave.orchestrator.studies.comparison import compare, in_the_names_of
 from nfweave.orchestrator.studies.review import simulated, verified
 
 
+@collecting_seldom()
 def diff(before: PlanLike, after: PlanLike) -> Study[Comparison]:
     """What differs between two plans. Devices and instances that differ only in name count as the same."""
     old, new = plan_of(before), plan_of(after)
@@ -25,6 +27,7 @@ def diff(before: PlanLike, after: PlanLike) -> Study[Comparison]:
     return Study(answer, partial(diff_page, answer, old, new))
 
 
+@collecting_seldom()
 def review(scenario: Subject, plan: PlanLike, *, progress: Progress = silent) -> Study[Review]:
     """`verify` as a study. If the placement is sound, the answer has it with every figure worked out again."""
     loaded, given = scenario_of(scenario), plan_of(plan)
@@ -33,6 +36,7 @@ def review(scenario: Subject, plan: PlanLike, *, progress: Progress = silent) ->
     return Study(answer, partial(verify_page, answer, loaded, given), files_for(answer.plan) if answer.plan else {})
 
 
+@collecting_seldom()
 def simulate(
     scenario: Subject, plan: PlanLike, *, duration: str | None = None, progress: Progress = silent
 ) -> Study[Review]:

@@ -14,6 +14,7 @@ from nfweave.dashboards.studies.timeline import timeline_page
 from nfweave.models import units
 from nfweave.models.errors import BadValueError, Fault, InputError
 from nfweave.models.history import History
+from nfweave.models.memory import collecting_seldom
 from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress, silent
 from nfweave.models.readers.plans import read_plan
@@ -23,6 +24,7 @@ from nfweave.orchestrator.timelines.run import run_timeline
 from nfweave.solvers.registry import SolverLike
 
 
+@collecting_seldom()
 def timeline(
     scenario: ScenarioLike,
     *,

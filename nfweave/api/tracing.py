@@ -9,6 +9,7 @@ from nfweave.models.claims import Prefix, ends_of
 from nfweave.models.deployment import Deployment
 from nfweave.models.errors import BadValueError, Fault, InputError, check_known
 from nfweave.models.flows import Address, FlowKey
+from nfweave.models.memory import collecting_seldom
 from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress, silent
 from nfweave.models.readers.document import Document
@@ -25,6 +26,7 @@ _USUAL_PORTS = 40000, 443
 _ELSEWHERE = {4: ip_address("192.0.2.1"), 6: ip_address("2001:db8::1")}
 
 
+@collecting_seldom()
 def trace(
     scenario: Subject,
     plan: PlanLike | None = None,
