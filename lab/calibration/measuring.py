@@ -45,7 +45,7 @@ def measure(meter: Meter, trial: Trial, effort: Effort) -> Measurements:
     """`trial` has one function. Raises UnmeasurableError and InputError."""
     with tunnel_ends(meter, trial) as (bench, peer):
         (name,), rig = trial.functions, bench.rig
-        points, waits = _points(bench, peer and peer.rig, effort), _waits(bench, effort.bursts)
+        points, waits = _points(bench, peer.rig if peer else None, effort), _waits(bench, effort.bursts)
         reports = rig.reports().get(name, {}).values()
         if any(isinstance(each, dict) and each.get("untracked") for each in reports):
             raise UnmeasurableError(f"it has no room to follow {effort.flows:,} flows")

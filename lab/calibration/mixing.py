@@ -40,4 +40,4 @@ def shuffled(parts: Sequence[Part], packets: int, rng: np.random.Generator) -> N
     order = rng.permutation(np.repeat(np.arange(len(parts)), list(map(len, written))))
     for number, rows in enumerate(written):
         frames[np.flatnonzero(order == number), : rows.shape[1]] = rows
-    return np.array([rows.shape[1] for rows in written])[order]
+    return np.take([rows.shape[1] for rows in written], order)

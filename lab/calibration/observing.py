@@ -20,7 +20,7 @@ _BATCH_SECONDS, _FEWEST_PACKETS = 0.002, 256
 """A short batch is less often disturbed."""
 _WARM_UP = 0.25
 """The share of a batch that is not counted, as it finds the worker asleep."""
-_FULL_BATCHES = 2
+_FULL_BATCHES, _STRETCHES = 2, 7
 
 
 class Percentiles(NamedTuple):
@@ -58,7 +58,7 @@ class Observer:
         for name, mix in SIZES.items():
             parts = [Part(bench, size, weight) for bench, (size, weight) in product(self._benches, mix)]
             warm_up(parts, self._rng)
-            self._rates[name] += [_rate(self._play(parts, np.inf)) for _ in range(_FULL_BATCHES)]
+            self._rates[name] += [rate_of(self._play(parts, np.inf)) for _ in range(_FULL_BATCHES)]
             for load in LOADS if len(self._rates[name]) >= _FULL_BATCHES * self._settling else ():
                 self._played[name, load] += calmest(partial(self._play, parts, self._pps(name, load)), 1)
 
@@ -87,8 +87,10 @@ def _calm_rate(rates: Sequence[float]) -> float:
     return float(np.percentile(rates, 100 - CALM))
 
 
-def _rate(played: Played) -> float:
-    """Of a batch that was sent at once, from when the first burst was seen to leave, unless no other was."""
-    first, last = np.nanmin(played.taken), np.nanmax(played.taken)
-    start = first if first < last else 0
-    return float(np.sum(played.taken > start) * SECOND / (last - start))
+def rate_of(played: Played) -> float:
+    """Of a batch that was sent at once: the median over its stretches, so that one interruption does not decide it."""
+    left = np.sort(played.taken[~np.isnan(played.taken)])
+    marks = np.unique(left[np.linspace(0, len(left) - 1, _STRETCHES + 1).astype(int)])
+    if len(marks) == 1:
+        return float(len(left) * SECOND / marks[0])
+    return float(np.median(np.diff(np.searchsorted(left, marks, "right")) / np.diff(marks)) * SECOND)

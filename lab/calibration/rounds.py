@@ -56,8 +56,10 @@ def take_turns(
                 unobserved[case.name] = str(error)
         for number in range(rounds):
             progress("Timing bursts", number / rounds)
-            for each in (*timers.values(), *(observer for _, observer in observers)):
-                each.round()
+            for timer in timers.values():
+                timer.round()
+            for _, observer in observers:
+                observer.round()
     return Rounds(timings(timers), [(case, observer.observed()) for case, observer in observers], unobserved)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nfweave.lab.bench.memif import Lengths
-from nfweave.lab.bench.pacing import Played, Times
+from nfweave.lab.bench.pacing import Played, Times, exchange
 from nfweave.lab.bench.rig import Bench
 from nfweave.lab.calibration.mixing import BATCH, Part, shuffled, warm_up
 from nfweave.lab.replay import nsh
@@ -53,7 +53,7 @@ class Timer:
         rows = np.swapaxes(by_size, 0, 1)
         for reverse, own in zip(ways, rows, strict=True):
             self._rounds[reverse].append(own)
-        self._time_nap(rows[0, 0, 0].sum())
+        self._wake()
         ports = rows[:, :, -1, 0] / BURSTS[-1]
         self._mix("size_change", [Part(self._bench, size) for size in SIZES], ports[0].mean())
         if replies and not self._peer:
@@ -84,7 +84,7 @@ class Timer:
         if peer:
             peer.meter.carry(self._bench.rig, count, lengths)
             lengths = peer.meter.port.turn_round(nsh.wrap(b"", peer.rig.paths[True]))
-        played, row = _play(peer or self._bench, np.arange(count) // burst * float(gap), lengths)
+        played, row = _play(peer or self._bench, (np.arange(count) // burst * gap).astype(float), lengths)
         if burst == 1:
             self._learn_from_lone(played, played.taken[min(int(_AWAKE_NS / gap), count // 2) :], row.sum())
         return burst * row
@@ -94,16 +94,18 @@ class Timer:
         self.seen["excess"] += excess.tolist() * (not played.disturbed)
         usual = taken[excess <= _HELD_NS]
         low, high = np.percentile(usual, [25, 75])
+        self.seen["awake"].append(float(np.median(usual)))
         self.seen["transit"].append(usual.mean() - work)
         # An exponential's quartiles lie ln 3 times its mean apart.
         self.seen["spread"].append((high - low) / math.log(3) / work)
 
-    def _time_nap(self, work: float) -> None:
-        """A packet that finds the worker asleep waits for half a nap."""
+    def _wake(self) -> None:
+        """Packets that a held-up sender sent together say nothing of the nap, so only the first of those is kept."""
         count, lengths = self._bench.write(SIZES[0], _LONE_PACKETS)
-        asleep = self._bench.play(np.cumsum(self._rng.uniform(*_ASLEEP_NS, count)), lengths)
-        if not asleep.disturbed or not self.seen["nap"]:
-            self.seen["nap"] += (2 * (asleep.taken - work - np.median(self.seen["transit"]))).tolist()
+        port = self._bench.meter.port
+        port.stage(count, lengths)
+        sent, seen = exchange(port, np.cumsum(self._rng.uniform(*_ASLEEP_NS, count)), lambda: 0)
+        self.seen["asleep"] += (seen - sent)[np.diff(sent, prepend=-np.inf) > _ASLEEP_NS[0] / 2].tolist()
 
     def _mix(self, figure: str, parts: Sequence[Part], unmixed: float) -> None:
         """What the port takes more for a packet that is not of the part of the one before it."""
@@ -118,7 +120,9 @@ def timings(timers: Mapping[str, Timer]) -> dict[str, Timing]:
     def pooled(figure: str) -> Times:
         return np.array([sample for each in timers.values() for sample in each.seen[figure]] or [0])
 
-    figures = {key: max(np.nanmedian(pooled(key)), 0) for key in ("transit", "nap", "size_change", "chain_change")}
+    figures = {key: max(np.nanmedian(pooled(key)), 0) for key in ("transit", "size_change", "chain_change")}
+    # A packet that finds the worker asleep waits for half a nap.
+    figures["nap"] = max(2 * (np.median(pooled("asleep")) - np.median(pooled("awake"))), 0)
     excess = pooled("excess")
     if len(held := excess[excess > _HELD_NS]):
         # Those that met a pause waited for any part of it, with equal odds. Half of the pauses were the sender's.

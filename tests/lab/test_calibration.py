@@ -11,11 +11,13 @@ from scapy.layers.inet import IP, TCP
 from scapy.layers.l2 import Ether
 
 import nfweave
+from nfweave.lab.bench.pacing import Played
 from nfweave.lab.bench.traffic import NSH, Connections
 from nfweave.lab.calibration import run as calibration
 from nfweave.lab.calibration.checking import Check, Row
 from nfweave.lab.calibration.fitting import fit
 from nfweave.lab.calibration.measuring import SIZES, Effort
+from nfweave.lab.calibration.observing import rate_of
 from nfweave.models.catalogue import catalogue
 from nfweave.models.profiles import Point
 from nfweave.models.progress import silent
@@ -138,3 +140,9 @@ def test_the_check_counts_its_misses():
         "p99 latency: the median error is 80%, and the worst -80%.",
         "The machine was busy: other work got in the way of 50% of the batches.",
     ]
+
+
+def test_saturation_is_not_decided_by_one_interruption():
+    left = 1000.0 * (1 + np.arange(6400) // 64)
+    left[3000:] += 10**6
+    assert rate_of(Played(left, np.arange(6400), 0)) == pytest.approx(64e6)
