@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 
 import pytest
 from typer.main import get_command
@@ -9,7 +10,7 @@ from typer.main import get_command
 import nfweave
 from nfweave.cli import app
 from tests.builders import solve
-from tests.manual import DOCS, PAGES, example, examples
+from tests.manual import DOCS, PAGES, ROOT, example, examples
 from tests.nfweave.test_cli import run
 from tools.reference import generated
 
@@ -72,6 +73,12 @@ def test_links_lead_to_files_and_to_one_heading_each(page):
 
 def test_the_readme_leads_to_every_page():
     assert set(PAGES[1:]) - {path for path, _ in links(PAGES[0])} == set()
+
+
+def test_the_pages_that_the_code_names_exist():
+    search = ["git", "grep", "-hoE", r"docs/[a-z0-9/-]+\.md"]
+    named = subprocess.run(search, cwd=ROOT, capture_output=True, text=True, check=True).stdout.split()
+    assert {name for name in named if not (ROOT / name).exists()} == set()
 
 
 def test_the_commands_and_options_that_pages_name_exist():
