@@ -1,6 +1,7 @@
 """The one error that bad input raises, wherever it is found."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -45,6 +46,15 @@ class BadValueError(ValueError):
         self.cause = cause
         self.fix = fix
         self.at = at
+
+
+@contextmanager
+def bad_input() -> Iterator[None]:
+    """For a value that has no file or line."""
+    try:
+        yield
+    except BadValueError as error:
+        raise InputError(Fault(error.cause, error.fix)) from None
 
 
 def shorten(value: object) -> str:

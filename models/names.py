@@ -1,5 +1,6 @@
 """Comparing names, and making them unique."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -25,3 +26,8 @@ def unique_names(wanted: Iterable[str], reserved: Iterable[str] = ()) -> list[st
 def folded(name: str) -> str:
     """A name without what people and spreadsheets vary: letter case, spacing and the encoding of accents."""
     return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+
+
+def natural(name: str) -> tuple[str, str]:
+    """A key by which server-a-9 comes before server-a-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name

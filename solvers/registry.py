@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeAlias
 
-from nfweave.models.errors import BadValueError, Fault, InputError, shorten, suggest
+from nfweave.models.errors import BadValueError, Fault, InputError, bad_input, shorten, suggest
 
 if TYPE_CHECKING:
     from nfweave.models.capacity.inventory import Margins
@@ -80,10 +80,8 @@ def online_solver(
     from nfweave.solvers.online import PricedAdmission
     from nfweave.solvers.plugins import running
 
-    try:
+    with bad_input():
         check_online(given)
-    except BadValueError as error:
-        raise InputError(Fault(error.cause, error.fix)) from None
     if given in ("joint", "online"):
         return PricedAdmission(solution)
     return running.Online(name_of(given), plugin_named(given), solution, budget)

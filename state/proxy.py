@@ -93,17 +93,11 @@ class StateProxy:
 
         async def first() -> None:
             await self._tried.wait()
-            if callback in self._watchers and not self._watchers[callback]:
+            if not self._watchers[callback]:
                 self._tell(callback, self.status._replace(emptied=False))
 
         self._watchers[callback] = False
         self.start(first())
-
-    def unwatch(self, callback: Callable[[Status], None]) -> None:
-        async def remove() -> None:
-            self._watchers.pop(callback, None)
-
-        self.start(remove())
 
     def reached(self) -> Future[Epoch]:
         """A round trip to every shard."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from nfweave.models.errors import BadValueError, Fault, InputError
+from nfweave.models.errors import BadValueError, bad_input
 from nfweave.models.p4 import allocation, ir
 from nfweave.models.p4.compiler import compile_program, needs
 from nfweave.models.p4.entries import ProgramConfig, resolve
@@ -42,10 +42,8 @@ def check_contents(source: str, settings: dict[str, Any]) -> ir.Contents:
 
 def profile_of(program: ir.Program, *, usual: bool = False) -> dict[str, Any]:
     """As a scenario would write it, for its slowest packet or its `usual` one. Raises InputError."""
-    try:
+    with bad_input():
         compiled = compile_program(program)
-    except BadValueError as error:
-        raise InputError(Fault(error.cause, error.fix)) from None
     ns = PACKET_NS + LOOKUP_NS * (compiled.usual_tables if usual else compiled.tables)
     return {
         "latency": TIME.write(_WAKING_NS + _BURST * ns),

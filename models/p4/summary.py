@@ -28,10 +28,8 @@ def summary_of(path: Path, entries: Path | None = None) -> dict[str, Any]:
     if entries:
         document = read_document(entries)
         validate(ProgramConfig, document.data or {}, document.fault)
-        try:
+        with document.blaming():
             contents = check_contents(source, document.data or {})
-        except BadValueError as error:
-            document.fail(error.at, error.cause, error.fix)
         tables = [each | {"entries": len(contents.tables[each["name"]].entries)} for each in tables]
     return {
         "file": str(path),

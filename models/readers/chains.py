@@ -7,7 +7,7 @@ from nfweave.models.blocks import Behaviour
 from nfweave.models.chains import Chain
 from nfweave.models.edges import check_edges
 from nfweave.models.errors import BadValueError, check_known, suggest
-from nfweave.models.policies import arrange, check_labels, variants
+from nfweave.models.policies import arrange, check_labels
 from nfweave.models.settings import check_settings
 from nfweave.models.switching import port_protocols
 
@@ -31,7 +31,6 @@ class ChainChecker:
             return chain
         functions = self._arrange(chain.functions, chain.policies, chain.branches)
         check_labels(chain.branches, self._functions)
-        variants(functions, chain.branches)
         arranged = chain.model_copy(update={"functions": functions})
         check_edges(arranged, self._functions)
         return arranged

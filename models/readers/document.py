@@ -4,16 +4,17 @@ Every YAML scalar stays text, so a site called NO or 010 is a name. The models t
 """
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
 
-from nfweave.models.errors import Fault, InputError, shorten
+from nfweave.models.errors import BadValueError, Fault, InputError, shorten
 from nfweave.models.readers.files import read_text
 
 MAX_DEPTH = 32
@@ -58,6 +59,14 @@ class Document:
     def fail(self, at: KeyPath, cause: str, fix: str | None) -> NoReturn:
         raise InputError(self.fault(at, cause, fix)) from None
 
+    @contextmanager
+    def blaming(self, *at: str | int) -> Iterator[None]:
+        """A value that is refused inside is a fault under these keys."""
+        try:
+            yield
+        except BadValueError as error:
+            self.fail((*at, *error.at), error.cause, error.fix)
+
     def beside(self, name: str) -> Path:
         """A file that the document names."""
         return (self.path.parent if self.path else Path()) / Path(name).expanduser()
@@ -69,6 +78,11 @@ def read_document(path: Path) -> Document:
         return Document(_parse_json(text, str(path)), path, text)
     data, lines = _parse_yaml(text, str(path))
     return Document(data, path, lines=lines)
+
+
+def document_from(given: str | PathLike[str] | Mapping[str, Any]) -> Document:
+    """A file, or the same keys as Python data."""
+    return Document(dict(given)) if isinstance(given, Mapping) else read_document(Path(given))
 
 
 def parse_value(text: str, origin: str) -> Any:

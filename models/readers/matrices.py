@@ -1,6 +1,5 @@
 """A series of measured demand matrices, as factors on the rates of a scenario's chains."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from nfweave.models import units
 from nfweave.models.chains import Chain, Demands
 from nfweave.models.errors import BadValueError
+from nfweave.models.names import natural
 from nfweave.models.parts import matches
 from nfweave.models.readers.demands import SiteNames, rate_of, read_demands
 from nfweave.models.readers.document import Document, KeyPath
@@ -104,4 +104,4 @@ def _files(pattern: str, at: KeyPath, document: Document) -> Iterator[Path]:
     found = [each for each in path.parent.glob("*") if matches(each.name, path.name)] if "*" in path.name else [path]
     if not found:
         document.fail((*at, "matrices"), f"no file matches '{path}'", "check the folder; * works only in a file's name")
-    return iter(sorted(found, key=lambda each: re.sub(r"\d+", lambda digits: digits[0].zfill(20), each.name)))
+    return iter(sorted(found, key=lambda each: natural(each.name)))

@@ -12,7 +12,7 @@ from nfweave.models import ranges
 from nfweave.models.errors import BadValueError, Fault, InputError, shorten, suggest
 from nfweave.models.names import unique_names
 from nfweave.models.readers import paths
-from nfweave.models.readers.document import Document, KeyPath, read_document
+from nfweave.models.readers.document import KeyPath, document_from, read_document
 from nfweave.models.readers.edited import Choice, Edited, Origin
 from nfweave.models.readers.validation import validate
 from nfweave.models.scenario import Scenario, ScenarioFile
@@ -34,7 +34,7 @@ class Variant:
 
 class SweepReader:
     def __init__(self, given: str | PathLike[str] | Mapping[str, Any], example_path: Callable[[str], Path]) -> None:
-        self.document = document = Document(dict(given)) if isinstance(given, Mapping) else read_document(Path(given))
+        self.document = document = document_from(given)
         if not isinstance(document.data, dict) or document.data.keys() & {"topology", "chains", "demands", "workload"}:
             document.fail((), "this is not a study", "a study lists scenarios, as in scenarios: [metro.yaml]")
         self.study = validate(SweepFile, document.data, document.fault)
@@ -87,10 +87,8 @@ class SweepReader:
 
     def _choices(self, name: str) -> list[list[Choice]]:
         parameter, at = self.study.parameters[name], ("parameters", name)
-        try:
+        with self.document.blaming(*at):
             routes = [_checked_steps(path) for path in parameter.paths or [name]]
-        except BadValueError as error:
-            self.document.fail(at, error.cause, error.fix)
         given = self.document.data["parameters"].get(name)
         list_at = (*at, "values") if isinstance(given, dict) and "values" in given else at
         return [
@@ -112,10 +110,8 @@ class SweepReader:
         # Profiles first, as other choices may change the figures that they give.
         for choice in sorted(choices, key=lambda each: each.steps[0] != "profiles"):
             if (key := choice.steps[0]) in _FACTORS:
-                try:
+                with self.document.blaming(*choice.value_at):
                     factors[key] = _factor(choice.value), choice.value_at
-                except BadValueError as error:
-                    self.document.fail(choice.value_at, error.cause, error.fix)
             elif key in Settings.known_keys:
                 read = validate(Settings, {key: choice.value}, self._blaming(choice))
                 settings = settings.model_copy(update={key: getattr(read, key)})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nfweave.models.errors import BadValueError, shorten, suggest
+from nfweave.models.errors import shorten, suggest
 from nfweave.models.parts import Part, Parts, matches
 from nfweave.models.readers.demands import placed
 from nfweave.models.readers.document import Document, KeyPath
@@ -18,10 +18,8 @@ def read_timeline(
     known = Parts(scenario)
 
     def parts(targets: Sequence[str], at: KeyPath) -> list[Part]:
-        try:
+        with document.blaming(*at):
             return known.named(*targets)
-        except BadValueError as error:
-            document.fail(at, error.cause, error.fix)
 
     broken: set[Part] = set()
     for at, event in sorted(placed(settings.events, document, "timeline", "events"), key=lambda each: each[1].at):

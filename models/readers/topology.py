@@ -27,7 +27,7 @@ _EARTH_RADIUS_METRES = 6_371_009
 def read_source(topology: Topology, document: Document) -> Source:
     """The sites and links that the topology takes from elsewhere."""
     given = topology.source
-    try:
+    with document.blaming("topology", "source"):
         if given is None:
             return Source(str(document.path or "topology"))
         if hasattr(given, "is_directed"):
@@ -39,8 +39,6 @@ def read_source(topology: Topology, document: Document) -> Source:
         if given == "leaf-spine":
             return generators.leaf_spine(topology.leaves, topology.spines)
         return read_network(str(given), document.beside(str(given)))
-    except BadValueError as error:
-        document.fail(("topology", "source"), error.cause, error.fix)
 
 
 def build_network(topology: Topology, source: Source, document: Document, notes: list[str]) -> Network:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from nfweave.models.errors import BadValueError, Fault, InputError, shorten, suggest
-from nfweave.models.readers.document import KeyPath
+from nfweave.models.readers.document import Document, KeyPath
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -26,13 +26,15 @@ _EXPECTED = {
 }
 
 
-def validate(model: type[M], data: Any, locate: Locate) -> M:
+def validate(model: type[M], data: Any, locate: Locate | None = None) -> M:
+    """With no `locate`, a fault gives its keys and no file."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
         details = error.errors(include_url=False)
         # A list whose item failed is also reported as too short.
         causes = [each for each in details if each["type"] != "too_short"] or details
+        locate = locate or Document(data).fault
         raise InputError(*(locate(*explain(each)) for each in causes[:_MOST_FAULTS])) from None
 
 

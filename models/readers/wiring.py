@@ -8,7 +8,7 @@ from typing import Any
 
 from nfweave.models.errors import InputError, shorten, suggest
 from nfweave.models.parts import device_named, parts_of
-from nfweave.models.readers.document import Document, KeyPath, read_document
+from nfweave.models.readers.document import Document, KeyPath, document_from
 from nfweave.models.readers.validation import validate
 from nfweave.models.scenario import Scenario
 from nfweave.models.wiring import Endpoint, Wiring
@@ -24,7 +24,7 @@ def read_wiring(given: WiringLike, scenario: Scenario | None = None, *, whole: b
 
     It may wire more than the scenario has, as an operator may add to a running network.
     """
-    document = Document(dict(given)) if isinstance(given, Mapping) else read_document(Path(given))
+    document = document_from(given)
     if not isinstance(document.data, dict) or "sites" not in document.data:
         document.fail((), "this is not a wiring file", "it lists each site's switch, as in sites: {a: {switch: ...}}")
     wiring = _beside(validate(Wiring, document.data, document.fault), document)

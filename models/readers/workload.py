@@ -25,7 +25,7 @@ def read_workload(
     settle, taken = ChainChecker(sites, functions), set(chains)
     workload: dict[str, Arrivals | Listed] = {}
     for at, given in placed(entries, document, "workload"):
-        try:
+        with document.blaming(*at):
             entry: Arrivals | Listed
             if isinstance(given, Arrivals):
                 entry = _checked(given, sites, settle)
@@ -38,8 +38,6 @@ def read_workload(
                 raise BadValueError(
                     f"the name '{entry.name}' is used twice", "give each entry a name of its own", "name"
                 )
-        except BadValueError as error:
-            document.fail((*at, *error.at), error.cause, error.fix)
         workload[entry.name] = entry
     return tuple(workload.values())
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from nfweave.api.running import bad_input, reporting_compilation, seconds_in
+from nfweave.api.running import reporting_compilation, seconds_in
 from nfweave.api.starting import PlanLike, Question, Subject, asked, files_for, situation_of
 from nfweave.api.study import Study
 from nfweave.dashboards.studies.comparison import whatif_page
 from nfweave.dashboards.studies.contingency import contingency_page
-from nfweave.models.errors import BadValueError, check_known
+from nfweave.models.errors import BadValueError, bad_input, check_known
 from nfweave.models.memory import collecting_seldom
 from nfweave.models.progress import Progress, silent
 from nfweave.models.studies.changes import Changes

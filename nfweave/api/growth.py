@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from nfweave.api.result import Result
-from nfweave.api.running import bad_input, reporting_compilation, seconds_in
+from nfweave.api.running import reporting_compilation, seconds_in
 from nfweave.api.starting import PlanLike, Question, Subject, asked, files_for, scenario_of, situation_of
 from nfweave.api.study import Study
 from nfweave.dashboards.studies.headroom import headroom_page
 from nfweave.dashboards.studies.purchase import purchase_page
 from nfweave.dashboards.studies.tradeoff import tradeoff_page
-from nfweave.models.errors import BadValueError
+from nfweave.models.errors import BadValueError, bad_input
 from nfweave.models.memory import collecting_seldom
 from nfweave.models.progress import Progress, silent
 from nfweave.models.scenario import Scenario

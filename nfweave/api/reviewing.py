@@ -10,12 +10,12 @@ from nfweave.dashboards.studies.comparison import diff_page
 from nfweave.dashboards.studies.review import simulate_page, verify_page
 from nfweave.models.memory import collecting_seldom
 from nfweave.models.progress import Progress, silent
-from nfweave.models.readers.document import Document
 from nfweave.models.readers.validation import validate
 from nfweave.models.scenario import Simulation
 from nfweave.models.studies.comparison import Comparison
 from nfweave.models.studies.review import Review
-from nfweave.orchestrator.studies.comparison import compare, in_the_names_of
+from nfweave.orchestrator.studies.comparison import compare
+from nfweave.orchestrator.studies.naming import in_the_names_of
 from nfweave.orchestrator.studies.review import simulated, verified
 
 
@@ -43,7 +43,7 @@ def simulate(
     """Send packets through a plan as it stands, even an overloaded one. Nothing is replanned."""
     loaded, given = scenario_of(scenario), plan_of(plan)
     if duration is not None:
-        loaded = replace(loaded, simulation=validate(Simulation, {"duration": duration}, Document(None).fault))
+        loaded = replace(loaded, simulation=validate(Simulation, {"duration": duration}))
     with reporting_compilation(progress):
         answer = simulated(loaded, given, file_of(plan), progress)
     return Study(answer, partial(simulate_page, answer, loaded, given), files_for(answer.plan) if answer.plan else {})

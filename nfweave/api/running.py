@@ -1,7 +1,6 @@
 """What every call that solves has in common."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 
 from nfweave.models import units
 from nfweave.models.compiled import when_compiling
@@ -19,12 +18,3 @@ def seconds_in(time_limit: str | float) -> float:
 
 def reporting_compilation(progress: Progress) -> AbstractContextManager[None]:
     return when_compiling(lambda: progress("Compiling (first run only)", None))
-
-
-@contextmanager
-def bad_input() -> Iterator[None]:
-    """For arguments, which have no file or line."""
-    try:
-        yield
-    except BadValueError as error:
-        raise InputError(Fault(error.cause, error.fix)) from None

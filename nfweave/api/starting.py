@@ -13,7 +13,7 @@ from nfweave.api.loading import ScenarioLike, load
 from nfweave.api.result import Result
 from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress
-from nfweave.models.readers.document import Document, read_document
+from nfweave.models.readers.document import Document, document_from
 from nfweave.models.readers.plans import read_plan
 from nfweave.models.readers.validation import validate
 from nfweave.models.scenario import Scenario
@@ -53,7 +53,7 @@ def situation_of(subject: Subject, plan: PlanLike | None, progress: Progress, *,
 
 
 def asked(model: type[M], question: Question) -> tuple[M, Document]:
-    document = Document(dict(question)) if isinstance(question, Mapping) else read_document(Path(question))
+    document = document_from(question)
     return validate(model, document.data, document.fault), document
 
 

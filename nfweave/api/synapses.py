@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from nfweave.models.errors import Fault, InputError
 from nfweave.models.progress import Progress, silent
-from nfweave.models.readers.document import Document
 from nfweave.models.readers.validation import validate
 from nfweave.models.settings.synapses import CELL_BYTES, MAX_BINS, SynapseConfig
 
@@ -48,7 +47,7 @@ def choose_bins(
             Fault("the flows need labels, from one source", "give a table of labels, or LABEL=CAPTURE for each")
         )
     timeout = {"idle_timeout": idle_timeout} if idle_timeout else {}
-    collector = Collector(validate(SynapseConfig, timeout, Document({}).fault).idle_timeout, progress)
+    collector = Collector(validate(SynapseConfig, timeout).idle_timeout, progress)
     if isinstance(captures, Mapping):
         for label, files in captures.items():
             for path in _paths(files):

@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from nfweave.api.loading import ScenarioLike, load
 from nfweave.api.running import reporting_compilation
+from nfweave.api.starting import plan_of
 from nfweave.api.study import Study
 from nfweave.dashboards.studies.timeline import timeline_page
 from nfweave.models import units
@@ -17,7 +17,6 @@ from nfweave.models.history import History
 from nfweave.models.memory import collecting_seldom
 from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress, silent
-from nfweave.models.readers.plans import read_plan
 from nfweave.models.scenario import Scenario
 from nfweave.models.written import written
 from nfweave.orchestrator.timelines.run import run_timeline
@@ -48,7 +47,7 @@ def timeline(
     given = {"duration": None if duration is None else _span(duration), "simulate": simulate, "queueing": queueing}
     settings = loaded.timeline.model_copy(update={key: value for key, value in given.items() if value is not None})
     loaded = replace(loaded, timeline=settings, seed=loaded.seed if seed is None else int(seed))
-    start = plan if plan is None or isinstance(plan, Plan) else read_plan(Path(plan))
+    start = None if plan is None else plan_of(plan)
     with reporting_compilation(progress):
         history, moments = run_timeline(loaded, solver, start, progress)
     extras: dict[str, Any] = {}

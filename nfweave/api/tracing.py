@@ -3,16 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator
 from ipaddress import ip_address
 
-from nfweave.api.running import bad_input
 from nfweave.api.starting import PlanLike, Subject, scenario_of, situation_of
 from nfweave.models.claims import Prefix, ends_of
 from nfweave.models.deployment import Deployment
-from nfweave.models.errors import BadValueError, Fault, InputError, check_known
+from nfweave.models.errors import BadValueError, Fault, InputError, bad_input, check_known
 from nfweave.models.flows import Address, FlowKey
 from nfweave.models.memory import collecting_seldom
 from nfweave.models.plan import Plan
 from nfweave.models.progress import Progress, silent
-from nfweave.models.readers.document import Document
 from nfweave.models.readers.validation import validate
 from nfweave.models.rules import Match
 from nfweave.models.scenario import Scenario
@@ -54,7 +52,7 @@ def trace(
         "fragment": fragment,
         "down": down if isinstance(down, str) else [*down],
     }
-    asked, loaded = validate(Question, keys, Document(None).fault), scenario_of(scenario)
+    asked, loaded = validate(Question, keys), scenario_of(scenario)
     with bad_input():
         key = _packet(asked, loaded)
         check_known("site", [asked.site] if asked.site else [], loaded.network.sites)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nfweave.models.errors import BadValueError, Fault, InputError
+from nfweave.models.errors import bad_input
 
 if TYPE_CHECKING:
     from nfweave.models.scenario import Scenario
@@ -30,10 +30,8 @@ def topology_facts(name: str) -> dict[str, Any]:
 
     from nfweave.models.readers.networks import read_network
 
-    try:
+    with bad_input():
         source = read_network(name, Path(name))
-    except BadValueError as error:
-        raise InputError(Fault(error.cause, error.fix)) from None
     graph: nx.Graph[str] = nx.Graph([link.between for link in source.links])
     graph.add_nodes_from(source.sites)
     return {

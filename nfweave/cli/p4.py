@@ -30,19 +30,14 @@ def pipeline(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Write the hypervisor's P4Info, and its P4-16 source for BMv2, which no P4 compiler has been run on."""
     from google.protobuf import text_format
 
-    from nfweave.models.errors import Fault, InputError
     from nfweave.models.p4.bmv2 import source_of
     from nfweave.models.p4.pipeline import PIPELINE
     from nfweave.models.p4.runtime.p4info import p4info_of
+    from nfweave.orchestrator.output import write_files
 
     texts = {
-        folder / "hypervisor.p4": source_of(PIPELINE),
-        folder / "hypervisor.p4info.txtpb": text_format.MessageToString(p4info_of(PIPELINE)),
+        "hypervisor.p4": source_of(PIPELINE),
+        "hypervisor.p4info.txtpb": text_format.MessageToString(p4info_of(PIPELINE)),
     }
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, text in texts.items():
-            path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(Fault(f"it cannot be written: {error.strerror}", file=str(error.filename or folder))) from None
-    print(f"Wrote {' and '.join(map(str, texts))}", file=sys.stderr)
+    write_files(folder, texts)
+    print(f"Wrote {' and '.join(str(folder / name) for name in texts)}", file=sys.stderr)

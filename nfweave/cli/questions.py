@@ -5,8 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from nfweave.api.running import bad_input
-from nfweave.models.errors import BadValueError, shorten
+from nfweave.models.errors import BadValueError, bad_input, shorten
 from nfweave.models.readers.document import parse_value
 from nfweave.models.studies.changes import MAX_PERIODS, parse_factor
 

@@ -72,14 +72,12 @@ def token(
 
     from contextlib import closing
 
-    from nfweave.models.readers.document import Document
     from nfweave.models.readers.validation import validate
     from nfweave.models.service.accounts import TenantEntry, TokenEntry
     from nfweave.orchestrator.store.database import Database
     from nfweave.orchestrator.store.granting import grant
 
-    locate = Document({}).fault
-    entry = validate(TokenEntry, {"tenant": tenant, "operator": operator, "label": label, "expires": expires}, locate)
-    holder = None if operator else validate(TenantEntry, {"name": tenant, "prefixes": prefix}, locate)
+    entry = validate(TokenEntry, {"tenant": tenant, "operator": operator, "label": label, "expires": expires})
+    holder = None if operator else validate(TenantEntry, {"name": tenant, "prefixes": prefix})
     with closing(Database(db).migrate()) as database:
         print(grant(database, entry, holder))

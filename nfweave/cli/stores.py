@@ -24,7 +24,6 @@ StoreCaOption = Annotated[
 def open_store(
     running: ExitStack, address: str | None, password_file: Path | None, user: str | None, ca: Path | None
 ) -> "StateProxy | None":
-    from nfweave.models.readers.document import Document
     from nfweave.models.readers.validation import validate
     from nfweave.models.wiring import Store
     from nfweave.state.proxy import StateProxy
@@ -34,4 +33,4 @@ def open_store(
         return None
     if address is None:
         raise typer.BadParameter("the store's other options need its address", param_hint="--store")
-    return running.enter_context(StateProxy(validate(Store, given, Document({}).fault)))
+    return running.enter_context(StateProxy(validate(Store, given)))

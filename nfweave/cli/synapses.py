@@ -128,9 +128,7 @@ def export(
 
 
 def _flows(service: Service, where: str, operation: str) -> Iterator[Any]:
-    page: dict[str, Any] = {"next": ""}
-    while page["next"] is not None:
-        page = service.get(where, limit=1000, cursor=page["next"] or None)
+    for page in service.pages(where):
         if page["operation"] != operation:
             stop(INCOMPLETE, "Another export of the chain has replaced this one.")
         yield from page["items"]

@@ -8,11 +8,12 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from sqlalchemy import Row, select
 
 from nfweave.models.claims import ends_of
+from nfweave.models.readers.validation import validate
 from nfweave.models.service.accounts import Me, NewToken, Tenant, TenantEntry, TenantPatch, Token, TokenEntry
 from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.resources import AuditEntry, Page
 from nfweave.models.units import RATE
-from nfweave.orchestrator.rest.bodies import as_model, read_object
+from nfweave.orchestrator.rest.bodies import read_object
 from nfweave.orchestrator.rest.calls import ROOT, Anyone, Operator
 from nfweave.orchestrator.rest.described import body, headers, problems
 from nfweave.orchestrator.rest.paging import Paged
@@ -77,7 +78,7 @@ async def list_tenants(call: Operator, window: Paged) -> Page[Tenant]:
 )
 async def create_tenant(request: Request, response: Response, call: Operator) -> Tenant:
     """It needs a token before it can call."""
-    entry = as_model(TenantEntry, await read_object(request))
+    entry = validate(TenantEntry, await read_object(request))
 
     def work(session: Session) -> Tenant:
         tenants.create(session.connection, entry)
@@ -103,7 +104,7 @@ async def get_tenant(call: Operator, name: TenantName) -> Tenant:
 async def change_tenant(request: Request, call: Operator, name: TenantName) -> Tenant:
     """A prefix that a chain uses cannot be withdrawn. A quota below what is in use stops only further bookings."""
     given = await read_object(request)
-    patch = as_model(TenantPatch, given)
+    patch = validate(TenantPatch, given)
 
     def work(session: Session) -> Tenant:
         tenants.get(session.connection, name)
@@ -161,7 +162,7 @@ async def list_tokens(call: Operator, window: Paged, tenant: OfTenant = None) ->
 )
 async def create_token(request: Request, call: Operator) -> NewToken:
     """The secret is in this answer and nowhere else."""
-    entry = as_model(TokenEntry, await read_object(request))
+    entry = validate(TokenEntry, await read_object(request))
 
     def work(session: Session) -> NewToken:
         issued = tokens.issue(session.connection, entry)

@@ -5,18 +5,14 @@ import json
 import math
 import re
 from collections import Counter
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from fastapi import HTTPException, Request
-from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from nfweave.models.errors import Fault, InputError, shorten
-from nfweave.models.readers.document import MAX_DEPTH, Document
-from nfweave.models.readers.validation import validate
+from nfweave.models.readers.document import MAX_DEPTH
 from nfweave.orchestrator.rest.limits import ARRIVAL_SECONDS, MAX_BODY_BYTES
-
-M = TypeVar("M", bound=BaseModel)
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -39,10 +35,6 @@ async def read_object(request: Request, *, optional: bool = False) -> dict[str, 
     if b"\\u" in raw or raw.count(b"{") + raw.count(b"[") > MAX_DEPTH:
         _check(data, 1)
     return data
-
-
-def as_model(model: type[M], data: dict[str, Any]) -> M:
-    return validate(model, data, Document(data).fault)
 
 
 async def _read(request: Request) -> bytearray:

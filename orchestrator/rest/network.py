@@ -14,11 +14,12 @@ from nfweave.models.devices import DeviceType
 from nfweave.models.errors import shorten
 from nfweave.models.network import Network
 from nfweave.models.plan import Plan
+from nfweave.models.readers.validation import validate
 from nfweave.models.service.answers import DeviceView, LedgerAudit, LinkView, RejectedError
 from nfweave.models.service.records import Fault
 from nfweave.models.service.resources import Added, Injection, NetworkView, Operation, Page, SiteView
 from nfweave.models.topology import LinkEntry
-from nfweave.orchestrator.rest.bodies import as_model, read_object
+from nfweave.orchestrator.rest.bodies import read_object
 from nfweave.orchestrator.rest.calls import Call, Operator
 from nfweave.orchestrator.rest.described import accepted, body, problems
 from nfweave.orchestrator.rest.paging import Paged
@@ -158,7 +159,7 @@ _routes_for(
 )
 async def inject_fault(request: Request, call: Operator, part: PartName) -> None:
     """With the simulated driver, or `slow` for a lab's server. It lasts until it is cleared."""
-    await _set_fault(call, part, as_model(Injection, await read_object(request)).fault)
+    await _set_fault(call, part, validate(Injection, await read_object(request)).fault)
 
 
 @router.delete("/faults/{part:path}", status_code=204, responses=problems(404, 409))

@@ -10,6 +10,7 @@ from fastapi import Depends, Query
 from sqlalchemy import Column, Connection, Row, Select
 
 from nfweave.models.errors import Fault, InputError
+from nfweave.models.names import natural
 from nfweave.models.service.resources import Page
 from nfweave.orchestrator.rest.limits import MAX_PAGE, PAGE
 
@@ -49,8 +50,8 @@ class Window:
         return self._page(rows, lambda row: str(getattr(row, key.name)), show)
 
     def of_named(self, items: Sequence[N]) -> Page[N]:
-        later = (each for each in items if self.after is None or _natural(each.name) > _natural(self.after))
-        return self._page(sorted(later, key=lambda each: _natural(each.name)), lambda each: each.name, lambda e: e)
+        later = (each for each in items if self.after is None or natural(each.name) > natural(self.after))
+        return self._page(sorted(later, key=lambda each: natural(each.name)), lambda each: each.name, lambda e: e)
 
     def _page(self, rows: Sequence[R], key: Callable[[R], str], show: Callable[[R], T]) -> Page[T]:
         last = key(rows[self.limit - 1]) if len(rows) > self.limit else None
@@ -59,11 +60,6 @@ class Window:
 
 def cursor_of(key: str) -> str:
     return base64.urlsafe_b64encode(key.encode()).decode().rstrip("=")
-
-
-def _natural(name: str) -> tuple[str, str]:
-    """server-a-9 comes before server-a-10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(10), name), name
 
 
 async def _window(

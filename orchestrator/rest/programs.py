@@ -13,10 +13,11 @@ from nfweave.models.errors import InputError
 from nfweave.models.p4.entries import TableConfig
 from nfweave.models.p4.profiles import checked, profile_of
 from nfweave.models.readers.document import Document
+from nfweave.models.readers.validation import validate
 from nfweave.models.service.programs import ProgramEntry, ProgramView, TableChange, TableContents, WholeProgram
 from nfweave.models.service.records import ChainRecord, Spec
 from nfweave.models.service.resources import Operation, Page
-from nfweave.orchestrator.rest.bodies import as_model, read_object
+from nfweave.orchestrator.rest.bodies import read_object
 from nfweave.orchestrator.rest.calls import Anyone, Call
 from nfweave.orchestrator.rest.chains import ChainId, ForTenant, IfMatch, revisions_in
 from nfweave.orchestrator.rest.described import accepted, body, headers, problems
@@ -70,7 +71,7 @@ async def put_program(
     """Compile and keep it. It runs once a chain names its `function`, and cannot be replaced while one does."""
     caller = call.for_tenant(tenant).caller
     programs.check_name(caller.tenant, name)
-    entry = as_model(ProgramEntry, await read_object(request))
+    entry = validate(ProgramEntry, await read_object(request))
     declaration = await call.replica.compiler(call.caller, lambda: _declared(entry))
 
     def work(session: Session) -> bool:
@@ -127,7 +128,7 @@ async def put_table(
 ) -> Operation:
     """Replace its entries and its default action. Packets see all of the change or none, and registers are kept."""
     contents = await read_object(request)
-    as_model(TableConfig, contents)
+    validate(TableConfig, contents)
 
     def edit(place: filling.Place, spec: Spec) -> Spec:
         return place.filled(spec, contents)
@@ -152,7 +153,7 @@ async def change_table(
 ) -> Operation:
     """Remove some entries and add others, as one change."""
     written = await read_object(request)
-    change = as_model(TableChange, written)
+    change = validate(TableChange, written)
 
     def edit(place: filling.Place, spec: Spec) -> Spec:
         return place.changed(spec, change, Document(written))

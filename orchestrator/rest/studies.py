@@ -4,10 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
+from nfweave.models.readers.validation import validate
 from nfweave.models.service.resources import Operation, Search
 from nfweave.models.studies.changes import Changes
 from nfweave.models.units import SECOND
-from nfweave.orchestrator.rest.bodies import as_model, read_object
+from nfweave.orchestrator.rest.bodies import read_object
 from nfweave.orchestrator.rest.calls import Operator
 from nfweave.orchestrator.rest.described import accepted, body
 from nfweave.orchestrator.service import steering
@@ -42,7 +43,7 @@ async def ask_whatif(
 )
 async def preview_optimisation(request: Request, response: Response, call: Operator) -> Operation:
     """Searches for a cheaper plan, and moves nothing. The operation's `result` is the preview."""
-    seconds = as_model(Search, await read_object(request, optional=True)).time_limit / SECOND
+    seconds = validate(Search, await read_object(request, optional=True)).time_limit / SECOND
     return await call.start("plan.optimise", None, lambda each: steering.optimise(each, call.caller, seconds), response)
 
 

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
 from nfweave.models.errors import InputError
+from nfweave.models.readers.validation import validate
 from nfweave.models.service.answers import RejectedError
 from nfweave.models.service.resources import Operation
 from nfweave.models.service.synapses import Synapse, SynapseExport, SynapsePage
 from nfweave.models.synapses import flows_of
-from nfweave.orchestrator.rest.bodies import as_model, read_object
+from nfweave.orchestrator.rest.bodies import read_object
 from nfweave.orchestrator.rest.calls import Anyone
 from nfweave.orchestrator.rest.chains import ChainId
 from nfweave.orchestrator.rest.described import accepted, body, problems
@@ -30,7 +31,7 @@ router = APIRouter(tags=["Chains"])
 )
 async def export_synapses(request: Request, response: Response, call: Anyone, chain_id: ChainId) -> Operation:
     """Reads the histograms of the chain's live flows from its devices. They can be listed once it has succeeded."""
-    asked = as_model(SynapseExport, await read_object(request, optional=True))
+    asked = validate(SynapseExport, await read_object(request, optional=True))
     return await call.start(
         "synapses.export", chain_id, lambda session: synapses.ask(session, call.caller, chain_id, asked), response
     )

@@ -16,8 +16,9 @@ from nfweave.orchestrator.planner import make_plan
 from nfweave.orchestrator.service.books import Books
 from nfweave.orchestrator.service.names import instance_name
 from nfweave.orchestrator.service.views import live_plan
-from nfweave.orchestrator.studies.comparison import compare, renamed
+from nfweave.orchestrator.studies.comparison import compare
 from nfweave.orchestrator.studies.editing import Editor
+from nfweave.orchestrator.studies.naming import renamed
 from nfweave.orchestrator.studies.situation import Loss, Situation, places
 from nfweave.orchestrator.studies.whatif import what_if
 

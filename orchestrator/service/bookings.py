@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from nfweave.models.chains import Chain
 from nfweave.models.claims import claims_of, ends_of
-from nfweave.models.errors import BadValueError, InputError, check_known
+from nfweave.models.errors import BadValueError, check_known
 from nfweave.models.plan import Binding, ChainPlan
 from nfweave.models.readers.document import Document
 from nfweave.models.readers.validation import validate
@@ -55,9 +55,8 @@ _FOR_TENANTS: dict[Binding, str] = {
 
 
 def read_chain(books: Books, spec: Any, tenant: str | None) -> Chain:
-    locate = Document(spec).fault
-    chain = validate(Chain, spec, locate)
-    try:
+    chain = validate(Chain, spec)
+    with Document(spec).blaming():
         if chain.split > MAX_SPLIT:
             raise BadValueError("too many routes are asked for", f"the limit is {MAX_SPLIT}", "split")
         if chain.min_availability and any(each.availability is None for each in books.scenario.devices.values()):
@@ -67,8 +66,6 @@ def read_chain(books: Books, spec: Any, tenant: str | None) -> Chain:
         if any(name not in books.stated.functions for name in chain.functions):
             check_known("function", chain.functions, books.functions_for(tenant), "functions")
         return books.settle(chain)
-    except BadValueError as error:
-        raise InputError(locate(error.at, error.cause, error.fix)) from None
 
 
 def create(

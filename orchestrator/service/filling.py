@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from nfweave.models.errors import BadValueError, shorten, suggest
+from nfweave.models.errors import shorten, suggest
 from nfweave.models.p4 import ir
 from nfweave.models.p4.entries import TableConfig, TableEntry, full_name, identity
 from nfweave.models.p4.profiles import checked
@@ -31,10 +31,8 @@ class Place(NamedTuple):
         gone = set()
         for part in ("remove", "add"):
             for index, entry in enumerate(getattr(change, part)):
-                try:
+                with written.blaming(part, index, "match"):
                     gone.add(identity(self.table, entry.match, entry.priority))
-                except BadValueError as error:
-                    written.fail((part, index, "match", *error.at), error.cause, error.fix)
         contents = self.contents(spec)
         old: tuple[TableEntry, ...] = validate(TableConfig, contents, written.fault).entries
         kept = [

@@ -82,7 +82,7 @@ def inject(session: Session, caller: Caller, part: str, fault: Fault | None) -> 
 
 
 def ask_whatif(session: Session, caller: Caller, changes: dict[str, Any], *, simulate: bool = False) -> str:
-    validate(Changes, changes, Document(changes).fault)
+    validate(Changes, changes)
     return _study(session, caller, "whatif", {"changes": changes, "simulate": simulate})
 
 

@@ -23,8 +23,9 @@ from nfweave.models.studies.changes import Forecast
 from nfweave.models.studies.growth import Order, PeriodPlan, Purchase
 from nfweave.models.units import GBPS
 from nfweave.orchestrator.planner import make_plan
-from nfweave.orchestrator.studies.comparison import compare, in_the_names_of
+from nfweave.orchestrator.studies.comparison import compare
 from nfweave.orchestrator.studies.editing import Editor
+from nfweave.orchestrator.studies.naming import in_the_names_of
 from nfweave.orchestrator.studies.situation import NO_PLAN, Place, Situation, in_use, owned_in, places, restocked
 from nfweave.solvers.earlier import move_cost_in
 

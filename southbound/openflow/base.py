@@ -5,9 +5,10 @@ from functools import cache
 from ipaddress import ip_network
 from itertools import product
 
+from nfweave.models.connections import ICMP, ICMPV6
 from nfweave.models.flows import HASH_BITS, SPREAD
 from nfweave.southbound.openflow.entries import CONTROLLER, Decap, Flow, Is, Move, Output, Program, Set
-from nfweave.southbound.openflow.matches import ICMP, ICMPV6, UNFRAGMENTED, asking_for, neighbour_message
+from nfweave.southbound.openflow.matches import UNFRAGMENTED, asking_for, neighbour_message
 from nfweave.southbound.openflow.pipeline import (
     ARP,
     CARRY,

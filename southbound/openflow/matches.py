@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network, IPv6Network
 from itertools import product
 
+from nfweave.models.connections import ICMPV6
 from nfweave.models.rules import Match
 from nfweave.models.switching import WITH_PORTS, masks, port_protocols
 from nfweave.southbound.openflow.entries import FIELDS, Flow, Is, Set
 from nfweave.southbound.openflow.pipeline import ARP, IPV4, IPV6, Table
 
-ICMP, ICMPV6 = 1, 58
 UNFRAGMENTED = Is("ip_frag", 0, 1)
 
 Prefix = IPv4Network | IPv6Network

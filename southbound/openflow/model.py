@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from nfweave.models.connections import ICMP, ICMPV6
 from nfweave.models.flows import FlowKey
 from nfweave.models.switching import WITH_PORTS
 from nfweave.southbound.openflow.entries import NSH, Action, Encap, Flow, Move, Output, Program, Set, ToGroup
-from nfweave.southbound.openflow.matches import ICMP, ICMPV6, family
+from nfweave.southbound.openflow.matches import family
 from nfweave.southbound.openflow.pipeline import NSH_TYPE, Table, service_index
 
 _STAYS_IN_THE_SWITCH = "in_port", "metadata", "reg"

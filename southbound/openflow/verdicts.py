@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from nfweave.models.claims import ESP
+from nfweave.models.connections import ICMP
 from nfweave.models.devices import Function
 from nfweave.models.errors import BadValueError
 from nfweave.models.flows import FlowKey, FlowRecord
@@ -11,7 +12,6 @@ from nfweave.models.settings import check_settings
 from nfweave.models.settings.balancing import BalancerConfig
 from nfweave.models.settings.tunnel import TunnelConfig
 from nfweave.models.trace import Header
-from nfweave.southbound.openflow.matches import ICMP
 from nfweave.southbound.simulated.functions import deciding_rule, handle
 
 

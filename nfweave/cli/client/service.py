@@ -97,14 +97,13 @@ class Service:
 
     def items(self, where: str, most: int = 0, **query: Any) -> list[Any]:
         """From as many pages as it takes. `most` is 0 for all."""
+        pages = self.pages(where, min(most or _PAGE, _PAGE), **query)
+        return list(islice((item for page in pages for item in page["items"]), most or None))
 
-        def each() -> Iterator[Any]:
-            page: dict[str, Any] = {"next": ""}
-            while page["next"] is not None:
-                page = self.get(where, **query, limit=min(most or _PAGE, _PAGE), cursor=page["next"] or None)
-                yield from page["items"]
-
-        return list(islice(each(), most or None))
+    def pages(self, where: str, size: int = _PAGE, **query: Any) -> Iterator[Any]:
+        page: dict[str, Any] = {"next": ""}
+        while page["next"] is not None:
+            yield (page := self.get(where, **query, limit=size, cursor=page["next"] or None))
 
     def call(
         self,

@@ -5,7 +5,6 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from nfweave.models.readers.document import Document
 from nfweave.models.readers.validation import validate
 from nfweave.models.service.records import Caller
 from nfweave.models.service.scaling import Family, Member, Policies, SwapProgress
@@ -25,10 +24,10 @@ def policies(books: Books) -> Policies:
 def set_policies(session: Session, caller: Caller, patch: dict[str, Any]) -> Policies:
     """`patch` is a JSON Merge Patch. What is scaled stays so while scaling is off."""
     network = session.books.network
-    validate(Policies, merge_patch({}, patch), Document(patch).fault)
+    validate(Policies, merge_patch({}, patch))
     # A plain `off` stands for `enabled: false`, and is not to forget the section's other keys.
     sections = {key: each if isinstance(each, dict | None) else {"enabled": each} for key, each in patch.items()}
-    new = validate(Policies, merge_patch(entry(policies(session.books)), sections), Document(patch).fault)
+    new = validate(Policies, merge_patch(entry(policies(session.books)), sections))
     others = {
         key: each for key, each in network.scenario.get("timeline", {}).items() if key not in Policies.model_fields
     }
