@@ -4,6 +4,7 @@ Every YAML scalar stays text, so a site called NO or 010 is a name. The models t
 """
 
 import json
+import os.path
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -69,7 +70,8 @@ class Document:
 
     def beside(self, name: str) -> Path:
         """A file that the document names."""
-        return (self.path.parent if self.path else Path()) / Path(name).expanduser()
+        expanded = os.path.expanduser(name)  # noqa: PTH111 - pathlib raises if ~name is not a user's home
+        return (self.path.parent if self.path else Path()) / expanded
 
 
 def read_document(path: Path) -> Document:

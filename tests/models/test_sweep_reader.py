@@ -112,6 +112,14 @@ def test_a_file_is_beside_the_document_that_names_it(write, tmp_path):
         assert reader.inputs == {tmp_path / name for name in ("s.yaml", "inner/net.json", table)}
 
 
+def test_a_name_that_starts_with_a_tilde_need_not_be_a_home(write):
+    scenario = write("net.json", json.dumps(line(demands={"file": "~$m.csv", "unit": "Gbps", "functions": ["f"]})))
+    with pytest.raises(InputError, match="no such file"):
+        nfweave.load(scenario)
+    write("~$m.csv", "source,destination,rate\na,c,1\n")
+    assert nfweave.load(scenario).chains["a-c"].rate == GBPS
+
+
 def test_python_may_give_arrays_graphs_and_loaded_scenarios():
     ring = line(chain(), topology={"source": nx.cycle_graph("abc"), "link_latency": "1us"})
     scenarios = made([ring, nfweave.load(line(chain()))], demand=np.array([1, 2]), horizon=range(1, 2))
