@@ -29,7 +29,8 @@ class ScaleIn(NamedTuple):
 
 def ways_out(settings: Scaling, ceiling: float, busy: Reading, readings: Iterable[Reading]) -> list[ScaleOut]:
     """To be tried in order: a sibling with room for all the excess, then a new instance, in software if it can be."""
-    if not settings.enabled:
+    # One that has stalled handles nothing, so there is no telling how much it is sent.
+    if not (settings.enabled and all(busy.loads.values())):
         return []
     siblings = [each for each in readings if each.family == busy.family and each.instance != busy.instance]
     excess = 1 - ceiling / busy.load if busy.load > 1 else 0.5

@@ -48,6 +48,11 @@ def test_scaling_out_never_overloads_the_taker_or_exceeds_the_limit(load, others
         assert not way.sibling or (1 - way.share) * load <= CEILING + 1e-9
 
 
+def test_an_instance_that_drops_everything_gives_no_share_to_scale_out():
+    stalled = Reading("x", "fpga", {"fpga": 0.0, "server": 0.0}, 1.0, "family")
+    assert scaling.ways_out(Scaling(), CEILING, stalled, [reading("sibling", 0.1)]) == []
+
+
 def test_hardware_scales_out_into_software():
     busy = reading(load=1.2, kind="p4", loads={"p4": 1.2, "server": 4})
     assert scaling.ways_out(Scaling(), CEILING, busy, []) == [(0.2, "server", None)]
