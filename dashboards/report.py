@@ -22,7 +22,7 @@ def render_report(scenario: Scenario, plan: Plan) -> str:
         figures=figures,
         rate=RATE.show,
         time=TIME.show,
-        carried=sum(chain.rate + chain.rate_back for chain in accepted),
+        carried=sum(chain.rate_both_ways for chain in accepted),
         accepted=len(accepted),
         busiest=max((max(link.reserved_bps) / link.capacity_bps for link in plan.links), default=0),
         map=draw_network(scenario.network, plan, scenario.max_utilization),

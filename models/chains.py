@@ -115,6 +115,10 @@ class Chain(Terms):
         return self.rate if self.reverse_rate is None else self.reverse_rate
 
     @property
+    def rate_both_ways(self) -> int:
+        return self.rate + self.rate_back
+
+    @property
     def configs(self) -> dict[str, object]:
         """By function."""
         return {name: settings for name, settings in self.config or () if settings is not None}

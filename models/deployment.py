@@ -34,8 +34,6 @@ class Deployment:
     hosts: Mapping[str, Device]
     """By instance, for routes and backups."""
     graph: Graph | None = None
-    planned_us: float = 0
-    """Its p99 when it was placed. A change of this alone is no change."""
     fence: tuple[IPv4Network | IPv6Network, ...] = ()
     """See claims.fence_of."""
 

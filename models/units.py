@@ -187,6 +187,4 @@ def round_digits(amount: float, digits: int, *, up: bool) -> int:
 
 
 def rounded_down(rate: float) -> int:
-    """To three digits, of a rate that has at least as many."""
-    step: int = 10 ** (len(str(int(rate))) - 3)
-    return int(rate) // step * step
+    return round_digits(rate, 3, up=False)

@@ -23,8 +23,7 @@ def deployments_of(scenario: Scenario, plan: Plan) -> dict[str, Deployment]:
             faults.append(Fault(cause, fix, scenario.file))
         claims.put(chain.name, own)
         used = {name: hosts[name] for walk in entry.walks for name in walk.instances}
-        planned, fence = entry.latency_us or 0, fence_of(chain, scenario)
-        deployments[chain.name] = Deployment(chain, own, entry.routes, used, entry.graph, planned, fence)
+        deployments[chain.name] = Deployment(chain, own, entry.routes, used, entry.graph, fence_of(chain, scenario))
     if faults:
         raise InputError(*faults)
     return deployments

@@ -43,7 +43,7 @@ def lower_bound(empty: EmptyNetwork, chains: Iterable[Chain], fixed: FixedInvent
     inventory = empty.inventory
     chains = list(chains)
     links = math.fsum(
-        (chain.rate + chain.rate_back) * empty.distances.price(chain.exits)[inventory.site_index[chain.source]]
+        chain.rate_both_ways * empty.distances.price(chain.exits)[inventory.site_index[chain.source]]
         for chain in (chains if inventory.tables.arcs["price"].any() else ())
     )
     priced = inventory.tables.groups["price"].any() or inventory.tables.profiles["fee"].any()
@@ -78,7 +78,7 @@ class _Program:
         for (sort, _), shares in self.taken.items():
             self.solver.Add(self.solver.Sum(shares) <= self.devices[sort])
         if (self.limits < UNLIMITED).all():
-            carried = sum(chain.rate + chain.rate_back for chain in chains if chain.functions)
+            carried = sum(chain.rate_both_ways for chain in chains if chain.functions)
             carried += sum(fixed.instances[item].throughput for item in placed)
             room = self.solver.Sum(int(limit) / GBPS * n for limit, n in zip(self.limits, self.devices, strict=True))
             self.solver.Add(room >= carried / GBPS)
@@ -104,7 +104,7 @@ class _Program:
             simple = chain.split == 1 and len(chains) <= 2000
             for stage, function in enumerate(chain.functions):
                 sorts = self._sorts(reach.allowed[stage])
-                both = (chain.rate + chain.rate_back) * form.shape.stops["share"][stage]
+                both = chain.rate_both_ways * form.shape.stops["share"][stage]
                 # Within one load the kinds' work must be in proportion, so stretch is part of the key.
                 load = loads[function, sorts, *(np.floor(stretch[stage] * 16) / 16).tolist()]
                 load.work += both * np.floor(stretch[stage] * 16) / 16
@@ -145,11 +145,7 @@ class _Program:
             profile, count = self.tables.profiles[number], solver.IntVar(0, solver.infinity(), "")
             instances[number].append(count)
             self.costs.append(float(profile["fee"]) * count)
-            limit, most_flows, kind = (
-                float(profile["limit"]),
-                float(max(profile["max_flows"], 1)),
-                self.kinds[sort],
-            )
+            limit, most_flows, kind = (float(profile["limit"]), float(max(profile["max_flows"], 1)), self.kinds[sort])
             solver.Add(count >= solver.Sum(load.work[kind] / limit * share for load, share in members))
             solver.Add(count >= solver.Sum(load.flows / most_flows * share for load, share in members))
             for _, share in members:

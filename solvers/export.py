@@ -151,13 +151,7 @@ class _Writer:
         for item, hold in sorted(self.solution.holds.items()):
             fixed, device = self.solution.fixed.instances[item], self.devices[hold.device].name
             instances.append(
-                Instance(
-                    name=fixed.name,
-                    function=fixed.function,
-                    device=device,
-                    cost=hold.fee,
-                    reserved_bps=hold.bits,
-                )
+                Instance(name=fixed.name, function=fixed.function, device=device, cost=hold.fee, reserved_bps=hold.bits)
             )
         for queue, name in self.names.items():
             row = self.ledger.accounts.queues[queue]

@@ -158,10 +158,7 @@ class FixedInventory:
         for number, (group, used) in enumerate(zip(ledger.tables.groups, ledger.accounts.stock["used"], strict=True)):
             capacity = (*ledger.tables.capacity[group["type"]].tolist(), int(group["limit"]))
             owned = max(group["owned"] - used, 0)
-            for price, count in (
-                (group["price_owned"], owned),
-                (group["price"], group["count"] - used - owned),
-            ):
+            for price, count in ((group["price_owned"], owned), (group["price"], group["count"] - used - owned)):
                 if count:
                     counts = shelves[_Shelf(float(price), int(group["kind"]), int(group["latency"]), capacity)]
                     counts[number] = counts.get(number, 0) + int(count)

@@ -190,7 +190,7 @@ class Improver:
         noise = rng.choice((0.2, 1, 1, 20))
         chains = sorted(
             (each.chain for each in move.removed),
-            key=lambda chain: (-chain.priority, -(chain.rate + chain.rate_back) * (1 + noise * rng.random())),
+            key=lambda chain: (-chain.priority, -chain.rate_both_ways * (1 + noise * rng.random())),
         )
         dearest = math.inf if move.newcomer else self._score.cost + 2 * tolerance + 1e-9 * self._unit
         waiting = len(solution.refused)

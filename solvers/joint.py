@@ -72,7 +72,7 @@ class _Run:
             if reach.hopeless:
                 self.hopeless.add(name)
             tight = (chain.max_latency or math.inf) < _TIGHT * reach.least_latency
-            ranks[name] = -chain.priority, not reach.needs_hardware, not tight, -(chain.rate + chain.rate_back)
+            ranks[name] = -chain.priority, not reach.needs_hardware, not tight, -chain.rate_both_ways
         return sorted(self.scenario.chains.values(), key=lambda chain: ranks[chain.name])
 
     def _best_start(self) -> Solution:

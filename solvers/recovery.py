@@ -34,7 +34,7 @@ def as_it_runs(chain: Chain) -> Chain:
 
 
 def by_urgency(chain: Chain) -> tuple[int, int]:
-    return -chain.priority, -(chain.rate + chain.rate_back)
+    return -chain.priority, -chain.rate_both_ways
 
 
 class Recovery:

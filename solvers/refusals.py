@@ -80,10 +80,7 @@ class Explainer:
             if not groups.any():
                 return "function", self._cannot_run(chain, function)
         if (public := public_prefix(chain)) and chain.flows > (free := self.ledger.ports.free(public)):
-            return (
-                "nat_ports",
-                f"{public} has {free:,} free NAT ports, and the chain reserves {chain.flows:,} flows",
-            )
+            return "nat_ports", f"{public} has {free:,} free NAT ports, and the chain reserves {chain.flows:,} flows"
         switches = self.admission.switches
         if snag := switches.bars(chain) or switches.blame(partial(self.negotiator.admit, chain)):
             return snag.binding, snag.cause
@@ -158,19 +155,10 @@ class Explainer:
             full = min(self._link_shortfalls(arcs, flow), default=None)
         if full:
             split, lack = " or split" * (routes > 1), self._link_lack(full[1], arcs, chain)
-            return (
-                "link_capacity",
-                f"no path{split}{within} has capacity left: {lack}",
-            )
+            return "link_capacity", f"no path{split}{within} has capacity left: {lack}"
         if chain.split > 1:
-            return (
-                "device_capacity",
-                f"there is no capacity for {chain.split} routes with instances of their own",
-            )
-        return (
-            "latency",
-            "the queues that it would share would take it, or an accepted chain, past max_latency",
-        )
+            return "device_capacity", f"there is no capacity for {chain.split} routes with instances of their own"
+        return "latency", "the queues that it would share would take it, or an accepted chain, past max_latency"
 
     def _link_shortfalls(self, arcs: list[int], flow: Flow) -> Iterator[tuple[float, int]]:
         """Each direction of a link that cannot carry the flow, after the share of it that it could."""

@@ -133,7 +133,7 @@ class Repair:
         chains = sorted(self._chains.values(), key=by_urgency)
         # Where small chains keep their places, fewest have to leave.
         solution = self._blank()
-        for chain in sorted(chains, key=lambda chain: (-chain.priority, chain.rate + chain.rate_back)):
+        for chain in sorted(chains, key=lambda chain: (-chain.priority, chain.rate_both_ways)):
             solution.restore(chain)
         yield self._filled(solution, chains, THRIFTY)
         if not self._budget.exhausted or len({chain.priority for chain in chains}) > 1:

@@ -165,11 +165,11 @@ class Solution:
                 self._moved[name] = name
 
     def _count(self, chain: Chain, sign: int) -> None:
-        weight = sign * (chain.rate + chain.rate_back if self._by_rate else 1)
+        weight = sign * (chain.rate_both_ways if self._by_rate else 1)
         self._left_out[chain.priority, False] += weight
         if self.earlier and chain.name in self.earlier.routes:
             self._left_out[chain.priority, True] += weight
-        self._rate_left_out += sign * (chain.rate + chain.rate_back)
+        self._rate_left_out += sign * chain.rate_both_ways
 
     def _note_hold(self, item: int, hold: Hold | None) -> None:
         self.ledger.on_undo(partial(self._note_hold, item, self.holds.pop(item, None)))

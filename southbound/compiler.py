@@ -218,7 +218,7 @@ def _roles(deployment: Deployment) -> dict[str, dict[str, Role]]:
         for walk in (route, route.backup):
             for place, name in enumerate(walk.instances if walk else ()):
                 share = route.share * (graph.shares[place] if graph else 1)
-                bps, flows = int((chain.rate + chain.rate_back) * share), int(chain.flows * route.share)
+                bps, flows = int(chain.rate_both_ways * share), int(chain.flows * route.share)
                 on_device = roles.setdefault(deployment.hosts[name].name, {})
                 if earlier := on_device.get(name):
                     bps, flows = bps + earlier.bps, flows + earlier.flows

@@ -98,7 +98,7 @@ class Operation(Part):
 
     id: str
     kind: str
-    """change, delete, drain, move, whatif, optimise, apply or rebalance."""
+    """change, delete, drain, move, whatif, optimise, apply, synapses or rebalance."""
     state: OperationState
     target: str | None
     result: Any

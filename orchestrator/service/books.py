@@ -265,10 +265,10 @@ class Books:
             return None
         chain, entry = self.chain_of(record, placement), placement.entry
         claims, routes = claims_of(chain, self.scenario), self._detours.with_detours(chain, entry.routes)
-        planned, fence = entry.latency_us or 0, fence_of(chain, self.scenario)
+        fence = fence_of(chain, self.scenario)
         if measures := self.defences.by_chain.get(record.id):
             chain = defended(chain, self.scenario, entry.routes, measures.values())
-        return Deployment(chain, claims, routes, self.hosts(placement), entry.graph, planned, fence)
+        return Deployment(chain, claims, routes, self.hosts(placement), entry.graph, fence)
 
     def snapshot(self) -> tuple[Scenario, Plan]:
         """The live plan, and the scenario that it is for."""
@@ -343,4 +343,4 @@ class Books:
 
     def _count(self, tenant: str | None, chain: Chain, sign: int) -> None:
         self.counts[tenant] += sign
-        self.rates[tenant] += sign * (chain.rate + chain.rate_back)
+        self.rates[tenant] += sign * chain.rate_both_ways

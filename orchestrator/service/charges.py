@@ -26,6 +26,6 @@ def charge(scenario: Scenario, chain: Chain, entry: ChainPlan, hosts: Mapping[st
             needs = (used.get(name, 0) / capacity for name, capacity in (device.capacity or {}).items() if capacity)
             yield taken * profile.total_cost(months) + max(needs, default=0) * device.total_cost(months)
 
-    both = chain.rate + chain.rate_back
+    both = chain.rate_both_ways
     walks = ((walk, route.share * both) for route in entry.routes for walk in (route, route.backup) if walk)
     return float(f"{sum(cost for walk, bps in walks for cost in costs(walk, bps)):.6g}")

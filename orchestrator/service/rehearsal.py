@@ -50,7 +50,7 @@ class Rehearsal:
         self._measured = {*batch, *heapq.nsmallest(_MOST_NEIGHBOURS, healthy, key=room)}
         self._devices = list(books.names.devices)
         chains = {name: books.chains[name] for name in self._placements}
-        packets = sum((each.rate + each.rate_back) / each.traffic.mean_bits for each in chains.values())
+        packets = sum(each.rate_both_ways / each.traffic.mean_bits for each in chains.values())
         simulation = Simulation.model_construct(duration=math.ceil(min(_PACKETS / packets, _MOST_SECONDS) * SECOND))
         self._scenario: Scenario = replace(
             books.scenario, chains=chains, functions=dict(books.scenario.functions), simulation=simulation

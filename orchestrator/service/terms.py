@@ -40,7 +40,7 @@ def check_terms(session: Session, caller: Caller, name: str, chain: Chain, ends:
         raise RejectedError("forbidden", "Only an operator may raise a priority above 0.")
     if not old and tenant.max_chains is not None and books.counts[name] >= tenant.max_chains:
         raise RejectedError("forbidden", f"The tenant's quota is {tenant.max_chains:,} chains.")
-    more = chain.rate + chain.rate_back - (old.rate + old.rate_back if old else 0)
+    more = chain.rate_both_ways - (old.rate_both_ways if old else 0)
     if more > 0 and tenant.max_rate is not None and books.rates[name] + more > tenant.max_rate:
         used = f"{RATE.show(books.rates[name])} of its quota of {RATE.show(tenant.max_rate)}"
         raise RejectedError("forbidden", f"The tenant uses {used}, both directions together.")

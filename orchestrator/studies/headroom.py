@@ -74,7 +74,7 @@ class _Search:
         if factor not in self.probes:
             self._progress("Growing with moves", None)
             plan, chains = self.plan_at(factor, explain=False), self.scenario_at(factor).chains
-            rates = {name: chain.rate + chain.rate_back for name, chain in chains.items()}
+            rates = {name: chain.rate_both_ways for name, chain in chains.items()}
             carried = 1 - sum(rates[each.name] for each in plan.refused) / sum(rates.values())
             fits = not plan.refused and len(plan.unplaced) <= len(self._situation.plan.unplaced)
             self.probes[factor] = Probe(factor=factor, fits=fits, carried=carried, moved=len(plan.moved or ()))

@@ -140,7 +140,7 @@ def _accounts(strategy: str, stages: Sequence[Stage], plans: list[Plan], present
             name=stage.name,
             month=month,
             months=stage.months,
-            demand_bps=sum(chain.rate + chain.rate_back for chain in scenario.chains.values()),
+            demand_bps=sum(chain.rate_both_ways for chain in scenario.chains.values()),
             refused=[each.name for each in plan.refused] + [each.name for each in plan.unplaced],
             moved=sum(each.outcome in ("replanned", "protected") for each in changes),
             devices=len(plan.devices),

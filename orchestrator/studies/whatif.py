@@ -154,6 +154,6 @@ def what_if(
         buy=buy,
         failed_links=sorted(loss.links),
         failed_sites=sorted(loss.sites),
-        lost_bps=sum(chain.rate + chain.rate_back for chain in lost),
+        lost_bps=sum(chain.rate_both_ways for chain in lost),
         plan=plan.model_copy(update={"moved": sorted(moved)}),
     )

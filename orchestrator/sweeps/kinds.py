@@ -59,7 +59,7 @@ def _of_a_plan(scenario: Scenario, solver: SolverLike, settings: Settings) -> Ro
     seconds, simulate = settings.time_limit / SECOND, settings.simulate is not False
     plan = make_plan(scenario, solver, seconds, silent, None, simulate=simulate)
     accepted = [entry for entry in plan.chains if entry.accepted]
-    rates = {name: chain.rate + chain.rate_back for name, chain in scenario.chains.items()}
+    rates = {name: chain.rate_both_ways for name, chain in scenario.chains.items()}
     offered, carried = sum(rates.values()), sum(rates[entry.name] for entry in accepted)
     latencies = [entry.latency_us for entry in accepted if entry.latency_us is not None]
     seen = [entry.simulated for entry in accepted if entry.simulated]

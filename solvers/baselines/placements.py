@@ -38,7 +38,7 @@ class FirstFitDecreasing(_Rule):
         self._ages: dict[Device, int] = {}
 
     def order(self, chains: list[Chain]) -> list[Chain]:
-        return sorted(chains, key=lambda chain: -(chain.rate + chain.rate_back))
+        return sorted(chains, key=lambda chain: -chain.rate_both_ways)
 
     def fixed_order(self, workspace: Workspace) -> list[str]:
         """By the largest share that an instance takes of anything on the roomiest device."""

@@ -82,7 +82,7 @@ class Hyper(Baseline):
         if isinstance(device, Instance):
             return 0, option.reach
         profile = attempt.workspace.scenario.functions[chain.functions[option.stage]].profiles[device.kind]
-        rate = chain.rate + chain.rate_back
+        rate = chain.rate_both_ways
         job = Job(profile.needs_for(rate, chain.traffic.mean_bits), rate, neighbours=stops.count(device))
         return 1, device.kind != "server", self.rank(job, device), device.price, option.reach
 

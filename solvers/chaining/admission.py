@@ -113,7 +113,7 @@ class Admission:
 
     def route(self, chain: Chain, pricing: Pricing, limits: Limits) -> list[Leg] | None:
         """Book the primary routes. Those found before a failure stay booked, so call it within a trial."""
-        may_fit = chain.split == 1 and chain.rate + chain.rate_back <= self.empty.forms(chain).widest
+        may_fit = chain.split == 1 and chain.rate_both_ways <= self.empty.forms(chain).widest
         if may_fit and (whole := self.router.book(chain, flow_of(chain, _WHOLE), limits, pricing)):
             return [Leg(_WHOLE, whole)]
         fewest = self.empty.fewest_routes(chain)

@@ -48,7 +48,7 @@ def own_time(inventory: Inventory, chain: Chain, service: int) -> float:
 
 def work_at(inventory: Inventory, chain: Chain, profile: int) -> float:
     stretch = inventory.burden(chain.traffic).stretch[inventory.tables.profiles["service"][profile]]
-    return float((chain.rate + chain.rate_back) * stretch)
+    return float(chain.rate_both_ways * stretch)
 
 
 def fixed_delay(inventory: Inventory, chain: Chain, profile: int) -> float:
@@ -102,7 +102,7 @@ def _least(table: Floats) -> Floats:
 
 def _delays(inventory: Inventory, chain: Chain, function: str, flows: Ints) -> Floats:
     """By group: the function's delay on an instance of the chain's own, or infinity where that does not fit."""
-    tables, both = inventory.tables, chain.rate + chain.rate_back
+    tables, both = inventory.tables, chain.rate_both_ways
     delays = np.full(len(tables.groups), math.inf)
     for kind in range(len(KINDS)):
         profile = inventory.profile_index(function, kind)

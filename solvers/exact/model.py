@@ -40,7 +40,7 @@ class Task:
 
     def penalty(self, chain: Chain) -> float:
         """For leaving a chain out. A fixed instance counts 1, and rate only breaks ties."""
-        return 1 + (chain.rate + chain.rate_back) / sum(2 * (each.rate + each.rate_back) for each in self.chains)
+        return 1 + chain.rate_both_ways / sum(2 * each.rate_both_ways for each in self.chains)
 
 
 @dataclass(eq=False)
@@ -175,7 +175,7 @@ class Model:
                     self._pass(self._links[arc ^ way], variable, number, (segment, arc, way), (way,))
                 delay = arcs["latency"][arc] + own_time(inventory, chain, inventory.link_services[arc // 2])
                 self.fixed_delays[number].append((variable, delay))
-                self._costs.append((variable, float(arcs["price"][arc]) * (chain.rate + chain.rate_back)))
+                self._costs.append((variable, float(arcs["price"][arc]) * chain.rate_both_ways))
             for terms in balance.values():
                 program.equal("flow", terms)
 

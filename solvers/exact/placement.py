@@ -86,7 +86,7 @@ class Placement:
 
     def _rate(self, stop: Stop) -> int:
         chain = self._chains[stop[0]].chain
-        return chain.rate + chain.rate_back
+        return chain.rate_both_ways
 
     def _in_order(self, variables: list[int]) -> None:
         for earlier, later in pairwise(variables):

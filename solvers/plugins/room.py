@@ -38,7 +38,7 @@ class Room:
         self.chain = chain
         self._ledger = ledger
         self._outages = ledger.outages.down
-        self._rate = chain.rate + chain.rate_back
+        self._rate = chain.rate_both_ways
         self._demands: dict[tuple[int, Kind], _Demand] = {}
 
     def holds(self, stops: Sequence[Stop], first: int) -> bool:

@@ -137,7 +137,7 @@ class Facts:
         routes, position, earlier = np.zeros(len(self._routes), records.ROUTE), 0, self._solution.earlier
         for route, (chain, share, _, home) in zip(routes, self._routes, strict=True):
             flow = flow_of(chain, share)
-            route["chain"], route["chain_rate"] = self._chains[chain.name], chain.rate + chain.rate_back
+            route["chain"], route["chain_rate"] = self._chains[chain.name], chain.rate_both_ways
             route["source"], route["target"] = self._inventory.site_index[chain.source], self._targets[chain.exits]
             route["traffic"], route["level"] = self._traffics[chain.traffic], self._levels[self._standing(chain)]
             route["first_stop"], route["end_stop"] = position, position + len(chain.functions)

@@ -1,6 +1,5 @@
 """Changes are made before anything is broken, and one that fails at any step leaves every device as it was."""
 
-from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -247,7 +246,7 @@ def test_a_change_of_rules_only_configures_and_ends_the_denied_flows():
 def test_an_equal_deployment_is_no_call():
     rig = running(PROTECTED)
     with rig.calls() as calls:
-        rig.mediator.apply("web", replace(deployed(*PROTECTED.routes, max_latency="1s"), planned_us=5))
+        rig.mediator.apply("web", deployed(*PROTECTED.routes, max_latency="1s"))
         rig.mediator.apply("never made", None)
     assert calls == []
 

@@ -35,7 +35,9 @@ def heard(observation):
 @pytest.mark.parametrize("seed", range(12))
 def test_a_whole_plan_runs_within_its_latencies_and_a_new_holder_changes_nothing(seed):
     scenario = nfweave.load(random_scenario_with_rules(seed))
-    running, fixed = deployments_of(scenario, solve(scenario, time_limit=0.01, solver="online"))
+    plan = solve(scenario, time_limit=0.01, solver="online")
+    running, fixed = deployments_of(scenario, plan)
+    planned_us = {entry.name: entry.latency_us for entry in plan.chains}
     rig = Rig(scenario)
     rig.mediator.fix(fixed)
     for name, deployment in running.items():
@@ -46,7 +48,7 @@ def test_a_whole_plan_runs_within_its_latencies_and_a_new_holder_changes_nothing
     for name, deployment in running.items():
         assert follows(rig.driver, name, deployment)
         assert seen.probes[name].sent == len(seen.probes[name].latencies_us)
-        assert max(seen.probes[name].latencies_us) <= deployment.planned_us
+        assert max(seen.probes[name].latencies_us) <= planned_us[name]
     with rig.calls() as calls:
         rig.take_over(2, running, fixed)
     assert {call for call, _ in calls} == READS

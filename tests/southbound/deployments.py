@@ -25,7 +25,7 @@ def deployments_of(scenario, plan):
             chain = scenario.chains[entry.name]
             claims = [Claim(chain.source, Match(), False)]
             claims += [Claim(site, Match(), True) for site in chain.exits if chain.rate_back]
-            running[entry.name] = Deployment(chain, claims, entry.routes, hosts, entry.graph, entry.latency_us)
+            running[entry.name] = Deployment(chain, claims, entry.routes, hosts, entry.graph)
     fixed = [
         FixedDeployment(name, each.function, hosts[name]) for name, each in scenario.instances.items() if name in hosts
     ]

@@ -48,9 +48,7 @@ class Survey:
     def sight(self, instance: str, sending: Mapping[str, float]) -> Sight:
         """For a change to this instance. `sending` is in bit/s by chain, where that is known."""
         books, chains = self.books, self.users(self.rows[instance])
-        factors = {
-            name: sending.get(name, 0) / (books.chains[name].rate + books.chains[name].rate_back) for name in chains
-        }
+        factors = {name: sending.get(name, 0) / books.chains[name].rate_both_ways for name in chains}
         known = any(factors.values())
         # Its own device is never tried: spreading it over that one's cores is the agent's work.
         loaded = {
