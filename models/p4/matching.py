@@ -1,7 +1,6 @@
 """Turns a table's entries, from the source or the control plane, into values, masks and priorities."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import product
 from math import prod
 from typing import TypeAlias
@@ -60,17 +59,11 @@ class Rows:
             self._seen.add((values, masks))
             self.entries.append(ir.Entry(values, masks, priority, call))
 
-    def ranked(self) -> tuple[ir.Entry, ...]:
-        """The highest priority first. Of entries that had equal priorities, the earlier now has the higher."""
-        entries = sorted(self.entries, key=lambda entry: -entry.priority)
-        if not self._ordered:
-            return tuple(entries)
-        return tuple(replace(entry, priority=len(entries) - rank) for rank, entry in enumerate(entries))
-
     def steady(self) -> tuple[ir.Entry, ...]:
-        """In the same order, with priorities that stay when an entry is appended, or comes or goes among its like.
+        """The highest priority first, and of equals the earlier.
 
-        So a switch need not write the others again. Neighbours that cannot both fit a packet share a priority.
+        Priorities stay when an entry is appended, or comes or goes among its like, so a switch need not write the
+        others again. Neighbours that cannot both fit a packet share a priority.
         """
         entries = sorted(self.entries, key=lambda entry: -entry.priority)
         if not self._ordered:

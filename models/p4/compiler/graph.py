@@ -1,12 +1,14 @@
 """A program as a graph of blocks. Each does some things in order, and then chooses where the packet goes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 from nfweave.models.errors import BadValueError
 from nfweave.models.p4.compiler import terms
 from nfweave.models.p4.compiler.terms import Bits, Term, Var
+
+T = TypeVar("T")
 
 MOST_STEPS = 40_000
 MOST_WORK = 3_000_000
@@ -85,6 +87,19 @@ def goto(target: Block) -> End:
     return End("goto", targets=(target,))
 
 
+def in_order(start: T, onward: Callable[[T], Iterable[T]]) -> list[T]:
+    """All that can be reached, each before whatever it leads to."""
+    done: list[T] = []
+    seen, stack = {start}, [(start, iter(onward(start)))]
+    while stack:
+        if target := next((each for each in stack[-1][1] if each not in seen), None):
+            seen.add(target)
+            stack.append((target, iter(onward(target))))
+        else:
+            done.append(stack.pop()[0])
+    return done[::-1]
+
+
 @dataclass
 class Graph:
     """It has no cycle, other than by `repeat`."""
@@ -94,18 +109,7 @@ class Graph:
     """It picks the next member of a multicast group."""
 
     def ordered(self) -> list[Block]:
-        """Each block comes before all its targets."""
-        done: list[Block] = []
-        seen = {self.start}
-        stack = [(self.start, iter(self.start.end.targets))]
-        while stack:
-            target = next((each for each in stack[-1][1] if each not in seen), None)
-            if target is None:
-                done.append(stack.pop()[0])
-            else:
-                seen.add(target)
-                stack.append((target, iter(target.end.targets)))
-        return done[::-1]
+        return in_order(self.start, lambda block: block.end.targets)
 
     def sweep(self) -> dict[Block, set[Var]]:
         """Removes the steps whose results nothing needs. Gives the variables that are needed as each block begins."""

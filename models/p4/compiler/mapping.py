@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from nfweave.models.p4 import ir
 from nfweave.models.p4.compiler import terms
-from nfweave.models.p4.compiler.graph import Block, Graph, Row
+from nfweave.models.p4.compiler.graph import Block, Graph, Row, in_order
 from nfweave.models.p4.compiler.guarding import guarded
 from nfweave.models.p4.compiler.selecting import Selector
 from nfweave.models.p4.compiler.sequencing import GROUPS, MEMBERS
@@ -85,17 +85,7 @@ def staged(graph: Graph, program: ir.Program) -> Act | Match:
 
 
 def ordered(start: Act | Match) -> list[Act | Match]:
-    """Each stage comes before those that follow it."""
-    done: list[Act | Match] = []
-    seen: set[Act | Match | None] = {None, start}
-    stack = [(start, following(start))]
-    while stack:
-        if stage := next((stage for stage, _ in stack[-1][1] if stage not in seen), None):
-            seen.add(stage)
-            stack.append((stage, following(stage)))
-        else:
-            done.append(stack.pop()[0])
-    return done[::-1]
+    return in_order(start, lambda stage: (each for each, _ in following(stage) if each))
 
 
 def next_position(position: int, *, matching: bool) -> int:
