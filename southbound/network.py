@@ -5,8 +5,9 @@ from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, cast
 
+from nfweave.models.closing import Closing
 from nfweave.models.devices import DeviceType
 from nfweave.models.drivers import UnknownPartError, UnreachableError
 from nfweave.models.errors import InputError
@@ -33,7 +34,7 @@ _MOST_UNWIRED = 1000
 log = logging.getLogger(__name__)
 
 
-class NetworkDriver:
+class NetworkDriver(Closing):
     """It connects when it is first used. `holder` is what it notes on each switch that it takes over."""
 
     concurrent = True
@@ -119,12 +120,6 @@ class NetworkDriver:
         if self.state:
             self.state.close()
         self._switches, self._devices, self.state = {}, {}, None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _device(
         self, name: str, address: Endpoint, tls: Tls | None, kept: "AgentDevice | P4Device | None"

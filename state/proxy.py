@@ -15,8 +15,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import cycle
 from threading import Lock, Thread
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from nfweave.models.closing import Closing
 from nfweave.models.wiring import Store
 from nfweave.state.access import Access
 from nfweave.state.errors import StoreAwayError, StoreError
@@ -68,7 +69,7 @@ class _Batch:
     size: int = 0
 
 
-class StateProxy:
+class StateProxy(Closing):
     """Any thread may call it. Callbacks run in the proxy's thread, so they must not wait for one of its futures.
 
     Raises InputError if the password or certificate cannot be read.
@@ -146,12 +147,6 @@ class StateProxy:
                 self._closed = True
                 self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _dispatch(self) -> None:
         """Calls wait only for the first attempt to reach the store."""

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count, islice
-from typing import Any, Self
+from typing import Any
 from uuid import uuid4
 
 from nfweave.models.agents import channel, messages
+from nfweave.models.closing import Closing
 from nfweave.models.deployment import InstanceLoad
 from nfweave.models.devices import Function
 from nfweave.models.drivers import DeviceState, DriverError, Pulse, RefusedError, UnreachableError
@@ -19,7 +20,7 @@ from nfweave.models.wiring import Endpoint
 from nfweave.southbound.agent.connections import Connections
 
 
-class AgentDevice:
+class AgentDevice(Closing):
     """It connects when it is first called. `name` is the one in the agent's certificate.
 
     `timeout` is for each call, and grows with the size of a long answer. `heartbeat_timeout` is for dialling too.
@@ -118,12 +119,6 @@ class AgentDevice:
 
     def close(self) -> None:
         self._connections.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _call(
         self, name: str, arguments: tuple[object, ...], pages: Iterable[object] = (), timeout: float | None = None

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from nfweave.models.agents.messages import in_pages
-from nfweave.models.deployment import RECOVERED, SATURATED, InstanceLoad
+from nfweave.models.deployment import InstanceLoad
 from nfweave.models.drivers import Event
+from nfweave.models.overloads import Overloads
 from nfweave.models.p4.changes import MOST_READ
 from nfweave.models.p4.pipeline import sizes
 from nfweave.southbound.p4runtime.connection import Connection
@@ -39,7 +40,7 @@ class Loads:
 
     def __init__(self) -> None:
         self._before: tuple[Mapping[str, Any], Mapping[tuple[str, str], Tally]] | None = None
-        self._blamed: set[str] = set()
+        self._overloads = Overloads()
         self._busy = 0.0
 
     def look(
@@ -69,10 +70,4 @@ class Loads:
 
     def overloads(self, loads: Mapping[str, InstanceLoad]) -> Iterator[Event]:
         """For the busiest instance at the last look, unless it has been named since the load last eased."""
-        if self._busy < RECOVERED:
-            self._blamed.clear()
-        elif (
-            self._busy >= SATURATED and loads and (name := max(loads, key=lambda n: loads[n].busy)) not in self._blamed
-        ):
-            self._blamed.add(name)
-            yield Event("overload", None, {"instance": name, "busy": self._busy, "lost": 0})
+        return self._overloads.look(self._busy if loads else 0, 0, lambda: max(loads, key=lambda n: loads[n].busy))

@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from threading import RLock
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from nfweave.models.agents import channel
 from nfweave.models.bookkeeping import DeviceBooks, Marks, Pulses
 from nfweave.models.catalogue import catalogue
+from nfweave.models.closing import Closing
 from nfweave.models.devices import Function, Profile
 from nfweave.models.drivers import DeviceState, Event, Pulse, RefusedError, UnreachableError
 from nfweave.models.errors import BadValueError
@@ -36,7 +37,7 @@ from nfweave.state.proxy import StateProxy
 T = TypeVar("T")
 
 
-class P4Device:
+class P4Device(Closing):
     """It connects when it is first called. `name` is the one in the switch's certificate.
 
     `timeout` is for each message, and `heartbeat_timeout` for dialling too. `clock` stands for the switch's, in µs,
@@ -211,12 +212,6 @@ class P4Device:
         self._hosting.close()
         if self._leases.leaser:
             self._leases.leaser.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     @contextmanager
     def _as_primary(self, token: int) -> Iterator[Mirror]:
