@@ -10,7 +10,7 @@ C_FILES = $(shell find nodes tests -name '*.[ch]') $(wildcard fpga/board/harness
 # Left in their order, as xdist would put the files of a few long tests last.
 PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
 
-.PHONY: demo lab calibrate synthesis setup python node board clang fuzz test lint lint-python lint-others format constraints reference clean
+.PHONY: demo lab calibrate synthesis setup python node board clang fuzz test test-all lint lint-python lint-others format constraints reference clean
 
 demo: python ## Plan an example, and write its report to out/
 	$(BIN)/nfweave plan scenarios/regional-isp.yaml --out out
@@ -39,9 +39,13 @@ board: python ## Build the virtual FPGA board
 clang:
 	@tools/system-packages clang
 
-test: setup clang ## The node's tests run again under ASan and UBSan
-	$(PYTEST) -m "not alone"
-	$(BIN)/pytest -m alone
+test: setup
+	$(PYTEST) -m "not alone and not slow"
+	$(BIN)/pytest -m "alone and not slow"
+
+test-all: test clang ## Also the slow tests, and the node's again under ASan and UBSan
+	$(PYTEST) -m "slow and not alone"
+	$(BIN)/pytest -m "slow and alone"
 	NFWEAVE_NODE_VARIANT=sanitized $(PYTEST) tests/nodes --ignore tests/nodes/test_fuzzers.py
 
 fuzz: node clang .venv/.dev ## Ten minutes for each parser

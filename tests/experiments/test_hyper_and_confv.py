@@ -79,6 +79,7 @@ def test_table_1_sets_each_core_beside_the_papers():
 
 
 @pytest.mark.parametrize(("how", "moves_in"), [("partial", 8.5), ("full", 18)])
+@pytest.mark.slow
 def test_on_a_timeline_software_is_saturated_until_the_core_is_loaded(how, moves_in):
     data = Data(points(reconfiguration.simulated(how, 20)))
     assert data.y("timeline", "SQLi on a server", moves_in - 0.5) == pytest.approx(408e6)

@@ -87,6 +87,7 @@ def test_the_fat_tree_is_the_papers():
         assert all((kind, place) in tree[to].ports for kind, to in design.ports if to.tier != "host")
 
 
+@pytest.mark.slow
 def test_tcp_crosses_the_fat_tree():
     if lacks := examine()["lab"]:
         pytest.skip(lacks[0].what)

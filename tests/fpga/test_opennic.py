@@ -27,6 +27,7 @@ SCRATCH, WIDTH = (4 * block("shell").registers[name].address for name in ("scrat
 
 
 @pytest.mark.parametrize(("axil_ns", "only"), [(8, None), (9.4, "registers|reset"), (2.6, "registers")])
+@pytest.mark.slow
 def test_the_plugin_works_in_the_box_whatever_its_registers_clock(axil_ns, only, tmp_path):
     plugin = tmp_path / "plugin"
     arguments = ["export", "--holds", "-,rate_limiter", "--chains", "2", "--out", str(plugin)]

@@ -29,6 +29,7 @@ def test_flip_flops_and_block_ram_are_counted(tmp_path):
     assert (delay.flip_flops, delay.ram_kbits, memory.ram_kbits) == (20, 0, 72)
 
 
+@pytest.mark.slow
 def test_a_module_is_routed(tmp_path):
     routed = route(Design("nf_skid", {"BITS": 8}), tmp_path)
     assert 100 < routed.mhz < 1000

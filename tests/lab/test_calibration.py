@@ -64,6 +64,7 @@ def test_the_traffic_is_sound_tcp_that_follows_on():
             assert bytes(packet) == built
 
 
+@pytest.mark.slow
 def test_every_function_of_the_catalogue_can_be_measured():
     cores, wanted = os.sched_getaffinity(0), {name: (each, None) for name, each in catalogue().functions.items()}
     done = calibration.calibrate(wanted, Effort(flows=1000, repeats=1, bursts=4, rounds=1), (), silent)
@@ -73,6 +74,7 @@ def test_every_function_of_the_catalogue_can_be_measured():
     assert all(0 < each.latency < 10**9 and 10**3 < each.packet_rate < 10**9 for each in found.values())
 
 
+@pytest.mark.slow
 def test_the_command_measures_a_chains_own_functions_for_its_scenario(write, tmp_path):
     own = {"light": {"blocks": ["swap_macs"]}, "heavy": {"blocks": [{"type": "read_all"}]}}
     closed = chain("closed", functions=["light", "heavy", "firewall"], config={"firewall": {"default": "deny"}})

@@ -164,6 +164,7 @@ def test_down_ends_everything_and_can_be_repeated(lab):
     assert (done.returncode, done.stderr.startswith("No lab")) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_user_who_is_not_root_runs_a_lab_and_a_crash_leaves_nothing(tmp_path):
     """In namespaces that hold nothing else, where whatever is left shows."""
     (scratch := tmp_path / "scratch").mkdir()

@@ -160,13 +160,14 @@ def test_two_tenants_share_an_instance_and_keep_their_own_rules(lab, book):
         assert {address for address, _ in stream.senders} == ({chains[own][1]} if own == port else set())
 
 
-def test_changing_a_route_100_times_loses_no_packet(lab, api, book):
+@pytest.mark.parametrize("times", [10, pytest.param(100, marks=pytest.mark.slow)])
+def test_changing_a_route_again_and_again_loses_no_packet(lab, api, book, times):
     booked = book(chain("firewall", "nat", pin={"firewall": "b", "nat": "b"}))
     with Stream(lab, "a", "c", far_address(booked)) as stream:
         assert stream.flows()
-        routes = move_to_and_fro(api, booked, 100)
+        routes = move_to_and_fro(api, booked, times)
         assert stream.flows()
-    assert routes == [["a", "b", "d", "b", "c"], ["a", "b", "c"]] * 50
+    assert routes == [["a", "b", "d", "b", "c"], ["a", "b", "c"]] * (times // 2)
     assert (stream.lost, len(stream.senders)) == (0, 1)
 
 

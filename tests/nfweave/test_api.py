@@ -49,7 +49,7 @@ def test_the_hybrid_chain_moves_to_hardware_as_its_bound_tightens():
     assert [kinds_used(plan, name).count("fpga") for name in ("software", "mixed", "hybrid")] == [0, 1, 3]
 
 
-@pytest.mark.parametrize("example", ["abilene", "germany50"])
+@pytest.mark.parametrize("example", ["abilene", pytest.param("germany50", marks=pytest.mark.slow)])
 def test_the_backbones_carry_all_their_demands(example):
     plan = nfweave.plan(f"example:{example}", time_limit=1).plan
     assert (plan.complete, len(plan.chains)) == (True, {"abilene": 264, "germany50": 662}[example])

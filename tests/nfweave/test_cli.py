@@ -58,6 +58,7 @@ def test_bad_input_exits_2_with_a_message_and_no_traceback(write, arguments, wor
 
 
 @pytest.mark.parametrize("example", example_names())
+@pytest.mark.slow
 def test_init_writes_each_example_with_all_that_it_needs(tmp_path, example):
     assert run("init", "study", "--example", example, cwd=tmp_path).returncode == 0
     assert json.loads(run("check", "study/scenario.yaml", "--json", cwd=tmp_path).stdout)["name"] == example

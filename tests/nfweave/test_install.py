@@ -49,6 +49,15 @@ def installed(repository, tmp_path_factory):
     return install(wheel, folder)
 
 
+def test_the_wheel_has_every_file_of_the_packages_folders(installed, repository):
+    folders = [each.name for each in (installed.parents[1].glob("lib/*/site-packages/nfweave/*/"))]
+    tracked = call("git", "ls-files", "--", *folders, cwd=repository).splitlines()
+    shipped = {line.partition(",")[0].removeprefix("nfweave/") for line in contents(installed)}
+    assert len(tracked) > 500
+    for_compose = "dashboards/grafana/", "dashboards/prometheus"
+    assert [each for each in tracked if each not in shipped and not each.startswith(for_compose)] == []
+
+
 def test_a_git_address_installs_the_same_files_as_the_wheel(installed, repository, tmp_path):
     from_git = install(f"nfweave @ git+{repository.as_uri()}", tmp_path)
     assert any(line.startswith("nfweave/solvers/") for line in contents(installed))
@@ -56,17 +65,20 @@ def test_a_git_address_installs_the_same_files_as_the_wheel(installed, repositor
     call(from_git, "check", "example:regional-isp", cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_an_installed_copy_plans_an_example_and_writes_the_report(installed, tmp_path):
     summary = call(installed, "plan", "example:regional-isp", "--out", "out", cwd=tmp_path)
     assert "9 of 9 chains accepted; verified and simulated" in summary
     assert "home-Grenoble" in (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_an_installed_copy_builds_the_node_with_one_command(installed, tmp_path):
     assert Path(call(installed, "node", "build", cwd=tmp_path).strip()).is_relative_to(installed.parents[1])
     call(installed, "conformance", "--on", "server", "--function", "nat", cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_an_installed_copy_builds_the_virtual_board_as_it_is_needed(installed, tmp_path):
     said = call(installed, "conformance", "--on", "fpga", "--function", "rate_limiter", cwd=tmp_path)
     assert " 0 failed" in said

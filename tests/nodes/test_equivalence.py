@@ -106,6 +106,7 @@ def outcome(chain, sent):
     return sent.left, sent.drops, Counter(map(str, sent.alerts)), counts, records, reports
 
 
+@pytest.mark.slow
 def test_random_chains_give_the_same_packets_counters_and_alerts(node, requests):
     met = Counter()
     for seed in SEEDS:

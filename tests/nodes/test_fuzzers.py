@@ -10,6 +10,7 @@ SECONDS = int(os.environ.get("NFWEAVE_FUZZ_SECONDS", "2"))
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (SOURCES / "fuzz").glob("*.c")))
+@pytest.mark.slow
 def test_a_fuzzer_finds_nothing(name, tmp_path):
     command = [build("fuzzers").with_name(f"fuzz-{name}"), f"-max_total_time={SECONDS}", "-timeout=60"]
     if SECONDS <= 2:

@@ -309,6 +309,7 @@ def test_a_local_switch_admits_each_new_flow_before_its_reply():
     ]
 
 
+@pytest.mark.slow
 def test_a_thousand_loads_and_removals_under_traffic_cost_another_tenant_nothing(tmp_path):
     """The programs themselves check every packet, as they come from a port at the switch's full speed."""
     port = endless_port(tmp_path, [each for key in range(RING) for each in (words(key, path=2), words(1))])

@@ -96,6 +96,7 @@ def is_wrong_before_a_trailer(frame):
     return int.from_bytes(ip[4 * (ip[0] & 15) : total] + bytes(total % 2)) % 0xFFFF != 0
 
 
+@pytest.mark.slow
 def test_they_conform(switch):
     """Each case loads its programs afresh, so only a third run here. All run on the interpreter."""
     cases = CASES if EVERY_CASE else CASES[::3]

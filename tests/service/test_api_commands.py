@@ -43,6 +43,7 @@ def serving(folder, scenario, *arguments):
         process.wait()
 
 
+@pytest.mark.slow
 def test_a_first_start_a_clean_stop_and_a_restart_with_edits(tmp_path, database_url):
     with serving(tmp_path, SCENARIO, "--db", database_url) as first:
         assert first.url.startswith("http://127.0.0.1:")

@@ -17,6 +17,7 @@ EXAMPLES = os.environ.get("NFWEAVE_API_EXAMPLES")
 WITH_A_SWITCH = SCENARIO | {"profiles": [], "devices": [{"name": "p4", "site": "metro"}]}
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault(api, tmp_path):
     api.tenant("acme", "10.1.0.0/16").book(chain())
     api.operator.expect(202, "POST", "/optimisations")

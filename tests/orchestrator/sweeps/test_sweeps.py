@@ -80,6 +80,7 @@ def stalled_at(seed, path, *arguments):
             client.kill()
 
 
+@pytest.mark.slow
 def test_the_manuals_study_gives_the_rows_that_planning_gives(tmp_path):
     (tmp_path / "study.yaml").write_text(example("guides/researcher.md", "yaml", "# study.yaml"))
     done = subprocess.run([COMMAND, "sweep", "study.yaml"], cwd=tmp_path, capture_output=True, text=True)
@@ -98,6 +99,7 @@ def test_the_manuals_study_gives_the_rows_that_planning_gives(tmp_path):
     assert "online" in subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
 
 
+@pytest.mark.slow
 def test_the_manuals_timelines_meet_the_same_requests_and_refuse_more_under_load(write):
     path = write("load.yaml", example("guides/researcher.md", "yaml", "# study of load"))
     result = sweep(path)
@@ -131,6 +133,7 @@ def test_a_failed_run_is_a_row_and_exit_status_3_and_is_tried_again(study, tmp_p
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=lambda how: how.name)
+@pytest.mark.slow
 def test_a_killed_sweep_leaves_no_process_and_resumes(study, tmp_path, how):
     path = study({"stall": 4})
     with stalled_at(4, path, "--workers", "1") as (client, run, _):
