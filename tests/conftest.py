@@ -1,5 +1,6 @@
 import os
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, suppress_he
 settings.load_profile("seeded")
 # A shell's background job ignores SIGINT, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    cases = Counter()
+    for item in items:
+        if marker := item.get_closest_marker("slow_after"):
+            cases[item.function] += 1
+            if cases[item.function] > marker.args[0]:
+                item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

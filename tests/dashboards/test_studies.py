@@ -34,6 +34,7 @@ STUDIES = {
 
 
 @pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.slow_after(3)
 def test_each_study_has_a_picture_and_a_table_and_names_stay_text(name, result, visit, tmp_path):
     study = STUDIES[name](result)
     report, *others = study.save(tmp_path)

@@ -118,6 +118,7 @@ def test_the_catalogues_server_figures_are_a_calibration_of_todays_functions():
     assert all(text in shown for text in (measured.source, measured.machine, measured.method))
 
 
+@pytest.mark.slow
 def test_the_check_compares_each_size_and_load_and_names_a_chain_that_drops():
     wanted = {name: (catalogue().functions[name], None) for name in ("nat", "firewall")}
     checked = [[["firewall"], ["nat"]], [["nat", "firewall"]]]

@@ -36,6 +36,7 @@ def test_each_packaged_program_and_policy_gives_the_interpreters_packets(hypervi
 
 
 @pytest.mark.parametrize("first", range(0, RANDOM_PROGRAMS, 3))
+@pytest.mark.slow_after(4)
 def test_random_programs_give_the_interpreters_packets_and_state_alone_and_in_a_chain(hypervisor, first):
     cases = [generate(seed, statements=(3, 8, 16)[seed % 3]) for seed in range(first, first + 3)]
     guests = {each.program.name: Guest(compile_program(each.program), each.contents) for each in cases}

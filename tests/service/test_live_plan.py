@@ -51,6 +51,7 @@ def act(service, rng, specs, number):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow_after(3)
 def test_the_live_plan_stays_verified(database, seed):
     seed += 100 * database.is_sqlite
     rng, scenario = random.Random(seed), random_scenario_with_rules(seed)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import psutil
+import pytest
 
 from tests.builders import chain, line, link
 from tests.service.replicas import Replica, Storm
@@ -15,6 +16,7 @@ from tests.service.running import eventually
 QUICK = "--no-simulate", "--rate-limit", "100000"
 
 
+@pytest.mark.slow_after(1)
 def test_200_requests_race_for_50_places(database_url, tmp_path):
     topology = {"sites": list("abc"), "links": [link("a", "b"), link("b", "c", capacity="10Gbps")]}
     with ExitStack() as stack, ThreadPoolExecutor(200) as threads:
@@ -32,6 +34,7 @@ def test_200_requests_race_for_50_places(database_url, tmp_path):
             assert replica.http.get("/v1/ledger/audit").json() == {"clean": True, "chains": 50, "faults": []}
 
 
+@pytest.mark.slow
 def test_killing_it_under_load_loses_and_leaks_nothing(database_url, tmp_path, request):
     rng = random.Random(1)
     with Replica(tmp_path, line(), database_url, *QUICK) as replica:

@@ -105,6 +105,7 @@ def test_a_simulation_that_would_never_end_is_refused_at_once():
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.slow_after(8)
 def test_the_models_p99_is_not_below_the_simulated_one(seed):
     """Before any correction, on shared queues with mixed sizes and bursts, for long enough to see the tail."""
     scenario = nfweave.load(random_scenario(seed) | {"simulation": {"duration": "400ms"}})

@@ -185,6 +185,7 @@ def test_fixed_instances_move_to_the_device_that_a_chain_needs_anyway():
 
 @pytest.mark.parametrize("make", [random_scenario, random_scenario_with_rules])
 @pytest.mark.parametrize("seed", range(150))
+@pytest.mark.slow_after(60)
 def test_every_plan_for_a_random_scenario_passes_the_verifier(make, seed):
     scenario = nfweave.load(make(seed))
     plan = solve(scenario, time_limit=0.03)

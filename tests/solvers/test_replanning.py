@@ -75,6 +75,7 @@ def test_a_plan_for_another_scenario_is_no_worse_a_start_than_none(tmp_path):
 
 
 @pytest.mark.parametrize("case", small_cases(5)[:4], ids=lambda case: case["name"])
+@pytest.mark.slow_after(1)
 def test_the_search_finds_the_optimum_that_the_exact_model_proves(case):
     ours, exact = solve(case, time_limit=2), solve(case, solver="exact", time_limit=60)
     assert exact.status == "optimal"

@@ -20,6 +20,7 @@ def _swap(board, region, cycles):
 
 
 @pytest.mark.parametrize("width", DESIGNS)
+@pytest.mark.slow_after(1)
 def test_a_region_is_swapped_while_the_others_lose_nothing(rig, width):
     board, random = rig(width), Random(width)
     other = board.regions[-1]

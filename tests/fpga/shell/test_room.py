@@ -22,6 +22,7 @@ def _holding(board):
 
 
 @pytest.mark.parametrize("width", DESIGNS)
+@pytest.mark.slow_after(1)
 def test_held_packets_leave_unharmed_and_ahead_of_later_ones(rig, width):
     board, random = _holding(rig(width)), Random(width)
     board.shell.set_lossless(True)

@@ -31,6 +31,7 @@ def test_small_problems_match_brute_force_on_every_objective(scarce):
 
 
 @pytest.mark.parametrize("scarce", [False, True])
+@pytest.mark.slow_after(1)
 def test_the_searches_for_larger_problems_match_brute_force_too(monkeypatch, scarce):
     monkeypatch.setattr(exhaustive, "MOST_ITEMS", 0)
     for seed in range(80):
