@@ -41,10 +41,11 @@ clang:
 
 test: setup
 	$(PYTEST) -m "not alone and not slow"
-	$(BIN)/pytest -m alone
+	$(BIN)/pytest -m "alone and not slow" tests/solvers
 
 test-all: test clang ## Also the slow tests, and the node's again under ASan and UBSan
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow and not alone"
+	$(BIN)/pytest -m "slow and alone"
 	NFWEAVE_NODE_VARIANT=sanitized $(PYTEST) tests/nodes --ignore tests/nodes/test_fuzzers.py
 
 fuzz: node clang .venv/.dev ## Ten minutes for each parser

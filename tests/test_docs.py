@@ -97,6 +97,7 @@ def test_the_generated_references_are_current():
 
 
 @pytest.mark.alone
+@pytest.mark.slow
 def test_the_planners_commands_print_what_the_guide_says(write, tmp_path):
     guide = (DOCS / "guides/planner.md").read_text()
     write("backbone.yaml", example("guides/planner.md", "yaml"))

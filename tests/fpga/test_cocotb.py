@@ -61,6 +61,7 @@ class ThriftyCard(Card):
 
 
 @pytest.mark.parametrize(("chain", "width"), RUNS if EVERYTHING else SAMPLED.items())
+@pytest.mark.slow_after(2)
 def test_the_conformance_suite_passes(chain, width, tmp_path):
     design = parameters(chain.split("+"), Shape(width, depth=256, chains=2)) | {"WIDTH": width, "PATHS": 16}
     files = sources.modules_in("nf_card")

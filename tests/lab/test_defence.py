@@ -33,6 +33,7 @@ def reaches(lab, source, patience=60):
     return connect(lab, "branch", [source], SERVER, 80, rate=1000, patience=patience) != [None]
 
 
+@pytest.mark.slow
 def test_an_injection_at_a_server_blocks_its_real_sender_at_a_p4_switch_across_an_fpgas_nat(lab, api):
     chain = lab.book(guarded("branch", "edge", "cloud"))
     assert devices_of(chain["routes"][0]) == [SWITCH, BOARD, SERVER_DEVICE], lab.log()

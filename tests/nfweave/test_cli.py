@@ -83,6 +83,7 @@ def test_help_imports_nothing_heavy():
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_earlier_output_whole(tmp_path, write, how):
     run("plan", "example:starter", "--out", tmp_path / "out")
     before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}

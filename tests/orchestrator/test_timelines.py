@@ -287,6 +287,7 @@ def reference():
 
 
 @pytest.mark.parametrize("solver", [*ONLINE, Here])
+@pytest.mark.slow_after(3)
 def test_every_solver_meets_the_same_requests_and_failures(solver, reference):
     history = run(square(workload=ARRIVING), BUSY, solver=solver)
     assert history.requests_digest == reference.requests_digest

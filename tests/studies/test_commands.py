@@ -16,6 +16,7 @@ def planned(write, tmp_path):
     return path, "--plan", tmp_path / "plan.json"
 
 
+@pytest.mark.slow
 def test_a_whatif_prints_one_document_and_writes_files_that_other_commands_take(planned, tmp_path):
     before = (tmp_path / "plan.json").read_bytes()
     done = run("whatif", *planned, "--fail", "link:b-c", "--json", "--out", tmp_path)

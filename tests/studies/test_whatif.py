@@ -206,6 +206,7 @@ def touches(plan, scenario, entry, failure):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow_after(10)
 def test_untouched_chains_never_move_and_every_answer_verifies(seed):
     result = planned((random_scenario_with_rules if seed % 2 else random_scenario)(seed))
     scenario, plan, rng = result.scenario, result.plan, random.Random(seed)

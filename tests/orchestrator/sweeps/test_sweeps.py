@@ -115,6 +115,7 @@ def test_the_manuals_timelines_meet_the_same_requests_and_refuse_more_under_load
     assert without_times([alone])[0].items() <= result.answer.runs[-1].items()
 
 
+@pytest.mark.slow
 def test_a_failed_run_is_a_row_and_exit_status_3_and_is_tried_again(study, tmp_path):
     path = study({"fail": 2}, parameters={"name": ["=1+1"]})
     command = [COMMAND, "sweep", path, "--out", tmp_path, "--format", "csv", "--workers", "1", "--json"]

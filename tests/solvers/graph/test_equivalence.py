@@ -16,6 +16,7 @@ QUICK = settings(derandomize=True, deadline=None, database=None, suppress_health
 
 @settings(QUICK, max_examples=500)
 @given(st.randoms(use_true_random=True), st.lists(st.integers(0, 99), min_size=8, max_size=8))
+@pytest.mark.slow
 def test_a_graph_behaves_like_its_chain_before_and_after_placement(random, flows):
     case = random_case(random)
     assert case.agrees(compile_graph(*case.arguments), flows)
